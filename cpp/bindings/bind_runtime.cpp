@@ -1,0 +1,14 @@
+#include "bindings/bindings.hpp"
+#include "gemcore/parallel.hpp"
+
+namespace gemcore {
+
+void bind_runtime(py::module_& module) {
+  initialise_runtime([] {
+    const py::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  });
+  module.def("thread_limit", &thread_limit);
+}
+
+}  // namespace gemcore

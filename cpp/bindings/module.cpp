@@ -1,0 +1,13 @@
+#include "bindings/bindings.hpp"
+
+namespace gemcore {
+
+// One per bind_*.cpp.
+void bind_runtime(py::module_& module);
+
+}  // namespace gemcore
+
+PYBIND11_MODULE(GEMCORE_MODULE, module) {
+  using namespace gemcore;
+  bind_runtime(module);
+}

@@ -1,0 +1,96 @@
+#include "gemcore/parallel.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <exception>
+
+#ifdef _OPENMP
+#include <omp.h>
+#ifndef _WIN32
+#include <pthread.h>
+#endif
+#endif
+#ifdef __SSE2__
+#include <xmmintrin.h>
+#endif
+
+namespace gemcore {
+namespace {
+
+// Waking a sleeping thread costs tens of microseconds, and more on a busy machine.
+constexpr double kSerialSeconds = 4e-4;
+constexpr auto kInterruptInterval = std::chrono::milliseconds(20);
+
+void (*interrupt_handler)() = nullptr;
+thread_local bool is_worker = false;
+
+// Narrow Gaussians and decaying momenta produce subnormals, which are slow and carry nothing.
+class FlushSubnormals {
+#ifdef __SSE2__
+ public:
+  FlushSubnormals() { _mm_setcsr(saved_ | 0x8040); }
+  ~FlushSubnormals() { _mm_setcsr(saved_); }
+
+ private:
+  unsigned saved_ = _mm_getcsr();
+#endif
+};
+
+}  // namespace
+
+int thread_limit() {
+#ifdef _OPENMP
+  return omp_in_parallel() ? 1 : omp_get_max_threads();
+#else
+  return 1;
+#endif
+}
+
+void parallel_for(Index count, double seconds, int threads,
+                  const std::function<void(Index)>& body) {
+  const auto run = [&](Index i) {
+    check_interrupt();
+    [[maybe_unused]] const FlushSubnormals flush;
+    body(i);
+  };
+  const int team = static_cast<int>(std::min<Index>({count, threads, thread_limit()}));
+  if (team <= 1 || seconds < kSerialSeconds) {
+    for (Index i = 0; i < count; ++i) run(i);
+    return;
+  }
+#ifdef _OPENMP
+  std::exception_ptr failure;
+  std::atomic<bool> failed = false;
+#pragma omp parallel for schedule(dynamic) num_threads(team)
+  for (Index i = 0; i < count; ++i) {
+    if (failed) continue;
+    is_worker = omp_get_thread_num() != 0;
+    try {
+      run(i);
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+#endif
+}
+
+void check_interrupt() {
+  thread_local std::chrono::steady_clock::time_point last_check;
+  if (is_worker || interrupt_handler == nullptr) return;
+  const auto now = std::chrono::steady_clock::now();
+  if (now - last_check < kInterruptInterval) return;
+  last_check = now;
+  interrupt_handler();
+}
+
+void initialise_runtime(void (*handler)()) {
+  interrupt_handler = handler;
+#if defined(_OPENMP) && !defined(_WIN32) && !defined(__clang__)
+  // A child of fork() would wait for ever on GCC's thread pool; LLVM's runtime resets itself.
+  pthread_atfork([] { omp_pause_resource_all(omp_pause_hard); }, nullptr, nullptr);
+#endif
+}
+
+}  // namespace gemcore

@@ -1,0 +1,25 @@
+// The one parallel loop, and the hook through which long work can be interrupted.
+#pragma once
+
+#include <functional>
+
+#include "gemcore/types.hpp"
+
+namespace gemcore {
+
+// Runs body(0) ... body(count - 1) on at most `threads` threads, with subnormals flushed to zero.
+// `seconds` is a rough estimate of the whole loop's serial time: short loops stay on this thread.
+// The calls must not depend on each other. An exception from one is rethrown after the loop.
+void parallel_for(Index count, double seconds, int threads, const std::function<void(Index)>& body);
+
+// The most threads that OpenMP allows this thread to start; 1 without OpenMP.
+int thread_limit();
+
+// Throws if the host wants the work stopped. Cheap enough to call every few microseconds, from any
+// thread; only the thread that entered the library acts on it.
+void check_interrupt();
+
+// Sets the function that check_interrupt calls, and makes OpenMP safe across fork().
+void initialise_runtime(void (*interrupt_handler)());
+
+}  // namespace gemcore

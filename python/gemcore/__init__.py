@@ -1,0 +1,10 @@
+"""Optimisation and classification on data streams that drift."""
+
+from gemcore.checkpoint import CheckpointError, load
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CheckpointError",
+    "load",
+]

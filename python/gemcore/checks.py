@@ -1,0 +1,115 @@
+"""Checks of users' options and arrays. Models run them before they change any state."""
+
+import math
+import numbers
+from collections.abc import Collection, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
+
+
+def check_choice(name: str, value: str, choices: Collection[str]) -> str:
+    if value not in choices:
+        raise ValueError(f"{name} is {value!r}; it must be one of {', '.join(map(repr, choices))}")
+    return value
+
+
+def check_integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} is {value!r}; it must be a whole number")
+    check_number(name, value, low, high)
+    return int(value)
+
+
+def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    """A finite number from `low` to `high`, both included."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} is {value!r}; it must be a number")
+    if not math.isfinite(value):
+        raise ValueError(f"{name} is {value!r}; it must be finite")
+    if not low <= float(value) <= high:
+        rule = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise ValueError(f"{name} is {value!r}; it must be {rule}")
+    return float(value)
+
+
+def check_threads(threads: int | None) -> int | None:
+    return None if threads is None else check_integer("threads", threads, 1, 4096)
+
+
+def check_seed(seed: int | None) -> int:
+    """The seed, or a fresh one from the operating system."""
+    if seed is None:
+        return int(np.random.default_rng().integers(2**63))
+    return check_integer("seed", seed, 0, 2**63)
+
+
+def check_bounds(bounds: Any, names: Sequence[object] | None = None) -> tuple[Floats, Floats]:
+    """The lower and upper ends of a list of (low, high) pairs. Equal ends are allowed."""
+    pairs = as_floats("bounds", bounds)
+    if pairs.ndim != 2 or pairs.shape[1] != 2 or not len(pairs):
+        raise ValueError(f"bounds has shape {pairs.shape}; it must be a list of (low, high) pairs")
+    for name, (low, high) in zip(names or range(len(pairs)), pairs.tolist(), strict=True):
+        if not low <= high:
+            raise ValueError(f"bounds of {name!r} are ({low}, {high}); they must be (low, high)")
+    return pairs[:, 0].copy(), pairs[:, 1].copy()
+
+
+def is_missing(value: object) -> bool:
+    """Whether a cell is None, NaN, or pandas' NA or NaT."""
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def as_floats(name: str, values: Any, columns: Sequence[object] | None = None) -> Floats:
+    """`values` as a C-ordered float array in which NaN means missing. It may be a view.
+
+    Text that is no number and infinities are refused, by row and by column (named in `columns`).
+    """
+    try:
+        cells = np.ma.filled(values.astype(object), np.nan) if _is_masked(values) else values
+        cells = np.asarray(cells)
+    except ValueError:
+        raise ValueError(f"{name} has rows of different lengths") from None
+    if cells.dtype.kind in "biuf":
+        floats = np.asarray(cells, dtype=np.float64, order="C")
+    elif cells.dtype.kind in "OUST":
+        floats = _convert_cells(name, cells, columns)
+    else:
+        raise TypeError(f"{name} holds {cells.dtype} values; it must hold real numbers")
+    infinite = np.isinf(floats)
+    if infinite.any():
+        place = _place(tuple(np.argwhere(infinite)[0]), columns)
+        raise ValueError(f"{name} is infinite{place}; use NaN for a missing value")
+    return floats
+
+
+def _is_masked(values: object) -> bool:
+    return type(values).__name__ == "MaskedArray"  # isinstance would import numpy.ma
+
+
+def _convert_cells(name: str, cells: NDArray[Any], columns: Sequence[object] | None) -> Floats:
+    floats = np.empty(cells.shape)
+    for index, cell in np.ndenumerate(cells.astype(object)):
+        try:
+            floats[index] = math.nan if is_missing(cell) else float(cell)
+        except (TypeError, ValueError, OverflowError):
+            raise ValueError(
+                f"{name} holds {cell!r:.60}{_place(index, columns)}, which is not a number"
+            ) from None
+    return floats
+
+
+def _place(index: tuple[int, ...], columns: Sequence[object] | None) -> str:
+    if not index:
+        return ""
+    if len(index) == 1:
+        return f" at row {index[0]}"
+    column = int(index[1])
+    return f" at row {index[0]}, column {columns[column] if columns else column!r}"
