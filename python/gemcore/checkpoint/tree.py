@@ -62,7 +62,7 @@ class Codec:
     foreign: list[object] | None = None
 
     def encode(self, value: Any) -> Any:
-        kind = type(value)
+        kind: type = type(value)
         if value is None or kind in (bool, int, str):
             return value
         if kind is float:
@@ -84,7 +84,7 @@ class Codec:
         if kind is np.ndarray or isinstance(value, np.generic):
             self.arrays.append(np.asarray(value))
             return {"array" if kind is np.ndarray else "scalar": len(self.arrays) - 1}
-        if kind in _NAMES:
+        if is_stored(kind):
             fields = {name: self.encode(getattr(value, name)) for name in _fields(kind)}
             return {"object": [_NAMES[kind], fields]}
         if kind is np.random.Generator:
