@@ -1,0 +1,1 @@
+"""Benchmarks and reproductions of the papers. Not part of the installed package."""
