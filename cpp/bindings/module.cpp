@@ -3,6 +3,7 @@
 namespace gemcore {
 
 // One per bind_*.cpp.
+void bind_goa(py::module_& module);
 void bind_runtime(py::module_& module);
 
 }  // namespace gemcore
@@ -10,4 +11,5 @@ void bind_runtime(py::module_& module);
 PYBIND11_MODULE(GEMCORE_MODULE, module) {
   using namespace gemcore;
   bind_runtime(module);
+  bind_goa(module);
 }
