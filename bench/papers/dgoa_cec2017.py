@@ -1,0 +1,94 @@
+"""DGOA experiment 8: CEC 2017 in 30 dimensions, against L-SHADE and SciPy."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import optimize, stats
+
+import gemcore
+from bench.papers.output import plot, print_table
+from bench.papers.runner import Settings, Task
+from gemcore.checks import Floats
+
+DIMENSION = 30
+BOUNDS = [(-100.0, 100.0)] * DIMENSION
+FUNCTIONS = [1, *range(3, 31)]  # the competition withdrew F2 as numerically unstable
+ERROR_FLOOR = 1e-8
+METHODS = ["auto", "l-shade", "scipy", "goa", "dgoa"]
+COMPETITION = "cec2017_30d_mean_errors.csv"
+
+Objective = Callable[[list[list[float]]], list[float]]
+
+
+def tasks(settings: Settings) -> Iterator[Task]:
+    functions, budget = ([1, 5, 12, 21], 9_000) if settings.quick else (FUNCTIONS, 300_000)
+    for seed in settings.seeds(5):
+        for method in METHODS:
+            for function in functions:
+                yield {"method": method, "function": function, "budget": budget, "seed": seed}
+
+
+def run(settings: Settings, method: str, function: int, budget: int, seed: int) -> Task:
+    import minionpy
+
+    problem = minionpy.CEC2017Functions(function, DIMENSION)
+    return {"error": max(lowest_value(method, problem, budget, seed) - problem.f_opt, ERROR_FLOOR)}
+
+
+def lowest_value(method: str, objective: Objective, budget: int, seed: int) -> float:
+    import minionpy
+
+    def on_rows(points: Floats) -> list[float]:
+        return objective(points.tolist())
+
+    if method == "l-shade":
+        published = {"population_size": 18 * DIMENSION, "x_tol": -1.0}
+        return (
+            minionpy.LSHADE(objective, BOUNDS, maxevals=budget, seed=seed, options=published)
+            .optimize()
+            .fun
+        )
+    if method == "scipy":
+        # Its default strategy and population, kept from stopping early or passing the budget.
+        return optimize.differential_evolution(
+            lambda columns: np.array(on_rows(columns.T)),
+            BOUNDS,
+            maxiter=budget // (15 * DIMENSION) - 1,
+            tol=0,
+            polish=False,
+            vectorized=True,
+            updating="deferred",
+            rng=seed,
+        ).fun
+    return gemcore.minimize(
+        on_rows, BOUNDS, method=method, max_evals=budget, vectorized=True, seed=seed
+    ).fun
+
+
+def report(settings: Settings, results: pd.DataFrame) -> None:
+    errors = results.pivot_table("error", "function", "method", sort=False)
+    print_table(f"Mean error of {results.seed.nunique()} runs", errors)
+    compared = errors
+    if settings.data is not None and not settings.quick:
+        entries = pd.read_csv(settings.data_file(COMPETITION), index_col="function")
+        entries = entries.loc[errors.index].clip(lower=ERROR_FLOOR)
+        compared = errors.join(entries.add_suffix(" (quoted)"))
+    summary = pd.DataFrame(
+        {
+            "mean error": compared.mean(),
+            "geometric mean": compared.apply(stats.gmean),
+            "average rank": compared.rank(axis=1).mean(),
+            "functions where auto is lower": compared.gt(errors["auto"], axis=0).sum(),
+            "Wilcoxon p against dgoa": compared.drop(columns="dgoa").apply(
+                lambda column: stats.wilcoxon(np.log(column / errors["dgoa"])).pvalue
+            ),
+        }
+    )
+    print_table("Over all functions", summary.sort_values("average rank").rename_axis("method"))
+    with plot(settings, "dgoa-cec2017", (7.5, 3)) as axes:
+        for method, marker in zip(errors, "o+sv^", strict=False):
+            axes.semilogy(errors[method], marker, label=method, markersize=5, fillstyle="none")
+        axes.axhline(8.6e-3, color="grey", linestyle=":", label="claimed for DGOA")
+        axes.set(xlabel="CEC 2017 function", ylabel="mean error")
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
