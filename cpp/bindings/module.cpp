@@ -3,6 +3,7 @@
 namespace gemcore {
 
 // One per bind_*.cpp.
+void bind_classifier(py::module_& module);
 void bind_goa(py::module_& module);
 void bind_runtime(py::module_& module);
 
@@ -11,5 +12,6 @@ void bind_runtime(py::module_& module);
 PYBIND11_MODULE(GEMCORE_MODULE, module) {
   using namespace gemcore;
   bind_runtime(module);
+  bind_classifier(module);
   bind_goa(module);
 }

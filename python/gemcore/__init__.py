@@ -1,10 +1,12 @@
 """Optimisation and classification on data streams that drift."""
 
 from gemcore.checkpoint import CheckpointError, load
+from gemcore.classify import StreamClassifier
 
 __version__ = "0.1.0"
 
 __all__ = [
     "CheckpointError",
+    "StreamClassifier",
     "load",
 ]

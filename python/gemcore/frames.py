@@ -16,7 +16,7 @@ def named_columns(name: str, data: Any) -> Columns | None:
     if isinstance(data, list) and data and isinstance(data[0], Mapping):
         keys = dict.fromkeys(key for row in data for key in row)
         data = {key: [row.get(key) for row in data] for key in keys}
-    names = _column_names(data)
+    names = column_names(data)
     if names is None:
         return None
     if len(set(names)) < len(names):
@@ -48,7 +48,7 @@ def pick_columns(name: str, columns: Columns, wanted: Iterable[Hashable]) -> lis
         raise ValueError(f"{name} has no column {error.args[0]!r}; it has {present}") from None
 
 
-def _column_names(data: Any) -> list[Hashable] | None:
+def column_names(data: Any) -> list[Hashable] | None:
     if isinstance(data, Mapping):
         return list(data)
     # Arrow's `columns` are the arrays themselves, so its names are asked for first.

@@ -6,8 +6,62 @@ import typing
 import numpy
 import numpy.typing
 
-__all__: list[str] = ["dgoa_move", "goa_move", "social_forces", "thread_limit"]
+__all__: list[str] = [
+    "advance_committee",
+    "count_non_finite",
+    "dgoa_move",
+    "goa_move",
+    "index_neighbours",
+    "robust_moments",
+    "scale_rows",
+    "serves_averages",
+    "social_forces",
+    "thread_limit",
+    "trailing_deviations",
+    "trial_losses",
+]
 
+def advance_committee(
+    architecture: tuple[
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+    ],
+    swarm: tuple[
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.int64],
+    ],
+    memory: tuple[
+        numpy.typing.NDArray[numpy.float64],
+        numpy.typing.NDArray[numpy.int32],
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.bool],
+        numpy.typing.NDArray[numpy.float64],
+    ],
+    neighbours: tuple[
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.int64],
+        numpy.typing.NDArray[numpy.float32],
+    ],
+    pool: tuple[numpy.typing.NDArray[numpy.float32], float],
+    time: typing.SupportsInt | typing.SupportsIndex,
+    oldest: typing.SupportsInt | typing.SupportsIndex,
+    lateness: tuple[
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+    ],
+    rows: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    labels: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
+    queries: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    after: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.float64]: ...
+def count_non_finite(
+    arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> tuple[int, int]: ...
 def dgoa_move(
     positions: typing.Annotated[
         numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
@@ -29,6 +83,29 @@ def goa_move(
     length: typing.SupportsFloat | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def index_neighbours(
+    neighbours: tuple[
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.int64],
+        numpy.typing.NDArray[numpy.float32],
+    ],
+    memory: tuple[
+        numpy.typing.NDArray[numpy.float64],
+        numpy.typing.NDArray[numpy.int32],
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.bool],
+        numpy.typing.NDArray[numpy.float64],
+    ],
+    time: typing.SupportsInt | typing.SupportsIndex,
+) -> None: ...
+def robust_moments(
+    rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def scale_rows(
+    rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    scaling: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]"]: ...
+def serves_averages(period: typing.SupportsInt | typing.SupportsIndex) -> bool: ...
 def social_forces(
     positions: typing.Annotated[
         numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
@@ -38,3 +115,26 @@ def social_forces(
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def thread_limit() -> int: ...
+def trailing_deviations(
+    rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    rates: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    averages: typing.Annotated[
+        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.writeable", "flags.c_contiguous"
+    ],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def trial_losses(
+    architecture: tuple[
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+    ],
+    start: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    inputs: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    labels: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    batch_size: typing.SupportsInt | typing.SupportsIndex,
+    candidates: typing.Annotated[
+        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
+    ],
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...

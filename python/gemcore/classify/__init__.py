@@ -1,0 +1,5 @@
+"""Classification of a stream that drifts."""
+
+from gemcore.classify.classifier import StreamClassifier
+
+__all__ = ["StreamClassifier"]

@@ -1,0 +1,246 @@
+"""Users' rows as the numbers that the committee reads.
+
+Each numeric column has one input. A categorical column has one for each value, which is 1 in the
+rows that hold the value. NaN fills the rest.
+"""
+
+import copy
+import enum
+import zlib
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gemcore._native import core
+from gemcore.checkpoint import stored
+from gemcore.checks import Floats, Ints, as_floats, is_missing
+from gemcore.classify.labels import distinct_labels
+from gemcore.frames import Columns, column_names, named_columns, pick_columns
+
+MAX_INPUTS = 10_000
+MAX_LEVELS = 200  # of one column; later values share the inputs of these
+
+Levels = dict[Hashable, int]
+
+
+@dataclass
+class LazyRows:
+    """Encoded rows that are spread out a slice at a time, since categories make them wide."""
+
+    count: int
+    width: int
+    numbers: dict[int, Floats]  # by input
+    categories: list[Ints]  # each row's input, or -1
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, part: slice) -> Floats:
+        rows = np.full((len(range(self.count)[part]), self.width), np.nan)
+        for position, values in self.numbers.items():
+            rows[:, position] = values[part]
+        for inputs in self.categories:
+            (present,) = np.nonzero(inputs[part] >= 0)
+            rows[present, inputs[part][present]] = 1
+        return rows
+
+
+Rows = Floats | LazyRows
+
+
+@stored("classify.Encoder")
+class Encoder:
+    """The columns seen so far. It never changes: new columns or values give a new `Encoder`."""
+
+    declared: list[Hashable]  # categorical, whatever they hold
+    named: bool
+    columns: dict[Hashable, int]  # each one's first input
+    levels: dict[Hashable, Levels]  # of the categorical columns
+    empty: list[Hashable]  # with no value so far, and so of no known kind
+    sources: list[Hashable]  # for each input, its numeric column, or None
+
+    def __init__(self, categorical: list[Hashable]) -> None:
+        self.declared, self.named = categorical, False
+        self.columns, self.levels, self.empty, self.sources = {}, {}, [], []
+
+    def encode(self, X: Any) -> tuple["Encoder", Rows, int]:
+        """This encoder with what is new in `X` added, the rows, and how many values are missing."""
+        rows = self._familiar_row(X) if type(X) is dict else self._familiar_matrix(X)
+        if rows is not None:
+            missing, infinite = core.count_non_finite(rows)
+            if not infinite:
+                return self, rows, missing - len(self.sources) + len(self.columns)
+        return self._encode_columns(X)
+
+    def _familiar_row(self, row: dict[Hashable, Any]) -> Floats | None:
+        """The quick way for one dict row that brings nothing new."""
+        if self.empty or not self.named or not row.keys() <= self.columns.keys():
+            return None
+        try:
+            inputs = np.fromiter(map(row.get, self.sources), np.float64, len(self.sources))
+            for name, levels in self.levels.items():
+                if (value := row.get(name)) is not None:
+                    inputs[_input_of(levels, value)] = 1
+        except (KeyError, TypeError, ValueError, OverflowError, DeprecationWarning):
+            return None
+        return inputs[None]
+
+    def _familiar_matrix(self, X: Any) -> Floats | None:
+        """The quick way for numbers in the known order of columns."""
+        if self.levels or self.empty or not self.columns:
+            return None
+        if type(X) is not np.ndarray:
+            if type(X) is not list and column_names(X) != self.sources:
+                return None
+            try:
+                X = np.asarray(X)
+            except ValueError:
+                return None
+        if X.ndim == 1:
+            X = X[None]
+        if X.ndim != 2 or X.shape[1] != len(self.sources) or X.dtype.kind not in "fiub":
+            return None
+        return np.ascontiguousarray(X, np.float64)
+
+    def _encode_columns(self, X: Any) -> tuple["Encoder", Rows, int]:
+        columns, count, named = self._matched_columns(X)
+        if not count:
+            return self, np.empty((0, len(self.sources))), 0
+        grown = self._grown(X, columns, named)
+        rows = LazyRows(count, len(grown.sources), {}, [])
+        missing = count * len(grown.columns)
+        for name, column in columns.items():
+            if name in grown.levels:
+                rows.categories.append(_inputs_of(grown.levels[name], column.tolist()))
+                missing -= int(np.count_nonzero(rows.categories[-1] >= 0))
+            elif name in grown.columns:
+                values = rows.numbers[grown.columns[name]] = as_floats(_called(name), column)
+                missing -= count - core.count_non_finite(values)[0]
+        return grown, rows, missing
+
+    def _matched_columns(self, X: Any) -> tuple[Columns, int, bool]:
+        """The columns of `X` under the names known here, the rows' count, and if `X` named them."""
+        columns = named_columns("X", X)
+        if columns is None:
+            table = _as_table(X)
+            return self._by_position(list(table.T)) if len(table) else {}, len(table), False
+        count = len(next(iter(columns.values()))) if columns else len(X) if type(X) is list else 1
+        if not columns and not _holds_dict_rows(X):
+            raise ValueError("X has no columns")
+        if self.columns and not self.named and columns.keys() != self.columns.keys():
+            return self._by_position(list(columns.values())), count, False
+        if self.columns and not _holds_dict_rows(X):
+            pick_columns("X", columns, self.columns)
+            if extra := [name for name in columns if name not in self.columns]:
+                raise ValueError(f"X has the column {extra[0]!r}, which earlier rows did not have")
+        return columns, count, True
+
+    def _by_position(self, columns: list[NDArray[Any]]) -> Columns:
+        if not columns or (self.columns and len(columns) != len(self.columns)):
+            expected = len(self.columns) or "at least 1"
+            raise ValueError(f"X has {len(columns)} columns, and the classifier takes {expected}")
+        return dict(zip(self.columns or range(len(columns)), columns, strict=True))
+
+    def _grown(self, X: Any, columns: Columns, named: bool) -> "Encoder":
+        """A copy with inputs for all that is new, numbered in the order of the rows."""
+        grown = copy.copy(self)
+        grown.named = self.named or named
+        grown.columns, grown.sources = dict(self.columns), list(self.sources)
+        grown.levels = {name: dict(levels) for name, levels in self.levels.items()}
+        grown.empty = list(self.empty)
+        if not self.columns and not _holds_dict_rows(X):
+            pick_columns("X", columns, self.declared)
+        arrivals: list[tuple[int, Hashable, Hashable]] = []
+        for name, column in columns.items():
+            if name not in grown.columns:
+                grown.columns[name] = len(grown.sources)
+                grown.sources.append(name)
+                grown.empty.append(name)
+            if name in grown.empty:
+                grown._settle(name, column, X if named else None)
+            if name in grown.levels:
+                arrivals += _new_levels(name, grown.levels[name], column.tolist())
+        for _, name, value in sorted(arrivals, key=lambda new: (new[0], grown.columns[new[1]])):
+            levels = grown.levels[name]
+            if levels:
+                grown.sources.append(None)
+            levels[value] = len(grown.sources) - 1 if levels else grown.columns[name]
+        if len(grown.sources) > MAX_INPUTS:
+            raise ValueError(
+                f"X brings the numeric columns and categories to {len(grown.sources):,}, "
+                f"and the limit is {MAX_INPUTS:,}"
+            )
+        return grown
+
+    def _settle(self, name: Hashable, column: NDArray[Any], table: Any) -> None:
+        """Let a column's first value decide its kind."""
+        first = next((value for value in column if not is_missing(value)), None)
+        if first is None and (table is not None or column.dtype == object):
+            return
+        self.empty.remove(name)
+        if (
+            isinstance(first, str | bytes | enum.Enum)
+            or name in self.declared
+            or _has_category_dtype(table, name)
+        ):
+            self.levels[name] = {}
+            self.sources[self.columns[name]] = None
+
+
+def _called(name: Hashable) -> str:
+    return f"column {name!r} of X"
+
+
+def _as_table(X: Any) -> NDArray[Any]:
+    if hasattr(X, "toarray"):
+        raise TypeError("X is a sparse matrix; pass X.toarray()")
+    try:
+        table = np.asanyarray(X)
+    except ValueError:
+        raise ValueError("X has rows of different lengths") from None
+    if type(table).__name__ == "MaskedArray":
+        table = np.array(table.tolist(), object)
+    elif table.dtype.kind in "US":
+        table = np.asarray(X, object)  # numbers beside text stay numbers
+    if table.ndim not in (1, 2):
+        raise ValueError(f"X has shape {table.shape}; it must be rows of columns, or one row")
+    return np.asarray(table if table.ndim == 2 or not table.size else table[None])
+
+
+def _holds_dict_rows(X: Any) -> bool:
+    """Unlike a table, dict rows may leave keys out and bring new ones."""
+    if isinstance(X, Mapping):
+        return all(np.ndim(value) == 0 for value in X.values())
+    return isinstance(X, list) and isinstance(X[0], Mapping)
+
+
+def _has_category_dtype(table: Any, name: Hashable) -> bool:
+    if table is None or isinstance(table, list) or name not in (column_names(table) or ()):
+        return False
+    column = table[name]
+    return str(getattr(column, "dtype", getattr(column, "type", ""))).startswith(("cat", "dict"))
+
+
+def _new_levels(
+    name: Hashable, levels: Levels, values: list[Any]
+) -> list[tuple[int, Hashable, Hashable]]:
+    new = [value for value in distinct_labels(_called(name), values) if value not in levels]
+    row, arrivals = 0, []
+    for value in new[: MAX_LEVELS - len(levels)]:
+        row = values.index(value, row)
+        arrivals.append((row, name, value))
+    return arrivals
+
+
+def _input_of(levels: Levels, value: Hashable) -> int:
+    if value in levels or len(levels) < MAX_LEVELS or is_missing(value):
+        return levels[value]
+    return list(levels.values())[zlib.crc32(str(value).encode(errors="replace")) % MAX_LEVELS]
+
+
+def _inputs_of(levels: Levels, values: list[Any]) -> Ints:
+    inputs = {v: -1 if is_missing(v) else _input_of(levels, v) for v in dict.fromkeys(values)}
+    return np.fromiter(map(inputs.__getitem__, values), np.int64, len(values))

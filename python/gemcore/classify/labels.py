@@ -1,0 +1,110 @@
+"""Users' labels as codes, numbered in the order in which they first came."""
+
+from collections.abc import Hashable, Iterable
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gemcore.checkpoint import stored
+from gemcore.checks import Floats, Ints, is_missing
+
+MAX_CLASSES = 1000
+UNLABELLED = -1
+
+
+@stored("classify.Labels")
+class Labels:
+    """The classes seen so far. It never changes: new classes give a new `Labels`."""
+
+    codes: dict[Hashable, int]
+    by_code: NDArray[Any]  # ends with the answer for UNLABELLED
+    order: Ints  # the codes, sorted by label if labels can be compared
+
+    def __init__(self, classes: Iterable[Hashable] = ()) -> None:
+        self.codes = {label: code for code, label in enumerate(classes)}
+        if len(self.codes) > MAX_CLASSES:
+            raise ValueError(
+                f"y brings the classes to {len(self.codes):,}, and the limit is {MAX_CLASSES:,}. "
+                "Is it a measurement or an identifier, and not a class?"
+            )
+        self.by_code = _typed_array(list(self.codes))
+        try:
+            self.order = np.array([self.codes[label] for label in sorted(self.codes)], np.int64)  # type: ignore[type-var]
+        except TypeError:
+            self.order = np.arange(len(self.codes))
+
+    def encode(self, y: Any, rows: int) -> tuple["Labels", Ints, int]:
+        """The classes with those of `y` added, the codes of `y`, and how many are missing."""
+        values = label_list("y", y, rows)
+        try:
+            return self, np.fromiter(map(self.codes.__getitem__, values), np.int64, rows), 0
+        except (KeyError, TypeError):
+            return self._encode_unfamiliar(values)
+
+    def _encode_unfamiliar(self, values: list[Any]) -> tuple["Labels", Ints, int]:
+        new = [label for label in distinct_labels("y", values) if label not in self.codes]
+        labels = Labels([*self.codes, *map(_plain, new)]) if new else self
+        codes = np.fromiter(map(labels.codes.get, values, repeat(UNLABELLED)), np.int64)
+        return labels, codes, int(np.count_nonzero(codes == UNLABELLED))
+
+    def sorted_columns(self, probabilities: Floats) -> Floats:
+        """Probabilities by code, as sorted classes. Classes that are not yet learned get 0."""
+        if unlearned := len(self.order) - probabilities.shape[1]:
+            probabilities = np.pad(probabilities, [(0, 0), (0, unlearned)])
+        return probabilities.take(self.order, axis=1)
+
+
+def label_list(name: str, y: Any, rows: int) -> list[Any]:
+    """`y` as a list of one label for each row. One row may have a bare label."""
+    if type(y) is list:
+        values = y
+    elif rows == 1 and _is_bare(y):
+        return [y]
+    elif hasattr(y, "to_pylist") or hasattr(y, "to_list"):  # these keep integers beside gaps
+        values = y.to_pylist() if hasattr(y, "to_pylist") else y.to_list()
+    elif hasattr(y, "__array__"):
+        array = np.asanyarray(y)
+        if array.ndim != 1 and array.shape[1:] != (1,):
+            raise ValueError(f"{name} has shape {array.shape}; it must be one label for each row")
+        values = array.ravel().tolist()
+    elif isinstance(y, str | bytes | set | dict) or not isinstance(y, Iterable):
+        raise TypeError(f"{name} is {y!r:.60}; it must be a list of {rows} labels")
+    else:
+        values = list(y)
+    if len(values) != rows:
+        raise ValueError(f"{name} has {len(values)} labels for {rows} rows")
+    return values
+
+
+def distinct_labels(name: str, values: list[Any]) -> list[Hashable]:
+    """The labels among `values`, in order and without the missing ones."""
+    try:
+        labels = [value for value in dict.fromkeys(values) if not is_missing(value)]
+    except TypeError:
+        raise TypeError(f"{name} must hold hashable values, such as numbers or text") from None
+    for label in labels:
+        if isinstance(label, float) and np.isinf(label):
+            raise ValueError(f"{name} is infinite at row {values.index(label)}")
+    return labels
+
+
+def _is_bare(y: Any) -> bool:
+    if isinstance(y, tuple):
+        return len(y) != 1
+    return not hasattr(y, "__len__") or isinstance(y, (str, bytes, frozenset))
+
+
+def _plain(label: Any) -> Any:
+    return label.item() if isinstance(label, np.generic) else label
+
+
+def _typed_array(labels: list[Any]) -> NDArray[Any]:
+    """The labels and then a blank of their type, in a plain dtype if one holds them exactly."""
+    kinds = {type(label) for label in labels}
+    if kinds in ({bool}, {int}, {float}, {str}, {int, float}):
+        array = np.array([*labels, type(labels[0])()])
+        if array[:-1].tolist() == labels:
+            return array
+    return np.fromiter([*labels, None], object)

@@ -1,0 +1,58 @@
+"""The second stage of drift detection: have the inputs changed?"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gemcore._native import core
+from gemcore.checkpoint import Saveable, stored
+from gemcore.checks import Floats, as_floats, check_number
+
+_LEAST_VALUES = 30  # that a column needs in both windows to be compared
+
+
+@stored("drift.InputDrift")
+class InputDrift(Saveable):
+    """Compares each window's columns with those of a reference window. It needs no labels.
+
+    The divergence is the largest Hellinger distance between a column's two normal fits. It runs
+    from 0 to 1 and has no units. The window after an alarm becomes the reference.
+
+    Parameters
+    ----------
+    tolerance : float
+        The divergence that counts as drift. A shift of one standard deviation gives 0.34.
+    """
+
+    tolerance: float
+    _reference: Floats | None
+
+    def __init__(self, tolerance: float = 0.3) -> None:
+        self.tolerance = check_number("tolerance", tolerance, 0, 1)
+        self._reference = None
+
+    def update(self, X: ArrayLike) -> float:
+        """Take a window of rows, in which NaN is missing. Gives 0, or the divergence on drift."""
+        rows = as_floats("X", X)
+        if rows.ndim != 2:
+            raise ValueError(f"X has shape {rows.shape}; it must be rows of columns")
+        moments = core.robust_moments(rows)
+        if self._reference is None or self._reference.shape != moments.shape:
+            self._reference = moments
+            return 0.0
+        divergence = _largest_distance(self._reference, moments)
+        if divergence <= self.tolerance:
+            return 0.0
+        self._reference = None
+        return divergence
+
+
+def _largest_distance(first: Floats, second: Floats) -> float:
+    known = np.minimum(first[0], second[0]) >= _LEAST_VALUES
+    (_, mean_a, variance_a), (_, mean_b, variance_b) = first[:, known], second[:, known]
+    # The floor lets a column be constant, in one window or in both.
+    floor = 0.01 * (variance_a + variance_b + (mean_a - mean_b) ** 2) + 1e-300
+    variance_a, variance_b = variance_a + floor, variance_b + floor
+    total = variance_a + variance_b
+    overlap = np.sqrt(2 * np.sqrt(variance_a) * np.sqrt(variance_b) / total)
+    overlap *= np.exp(-((mean_a - mean_b) ** 2) / (4 * total))
+    return float(np.sqrt(1 - overlap.min(initial=1.0)))

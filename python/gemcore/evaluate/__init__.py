@@ -1,0 +1,5 @@
+"""Scores, always beside simple baselines."""
+
+from gemcore.evaluate.classification import ClassificationScores
+
+__all__ = ["ClassificationScores"]

@@ -1,0 +1,182 @@
+"""Scores of a classifier on a stream, beside those of two learners that ignore the features."""
+
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from gemcore.checkpoint import Saveable, stored
+from gemcore.checks import Floats, Ints, as_floats, check_integer
+from gemcore.classify.labels import UNLABELLED, Labels, label_list
+
+_CURVE_POINTS = 512
+_LEAST_PROBABILITY = 1e-4  # a class that was not yet known has probability 0
+
+
+@stored("evaluate.ClassificationScores")
+class ClassificationScores(Saveable):
+    """Running scores, in bounded memory.
+
+    The no-change baseline repeats the latest label that had arrived; the majority baseline gives
+    the commonest. Macro averages are over the classes that occur among the scored rows.
+
+    Parameters
+    ----------
+    warm_up : int
+        Rows at the start that are not scored.
+    delay : int
+        How many rows late labels reach the baselines. Give the classifier's delay.
+
+    Examples
+    --------
+    >>> scores = ClassificationScores()
+    >>> scores.update(["a", "a", "b", "b"], ["a", "b", "b", "b"])
+    >>> scores.summary()["accuracy"], scores.summary()["no_change_accuracy"]
+    (0.75, 0.5)
+    """
+
+    warm_up: int
+    delay: int
+    rows_seen: int
+    _labels: Labels
+    _tallies: Ints  # by class: rows, predictions and right predictions
+    _loss: float
+    _loss_rows: int
+    _waiting: Ints  # the codes that have not reached the baselines
+    _arrived: Ints  # by class
+    _latest: int
+    _leader: int
+    _span: int
+    _hits: Ints  # by span of rows: scored, and right for the classifier and each baseline
+
+    def __init__(self, *, warm_up: int = 0, delay: int = 0) -> None:
+        self.warm_up = check_integer("warm_up", warm_up, 0)
+        self.delay = check_integer("delay", delay, 0)
+        self.rows_seen, self._labels = 0, Labels()
+        self._tallies, self._loss, self._loss_rows = np.zeros((3, 0), np.int64), 0.0, 0
+        self._waiting, self._arrived = np.zeros(0, np.int64), np.zeros(0, np.int64)
+        self._latest = self._leader = UNLABELLED
+        self._span, self._hits = 100, np.zeros((4, _CURVE_POINTS), np.int64)
+
+    def update(
+        self, y: Any, predicted: Any, probabilities: Any = None, classes: Any = None
+    ) -> None:
+        """Take the next rows. Those whose label is missing are not scored.
+
+        The log loss needs `probabilities`, and the `classes` that name their columns.
+        """
+        count = len(predicted)
+        labels, truth, _ = self._labels.encode(y, count)
+        labels, guesses, _ = labels.encode(label_list("predicted", predicted, count), count)
+        scored = np.flatnonzero(truth != UNLABELLED)
+        scored = scored[scored >= self.warm_up - self.rows_seen]
+        if probabilities is not None:
+            chances = _chances_of(truth, labels, probabilities, classes)[scored]
+            self._loss -= float(np.log(np.maximum(chances, _LEAST_PROBABILITY)).sum())
+            self._loss_rows += len(scored)
+        if new := len(labels.codes) - len(self._arrived):
+            self._tallies = np.pad(self._tallies, [(0, 0), (0, new)])
+            self._arrived = np.pad(self._arrived, (0, new))
+        self._labels = labels
+        right = [(guess == truth)[scored] for guess in (guesses, *self._baselines(truth))]
+        truth, guesses = truth[scored], guesses[scored]
+        for tally, codes in zip(self._tallies, (truth, guesses, truth[right[0]]), strict=True):
+            tally += np.bincount(codes + 1, minlength=len(tally) + 1)[1:]
+        self._add_to_curve(self.rows_seen + scored, right)
+        self.rows_seen += count
+
+    def summary(self) -> dict[str, float]:
+        """`rows` scored, and the scores from `accuracy` on. A score that is undefined is NaN."""
+        rows, right, unchanged, commonest = self._hits.sum(axis=1).tolist()
+        actual, predicted, _ = self._tallies.astype(np.float64)
+        by_class = self.by_class().values()
+        macro = {
+            name: _ratio(sum(scores[name] for scores in by_class), len(by_class))
+            for name in ("f1", "precision", "recall")
+        }
+        by_chance = _ratio(float(actual @ predicted), rows)
+        return {
+            "rows": rows,
+            "accuracy": _ratio(right, rows),
+            "macro_f1": macro["f1"],
+            "precision": macro["precision"],
+            "recall": macro["recall"],
+            "kappa": _ratio(right - by_chance, rows - by_chance),
+            "kappa_temporal": _ratio(right - unchanged, rows - unchanged),
+            "log_loss": _ratio(self._loss, self._loss_rows),
+            "no_change_accuracy": _ratio(unchanged, rows),
+            "majority_accuracy": _ratio(commonest, rows),
+        }
+
+    def by_class(self) -> dict[Hashable, dict[str, float]]:
+        """Each class's `rows`, `precision`, `recall` and `f1`."""
+        return {
+            label: {
+                "rows": actual,
+                "precision": right / max(predicted, 1),
+                "recall": right / actual,
+                "f1": 2 * right / (actual + predicted),
+            }
+            for label, (actual, predicted, right) in zip(
+                self._labels.codes, self._tallies.T.tolist(), strict=True
+            )
+            if actual
+        }
+
+    def curve(self) -> dict[str, Floats]:
+        """The three accuracies over time, in at most 512 equal spans that end at `rows`."""
+        spans = np.flatnonzero(self._hits[0])
+        names = "accuracy", "no_change_accuracy", "majority_accuracy"
+        shares = self._hits[1:, spans] / self._hits[0, spans]
+        ends = np.minimum((spans + 1.0) * self._span, self.rows_seen)
+        return {"rows": ends, **dict(zip(names, shares, strict=True))}
+
+    def _baselines(self, truth: Ints) -> tuple[Ints, Ints]:
+        """The latest and the commonest label that had arrived before each row."""
+        waiting = np.append(self._waiting, truth)
+        due, self._waiting = np.split(waiting, [max(0, len(waiting) - self.delay)])
+        self._waiting = self._waiting.copy()
+        labelled = np.flatnonzero(due != UNLABELLED)
+        before = labelled.searchsorted(np.arange(-len(truth), 0) + len(due))
+        latest, leaders = np.append(self._latest, due[labelled]), self._leaders(due[labelled])
+        self._latest, self._leader = int(latest[-1]), int(leaders[-1])
+        return latest[before], leaders[before]
+
+    def _leaders(self, codes: Ints) -> Ints:
+        """The commonest class before `codes` and after each. A tie keeps the earlier leader."""
+        order = np.argsort(codes.astype(np.int16), kind="stable")
+        sizes = np.bincount(codes, minlength=len(self._arrived))
+        counts = np.empty_like(codes)  # of each row's class, with that row
+        counts[order] = np.arange(1, len(codes) + 1) - np.repeat(sizes.cumsum() - sizes, sizes)
+        counts += self._arrived[codes]
+        records = np.maximum.accumulate(np.append(self._arrived.max(initial=0), counts))
+        self._arrived += sizes
+        setters = np.arange(len(records)) * np.append(True, counts > records[:-1])
+        leaders: Ints = np.append(self._leader, codes)[np.maximum.accumulate(setters)]
+        return leaders
+
+    def _add_to_curve(self, positions: Ints, right: list[Any]) -> None:
+        while positions.max(initial=0) >= self._span * _CURVE_POINTS:
+            merged = self._hits.reshape(4, -1, 2).sum(axis=2)
+            self._span, self._hits = 2 * self._span, np.hstack([merged, np.zeros_like(merged)])
+        spans = positions // self._span
+        for hits, chosen in zip(self._hits, [slice(None), *right], strict=True):
+            hits += np.bincount(spans[chosen], minlength=_CURVE_POINTS)
+
+
+def _chances_of(truth: Ints, labels: Labels, probabilities: Any, classes: Any) -> Floats:
+    """The probability that each row gave to its true class."""
+    table = as_floats("probabilities", probabilities)
+    if classes is None or table.shape != (len(truth), len(classes)):
+        raise ValueError("probabilities must have a row for each label and a column for each class")
+    columns = {label: column for column, label in enumerate(classes)}
+    by_code = np.array([*(columns.get(label, -1) for label in labels.codes), -1])
+    known = np.flatnonzero(by_code[truth] >= 0)
+    chances = np.zeros(len(truth))
+    chances[known] = table[known, by_code[truth[known]]]
+    return chances
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole else math.nan
