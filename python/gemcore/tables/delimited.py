@@ -1,0 +1,144 @@
+"""CSV and its kin. pyarrow parses regular lines; a block with irregular ones is sorted by row."""
+
+import csv
+import re
+from collections.abc import Callable
+from itertools import zip_longest
+
+import pyarrow as pa
+import pyarrow.csv
+
+from gemcore.tables.arrays import from_records, from_table
+from gemcore.tables.blocks import Block, Fault
+from gemcore.tables.layout import SPACES, Layout, squeeze_spaces
+from gemcore.tables.spelling import fold
+
+_TOTAL = r"(?:Grand )?(?:Totals?|TOTALS?|total|Sum|SUM|Average|Mean):?"
+_COMMENT = re.compile(r"# |```|\x1a")
+
+
+class Delimited:
+    def __init__(self, layout: Layout, note: Callable[[str], None]) -> None:
+        self.delimiter = layout.delimiter
+        self.declared: dict[int, list[str] | None] = {}
+        self.has_header = layout.header is not None
+        self.names = _names(layout)
+        self._note = note
+        self._width = max(layout.width, len(self.names))
+        header = layout.header.cells if layout.header else []
+        self._header = [fold(cell) for cell in header if cell]
+        # "Total" starts a row of sums, unless it is an ordinary value of the first column.
+        self._has_totals = sum(bool(re.fullmatch(_TOTAL, row[0])) for row in layout.rows) < 3
+        starts = [_COMMENT.pattern, *[_TOTAL] * self._has_totals]
+        if header:
+            starts.append(rf'\ufeff?{re.escape(header[0])}"? *{re.escape(self.delimiter)}')
+        self._irregular = re.compile(rf'\n"?(?:{"|".join(starts)})')
+
+    def parse(self, text: str, line: int) -> tuple[Block, int]:
+        if self.delimiter == SPACES:
+            text = "\n".join(map(squeeze_spaces, text.split("\n")))
+        cells = None if self._irregular.search("\n" + text) else self._parse_regular(text)
+        if cells is None:
+            return self._parse_by_row(text, line)
+        return Block(cells, range(line, line + len(cells[0]))), len(cells[0])
+
+    def _parse_regular(self, text: str) -> list[pa.Array] | None:
+        if '"' in text:
+            last_line = text[text.rfind("\n", 0, -1) + 1 :]
+            if last_line.count('"') % 2 or f'{self.delimiter} "' in text:
+                return None
+        cells = split_cells(text, self.delimiter, self._width)
+        if cells is None:
+            return None
+        cells, beyond = cells[: len(self.names)], cells[len(self.names) :]
+        if any(column.null_count < len(column) for column in beyond):
+            return None
+        if all(column.null_count for column in cells[1:]):  # there may be a row of empty cells
+            return None
+        return cells
+
+    def _parse_by_row(self, text: str, line: int) -> tuple[Block, int]:
+        lines = [part + "\n" for part in text.split("\n")[:-1]]
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        records, numbers, used = [], [], 0
+        try:
+            for cells in reader:
+                if self._is_row(cells, line + used):
+                    records.append(cells[: len(self.names)])
+                    numbers.append(line + used)
+                used = reader.line_num
+        except csv.Error as error:
+            if "unexpected end" not in str(error):  # else the rest of a quoted cell is to come
+                raise Fault(f"its quotes do not pair up ({error})", line + used) from None
+        return Block(from_records(records, len(self.names)), numbers), used
+
+    def _is_row(self, cells: list[str], line: int) -> bool:
+        width = len(self.names)
+        if not "".join(cells).strip() or _COMMENT.match(cells[0]):
+            return False
+        if self._repeats_header(cells):
+            return False
+        if self._has_totals and re.fullmatch(_TOTAL, cells[0].strip()):
+            self._note(f"line {line} is taken for a row of totals, and is left out")
+            return False
+        if len(cells) >= width and not "".join(cells[width:]).strip():
+            return True
+        if cells[0].startswith("#") and not cells[0][1:2].isdigit():
+            return False
+        raise Fault(f"the row has {len(cells)} cells, and the table has {width} columns", line)
+
+    def _repeats_header(self, cells: list[str]) -> bool:
+        """As where logs were joined, or a logger was restarted."""
+        names = (fold(cell) for cell in cells if cell.strip())
+        return all(name == known for name, known in zip_longest(names, self._header))
+
+
+def split_cells(text: str, delimiter: str, width: int) -> list[pa.Array] | None:
+    """The columns of `text`, if each of its lines is one row of `width` cells."""
+    names = [str(position) for position in range(width)]
+    data = text.encode()
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=False, block_size=len(data) + 1
+            ),
+            pyarrow.csv.ParseOptions(delimiter=delimiter),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return from_table(table) if len(table) == text.count("\n") else None
+
+
+def _names(layout: Layout) -> list[str]:
+    """One name for each column, empty where there is none. Trailing delimiters make no column."""
+    filled = max((_filled_width(row) for row in layout.rows if len(row) == layout.width), default=0)
+    if layout.header is None:
+        return [""] * layout.width
+    names = layout.header.cells
+    if len(names) == filled - 1 and _numbers_its_rows(layout):
+        return ["", *names]
+    if len(names) < filled:
+        cause = f"the header has {len(names)} names, and the rows have {filled} cells"
+        raise Fault(cause, layout.header.first + 1)
+    return names[: max(filled, _filled_width(names))]
+
+
+def _filled_width(cells: list[str]) -> int:
+    return max((position + 1 for position, cell in enumerate(cells) if cell), default=0)
+
+
+def _numbers_its_rows(layout: Layout) -> bool:
+    """Whether the first column can be R's row names, or the date of a time stamp split in two."""
+    first = [row[0] for row in layout.rows]
+    if all(map(str.isdecimal, first)):
+        return len(first) < 3 or sorted(set(first), key=float) == first
+    return layout.delimiter == SPACES or (
+        len(set(first)) == len(first) and not re.fullmatch(r"[-+.\d]*", first[0])
+    )

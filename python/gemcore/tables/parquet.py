@@ -1,0 +1,116 @@
+"""Parquet. Structs give columns with dotted names; a "line" is the number of a row."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from gemcore.tables.arrays import from_table
+from gemcore.tables.blocks import (
+    BLOCK_CELLS,
+    SAMPLE_ROWS,
+    Block,
+    Fault,
+    Position,
+    changed_log,
+    check_width,
+)
+from gemcore.tables.spelling import shown
+
+
+class ParquetTable:
+    has_header = True
+    delimiter = ","
+
+    def __init__(self, file: Any, note: Callable[[str], None]) -> None:
+        with _reading():
+            self._file = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+            schema = self._file.schema_arrow
+            schema = _flat(pa.Table.from_batches([], schema)).schema
+            self._kept = [place for place, field in enumerate(schema) if _is_plain(field.type)]
+            self.names: list[str] = [schema[place].name for place in self._kept]
+            for name in sorted(set(schema.names) - set(self.names)):
+                note(f"the column {shown(name)} holds lists or bytes, and is left out")
+        check_width(len(self.names))
+        if not self.names:
+            raise Fault("it has no column of numbers or text")
+        self.declared: dict[int, list[str] | None] = {}
+        self._most_rows = max(1, BLOCK_CELLS // len(self.names))
+        self._offset = 0
+        first = next(self._read(0, 1), None)
+        self._opening = _row_text(first, 0) if first else ""
+
+    def sample(self) -> Block:
+        nothing = Block([pa.nulls(0, pa.string())] * len(self.names), [])
+        return next(self._read(0, min(5 * SAMPLE_ROWS, self._most_rows)), nothing)
+
+    def skip_to(self, position: Position) -> bool:
+        # Parquet is rewritten, not appended to, so its first and last rows stand for the rest.
+        if position.offset:
+            if position.opening != self._opening:
+                return False
+            last = next(self._read(position.offset - 1, self._most_rows), None)
+            if last is None or zlib.crc32(_row_text(last, 0).encode()) != position.checksum:
+                raise changed_log()
+        self._offset = position.offset
+        return True
+
+    def blocks(self, rows: int) -> Iterator[tuple[Block, Position]]:
+        for block in self._read(self._offset, min(rows, self._most_rows)):
+            self._offset = block.lines[-1]
+            checksum = zlib.crc32(_row_text(block, len(block.lines) - 1).encode())
+            yield block, Position(self._offset, checksum, self._opening)
+
+    def unfinished(self) -> None:
+        return None
+
+    def _read(self, start: int, rows: int) -> Iterator[Block]:
+        with _reading():
+            row = 0
+            for group in range(self._file.num_row_groups):
+                size = self._file.metadata.row_group(group).num_rows
+                if row + size <= start:
+                    row += size
+                    continue
+                for batch in self._file.iter_batches(rows, [group], use_threads=False):
+                    first, row = max(row, start), row + len(batch)
+                    if row > first:
+                        table = pa.Table.from_batches([batch.slice(len(batch) - (row - first))])
+                        table = _flat(table).select(self._kept)
+                        table.validate(full=True)
+                        cells = [_simple(column) for column in from_table(table)]
+                        yield Block(cells, range(first + 1, row + 1))
+
+
+def _flat(table: pa.Table) -> pa.Table:
+    while any(pa.types.is_struct(kind) for kind in table.schema.types):
+        table = table.flatten()
+    return table
+
+
+def _is_plain(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    opaque = "binary" in str(kind) or isinstance(kind, pa.BaseExtensionType)
+    return not opaque and not pa.types.is_nested(kind)
+
+
+def _simple(column: pa.Array) -> pa.Array:
+    """Numbers as they are, and anything else as text."""
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return column
+    return column.cast(pa.string())
+
+
+def _row_text(block: Block, row: int) -> str:
+    return repr([column[row].as_py() for column in block.cells])
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise Fault(f"it is damaged Parquet ({str(error).strip()})") from error

@@ -1,0 +1,77 @@
+"""The ways in which people write one name, one number or a missing value."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from itertools import islice
+
+_MISSING = frozenset(
+    ["", "?", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n", "#na", "#n/a"]
+    + [f"#{error}" for error in ("div/0!", "value!", "ref!", "num!", "null!", "name?")]
+)
+# These can be real categories: "none" is a kind of fault, and "-" is the opposite of "+".
+_MISSING_NUMBER = _MISSING | {"-", "--", "---", "–", "—", ".", "-nan", "nat", "none", "nil"}
+_MISSING_NUMBER |= {"missing", "nodata"}
+
+
+def _number_pattern(decimal: str, group: str) -> re.Pattern[str]:
+    whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:(?:[{group} '’][0-9]{{3}})+|(?:,[0-9]{{2}})+,[0-9]{{3}})"
+    return re.compile(
+        rf"[-+]?(?=[{decimal}]?[0-9])(?:{whole})(?:[{decimal}][0-9]*)?(?:[eE][-+]?[0-9]+)?"
+    )
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_NEGATIVE = re.compile(r"\(([^-+]+)\)|([^-+]+)-")  # as accountants write it
+
+
+def fold(text: str) -> str:
+    """What is left of a name or label when case and spaces do not count."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split()).strip("\0\ufeff")
+
+
+def is_missing_text(cell: str) -> bool:
+    return fold(cell) in _MISSING
+
+
+def is_missing_number(cell: str) -> bool:
+    return fold(cell) in _MISSING_NUMBER
+
+
+def parse_number(cell: str, decimal: str) -> float | None:
+    """The value of `cell` where `decimal` is the decimal mark, or None if it is no number."""
+    text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
+    if negative := _NEGATIVE.fullmatch(text):
+        text = "-" + (negative[1] or negative[2])
+    if not _NUMBER[decimal].fullmatch(text) or (decimal == "," and text.count(",") > 1):
+        return None
+    return float(re.sub(rf"[^-+0-9eE{decimal}]", "", text).replace(",", "."))
+
+
+def is_number(cell: str) -> bool:
+    if _NUMBER["."].fullmatch(cell):
+        return True
+    return parse_number(cell, ".") is not None or parse_number(cell, ",") is not None
+
+
+def decimal_mark(cells: Iterable[str]) -> str:
+    """The mark that the cells prove, or "" if, like 12 and 1,234, they can be read both ways."""
+    votes = (
+        (parse_number(cell, ".") is not None) - (parse_number(cell, ",") is not None)
+        for cell in cells
+        if "." in cell or "," in cell
+    )
+    balance = sum(islice(filter(None, votes), 15))
+    return "." if balance > 0 else "," if balance < 0 else ""
+
+
+def shown(text: str) -> str:
+    """A cell as an error message quotes it."""
+    return repr(text if len(text) <= 40 else text[:40] + "...")
+
+
+def listed(names: Iterable[str], most: int = 60) -> str:
+    """Names as a message lists them."""
+    names = list(names)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(name[:60] for name in names[:most]) + more

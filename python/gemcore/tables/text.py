@@ -1,0 +1,168 @@
+"""A table in any text format: chooses the parser, feeds it whole lines and keeps the position."""
+
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from typing import Protocol
+
+from gemcore.tables import arff, jsonl
+from gemcore.tables.blocks import (
+    BLOCK_CELLS,
+    MAX_LINE,
+    SAMPLE_ROWS,
+    Block,
+    Fault,
+    Position,
+    changed_log,
+)
+from gemcore.tables.delimited import Delimited
+from gemcore.tables.layout import LAYOUT_LINES, find_layout
+from gemcore.tables.lines import Lines
+
+_OPENING_CHARACTERS = 4096
+_MAX_HEAD = 8 * MAX_LINE
+_BURST_SECONDS = 0.01  # a pipe that pauses for longer has sent what it has
+_OPEN_QUOTE = "a quote opens here and is never closed"
+
+
+class Parser(Protocol):
+    names: list[str]
+    has_header: bool
+    delimiter: str
+    declared: dict[int, list[str] | None]
+
+    def parse(self, text: str, line: int) -> tuple[Block, int]:
+        """The rows of whole lines that start at `line`, and how many lines they took."""
+
+
+class TextTable:
+    def __init__(
+        self,
+        lines: Lines,
+        expected: Collection[str],
+        header_line: int | None,
+        note: Callable[[str], None],
+    ) -> None:
+        self._lines = lines
+        self._note = note
+        self._position = Position()
+        self._parser = parser = self._open(expected, header_line)
+        self.names, self.has_header = parser.names, parser.has_header
+        self.delimiter, self.declared = parser.delimiter, parser.declared
+        self._most_rows = max(1, BLOCK_CELLS // len(self.names))
+
+    def _open(self, expected: Collection[str], header_line: int | None) -> Parser:
+        lines = self._lines
+        while True:
+            lines.extend()
+            full = len(lines.peek()) > _MAX_HEAD
+            wanted = SAMPLE_ROWS + LAYOUT_LINES + (header_line or 0)
+            if lines.ended or full or len(lines) > wanted or not lines.source.ready(_BURST_SECONDS):
+                parser = self._try_parser(expected, header_line, final=lines.ended or full)
+                if parser is not None:
+                    return parser
+
+    def _try_parser(
+        self, expected: Collection[str], header_line: int | None, final: bool
+    ) -> Parser | None:
+        lines = self._lines
+        head = lines.peek()
+        if lines.ended and len(lines) < 2:  # too little to do without an unfinished line
+            head += lines.rest + "\n"
+        if arff.OPENING.match(head):
+            data = arff.DATA_LINE.search(head)
+            if data is None and final:
+                raise Fault("the ARFF header has no @data line")
+            if data is None or not (final or head[data.end() :].strip()):
+                return None
+            lines.drop(lines.peek(head.count("\n", 0, data.end())))
+            return arff.Arff(head[: data.start()])
+        parser: Parser
+        if jsonl.OPENING.match(head):
+            parser = jsonl.JsonLines(_first_lines(head, SAMPLE_ROWS), self._note)
+        elif not final and all(line.startswith("%") for line in head.split("\n") if line.strip()):
+            return None
+        else:
+            top = _first_lines(head, LAYOUT_LINES + (header_line or 0))
+            layout = find_layout(top, expected, header_line)
+            if not (final or layout.settled or len(lines) > LAYOUT_LINES):
+                return None
+            parser = Delimited(layout, self._note)
+            if layout.header and layout.start > layout.header.end:
+                self._note(f"line {layout.start} is taken for a row of units, and is left out")
+            if layout.start > len(lines):
+                lines.rest = ""
+            lines.drop(lines.peek(layout.start))
+        if not parser.names:
+            raise Fault("it is empty")
+        return parser
+
+    def sample(self) -> Block:
+        lines = self._lines
+        text = lines.peek(min(5 * SAMPLE_ROWS, self._most_rows))
+        if not text.strip() and lines.ended:
+            text = lines.rest + "\n"
+        return self._parser.parse(text or "\n", lines.number)[0]
+
+    def skip_to(self, position: Position) -> bool:
+        lines, opening = self._lines, position.opening
+        while opening.startswith(lines.peek()) and opening != lines.peek() and lines.extend():
+            pass
+        if not lines.peek().startswith(opening):
+            if lines.peek() and opening.startswith(lines.peek()) and not lines.source.live:
+                raise changed_log()
+            return False
+        while (left := position.offset - self._position.offset) > 0:
+            if not len(lines) and not lines.extend() and not len(lines):
+                break
+            self._advance(lines.peek()[:left])
+        if self._position != position:
+            raise changed_log()
+        return True
+
+    def blocks(self, rows: int) -> Iterator[tuple[Block, Position]]:
+        lines = self._lines
+        count = rows = min(rows, self._most_rows)
+        while len(lines) or lines.extend() or len(lines):
+            text = lines.peek(count)
+            if not text:
+                continue
+            block, used = self._parser.parse(text, lines.number)
+            if used:
+                self._advance(text if used == min(count, len(lines)) else lines.peek(used))
+                count = rows
+                yield block, self._position
+            elif len(text) > MAX_LINE:
+                raise Fault(_OPEN_QUOTE, lines.number)
+            elif count < len(lines):  # a quoted cell runs past these lines
+                count *= 2
+            elif not lines.extend():
+                return
+
+    def unfinished(self) -> Block | None:
+        lines = self._lines
+        text = lines.peek() + lines.rest + "\n"
+        if not text.strip():
+            return None
+        if text.endswith("\ufffd\n"):
+            raise Fault("the file ends in the middle of a character", lines.number + len(lines))
+        block, used = self._parser.parse(text, lines.number)
+        if used <= len(lines):
+            raise Fault(_OPEN_QUOTE, lines.number + used)
+        return block
+
+    def _advance(self, text: str) -> None:
+        self._lines.drop(text)
+        before = self._position
+        self._position = Position(
+            before.offset + len(text),
+            zlib.crc32(text.encode(), before.checksum),
+            before.opening + text[: _OPENING_CHARACTERS - len(before.opening)],
+        )
+
+
+def _first_lines(text: str, count: int) -> str:
+    """At most `count` lines, and fewer if they are very long."""
+    end = text.find("\n", MAX_LINE // 2) + 1
+    lines = text.split("\n", count)[:-1]
+    kept = max(text.count("\n", 0, end), 10) if end else count
+    return "".join(line + "\n" for line in lines[:kept])
