@@ -58,8 +58,10 @@ Matrix goa_move(const MatrixView& positions, const VectorView& best, double attr
 
 Matrix dgoa_move(const MatrixView& positions, const VectorView& best, double step,
                  double attraction, SocialLaw law, int threads) {
-  // The mean force, since the sum would outweigh the pull of the best in a large swarm.
-  const double share = attraction * attraction / static_cast<double>(positions.rows());
+  // The mean force, since the sum would outweigh the pull of the best in a large swarm. Force and
+  // pull then balance at a radius that falls as attraction squared, like that of standard GOA.
+  const double share =
+      4 * attraction * attraction * attraction / static_cast<double>(positions.rows());
   Matrix velocity = social_forces(positions, law, threads) * share;
   velocity -= attraction * (positions.rowwise() - best.transpose());
   return (positions + step * velocity).cwiseMax(0).cwiseMin(1);

@@ -2,6 +2,7 @@
 
 from gemcore.checkpoint import CheckpointError, load
 from gemcore.classify import StreamClassifier
+from gemcore.search import minimize
 
 __version__ = "0.1.0"
 
@@ -9,4 +10,5 @@ __all__ = [
     "CheckpointError",
     "StreamClassifier",
     "load",
+    "minimize",
 ]

@@ -31,7 +31,7 @@ def test_kernels_agree_with_numpy(core, rng, shape):
     assert core.social_forces(positions, 0.5, 1.5, 1) == pytest.approx(forces)
     standard = np.clip(best + 0.9**2 / 2 * forces, 0, 1)
     assert core.goa_move(positions, best, 0.9, 0.5, 1.5, 1) == pytest.approx(standard)
-    velocity = 0.9 * (best - positions) + 0.9**2 * forces / len(positions)
+    velocity = 0.9 * (best - positions) + 4 * 0.9**3 * forces / len(positions)
     dynamic = np.clip(positions + 1.4 * velocity, 0, 1)
     assert core.dgoa_move(positions, best, 1.4, 0.9, 0.5, 1.5, 1) == pytest.approx(dynamic)
 

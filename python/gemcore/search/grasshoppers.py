@@ -8,14 +8,21 @@ from numpy.typing import ArrayLike
 
 from gemcore._native import core
 from gemcore.checkpoint import Saveable, stored
-from gemcore.checks import Floats, check_bounds, check_integer, check_number, check_seed
-from gemcore.search.searcher import best_index, check_values, improves
+from gemcore.checks import Floats, check_integer, check_number, check_seed
+from gemcore.search.searcher import (
+    check_box,
+    check_start,
+    check_values,
+    from_unit_cube,
+    improves,
+    lowest,
+)
 from gemcore.threads import thread_count
 
 MAX_AGENTS = 10_000
 AMPLITUDE, LENGTH = 0.5, 1.5  # of the social force s(r) = AMPLITUDE·exp(-r/LENGTH) - exp(-r)
 MIN_ATTRACTION, MAX_ATTRACTION = 1e-5, 1.0
-MIN_STEP, MAX_STEP = 0.5, 1.5
+MIN_STEP, MAX_STEP = 1.0, 2.0
 COOLING, MIN_HEAT = 0.9, 0.5  # of the point on the schedule where a quiet window's search starts
 MAX_RESEEDED_SHARE = 0.5
 
@@ -41,8 +48,7 @@ class _Swarm(Saveable, abc.ABC):
     iterations: int
     iteration: int
     best_value: float
-    _lower: Floats
-    _upper: Floats
+    _box: Floats
     _positions: Floats
     _best: Floats
     _heat: float
@@ -57,21 +63,26 @@ class _Swarm(Saveable, abc.ABC):
         agents: int = 30,
         iterations: int = 20,
         tolerance: float = 1e-9,
+        x0: ArrayLike | None = None,
         seed: int | None = None,
     ) -> None:
-        self._lower, self._upper = check_bounds(bounds)
+        self._box = check_box(bounds)
         agents = check_integer("agents", agents, 2, MAX_AGENTS)
         self.iterations = check_integer("iterations", iterations, 1)
         self._tolerance = check_number("tolerance", tolerance, 0)
         self._random = np.random.default_rng(check_seed(seed))
-        self._positions = self._random.random((agents, len(self._lower)))
+        self._positions = self._random.random((agents, self._box.shape[1]))
+        if x0 is not None:
+            lower, upper = self._box
+            offset = check_start(x0, self._box) - lower
+            np.divide(offset, upper - lower, out=self._positions[0], where=upper > lower)
         self._best = self._positions[0].copy()
         self._begin(heat=1.0)
 
     @property
     def best(self) -> Floats:
         """The best point of this search, whose value is `best_value` (NaN before a `tell`)."""
-        return self._in_bounds(self._best)
+        return from_unit_cube(self._best, self._box)
 
     @property
     def done(self) -> bool:
@@ -85,16 +96,15 @@ class _Swarm(Saveable, abc.ABC):
 
     def ask(self) -> Floats:
         """The agents' points, one to a row; no rows once the search is `done`."""
-        return self._in_bounds(self._positions[:0] if self.done else self._positions)
+        return from_unit_cube(self._positions[:0] if self.done else self._positions, self._box)
 
     def tell(self, values: ArrayLike) -> None:
         """Take the values of the points from `ask`, and move the swarm. NaN ranks worst."""
         if self.done:
             raise ValueError("the search has ended; call restart() to begin another")
-        scores = check_values("values", values, len(self._positions))
-        leader = best_index(scores)
-        if improves(scores[leader], self.best_value):
-            self._best, self.best_value = self._positions[leader].copy(), float(scores[leader])
+        leader, value, _ = lowest(check_values("values", values, len(self._positions)))
+        if improves(value, self.best_value):
+            self._best, self.best_value = self._positions[leader].copy(), value
         self.iteration += 1
         if self.iteration < self.iterations:
             moved = self._move()
@@ -107,10 +117,6 @@ class _Swarm(Saveable, abc.ABC):
 
     def _scheduled(self, low: float, high: float) -> float:
         return low + (high - low) * self._heat * (1 - self.iteration / self.iterations)
-
-    def _in_bounds(self, unit: Floats) -> Floats:
-        points = self._lower * (1 - unit) + self._upper * unit
-        return np.minimum(np.maximum(points, self._lower), self._upper)  # against rounding
 
     @abc.abstractmethod
     def _move(self) -> Floats: ...
@@ -129,6 +135,8 @@ class GOA(_Swarm):
     tolerance
         The search ends early once a move of the whole swarm is shorter than this, with each
         variable's range counted as 1.
+    x0
+        Where the first agent starts.
     seed
         Makes the search repeatable.
     """
