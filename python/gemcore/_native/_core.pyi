@@ -10,6 +10,7 @@ __all__: list[str] = [
     "advance_committee",
     "count_non_finite",
     "dgoa_move",
+    "evolve",
     "goa_move",
     "index_neighbours",
     "robust_moments",
@@ -73,6 +74,32 @@ def dgoa_move(
     length: typing.SupportsFloat | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def evolve(
+    bounds: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    population: typing.Annotated[
+        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.writeable", "flags.c_contiguous"
+    ],
+    values: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]", "flags.writeable"],
+    archive: typing.Annotated[
+        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.writeable", "flags.c_contiguous"
+    ],
+    trials: typing.Annotated[
+        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.writeable", "flags.c_contiguous"
+    ],
+    controls: typing.Annotated[
+        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.writeable", "flags.c_contiguous"
+    ],
+    memory: typing.Annotated[
+        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.writeable", "flags.c_contiguous"
+    ],
+    trial_values: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    adaptive: bool,
+    islands: typing.SupportsInt | typing.SupportsIndex,
+    migrate: bool,
+    survivors: typing.SupportsInt | typing.SupportsIndex,
+    seed: typing.SupportsInt | typing.SupportsIndex,
+    number: typing.SupportsInt | typing.SupportsIndex,
+) -> bool: ...
 def goa_move(
     positions: typing.Annotated[
         numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"

@@ -12,7 +12,7 @@ from gemcore.checks import Floats
 from gemcore.classify.memory import Window
 from gemcore.classify.swarm import LANES, LIVE, LOSS, MOMENTUM, RATE, VELOCITY, Singles, Swarm
 from gemcore.search import Searcher, dgoa_move
-from gemcore.search.searcher import best_index, improves
+from gemcore.search.searcher import improves, lowest
 
 # The paper's search: bounds of (learning rate, momentum), and 30 agents × 20 iterations.
 _PAPER_LOW, _PAPER_HIGH = np.array([1e-4, 0.1]), np.array([0.1, 0.99])
@@ -78,7 +78,7 @@ class WindowTuner:
             pairs = _PAPER_LOW + (_PAPER_HIGH - _PAPER_LOW) * np.clip(points, 0, 1)
             losses = core.trial_losses(network, self.start, *examples, batch_size, pairs, threads)
             self.searcher.tell(losses.copy())
-            leader = best_index(losses[:left])
+            leader = lowest(losses[:left])[0]
             if improves(losses[leader], least):
                 best, least = pairs[leader], float(losses[leader])
             left -= len(points)
