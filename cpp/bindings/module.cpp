@@ -7,6 +7,10 @@ void bind_classifier(py::module_& module);
 void bind_evolution(py::module_& module);
 void bind_goa(py::module_& module);
 void bind_runtime(py::module_& module);
+void bind_surface(py::module_& module);
+void bind_rbf(py::module_& module);
+void bind_committee(py::module_& module);
+void bind_islands(py::module_& module);
 
 }  // namespace gemcore
 
@@ -15,5 +19,9 @@ PYBIND11_MODULE(GEMCORE_MODULE, module) {
   bind_runtime(module);
   bind_classifier(module);
   bind_evolution(module);
+  bind_surface(module);
+  bind_rbf(module);
+  bind_committee(module);
+  bind_islands(module);
   bind_goa(module);
 }

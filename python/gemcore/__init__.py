@@ -2,13 +2,19 @@
 
 from gemcore.checkpoint import CheckpointError, load
 from gemcore.classify import StreamClassifier
+from gemcore.optimize import Categorical, GemParameters, InfeasibleError, Integer, StreamOptimizer
 from gemcore.search import minimize
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Categorical",
     "CheckpointError",
+    "GemParameters",
+    "InfeasibleError",
+    "Integer",
     "StreamClassifier",
+    "StreamOptimizer",
     "load",
     "minimize",
 ]

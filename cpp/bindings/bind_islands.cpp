@@ -1,0 +1,103 @@
+#include <algorithm>
+
+#include "bindings/surfaces.hpp"
+#include "gemcore/islands.hpp"
+#include "gemcore/polish.hpp"
+
+namespace gemcore {
+namespace {
+
+Box box_from(const py::object& object) {
+  Box box{vector_field(object, "lower"), vector_field(object, "upper"),
+          object.attr("integers").cast<std::vector<Index>>(),
+          object.attr("categories").cast<std::vector<std::vector<Index>>>()};
+  const Index d = box.lower.size();
+  require(d > 0 && box.upper.size() == d, "lower and upper must have one value per column");
+  const auto is_column = [&](Index j) { return j >= 0 && j < d; };
+  require(std::ranges::all_of(box.integers, is_column), "an integer column is out of range");
+  for (const std::vector<Index>& columns : box.categories) {
+    require(!columns.empty() && std::ranges::all_of(columns, is_column),
+            "a category's column is out of range");
+  }
+  return box;
+}
+
+Support support_from(const py::object& object, Index d) {
+  Support support{vector_field(object, "shift"), matrix_field(object, "whitening"),
+                  matrix_field(object, "rows"), object.attr("radius").cast<double>()};
+  require(support.shift.size() == d && support.whitening.rows() == d &&
+              support.rows.cols() == support.whitening.cols(),
+          "the parts of the support disagree in shape");
+  return support;
+}
+
+Goal goal_from(py::handle object, Index d) {
+  Goal goal;
+  for (const py::handle member : object.attr("members")) {
+    goal.members.push_back(surface_from(member, d));
+  }
+  goal.weights = vector_field(object, "weights");
+  goal.anchor = vector_field(object, "anchor");
+  goal.pull = vector_field(object, "pull");
+  require(goal.weights.size() == std::ssize(goal.members), "each member needs a weight");
+  require(goal.pull.size() <= d && goal.anchor.size() == goal.pull.size(),
+          "anchor and pull must have one value per column");
+  for (const py::handle limit : object.attr("limits")) {
+    const auto [surface, low, high] = limit.cast<std::tuple<py::object, double, double>>();
+    goal.limits.push_back({surface_from(surface, d), low, high});
+  }
+  if (const py::object support = object.attr("support"); !support.is_none()) {
+    goal.support = support_from(support, d);
+  }
+  // A borrowed reference: the Python goal outlives the search.
+  if (const py::handle function = object.attr("constraints"); !function.is_none()) {
+    goal.constraints = [function](const Matrix& points) {
+      const py::gil_scoped_acquire gil;
+      Vector broken = function(points).cast<Vector>();
+      require(broken.size() == points.rows(), "constraints must give one value per point");
+      return broken;
+    };
+  }
+  return goal;
+}
+
+std::tuple<Matrix, double, Index> search(const py::sequence& goal_objects,
+                                         const std::vector<Matrix>& populations,
+                                         const py::object& box_object, Index generations,
+                                         Index migration_interval, double scale, double crossover,
+                                         std::uint64_t seed, int threads) {
+  const Box box = box_from(box_object);
+  std::vector<Goal> goals;
+  for (const py::handle goal : goal_objects) goals.push_back(goal_from(goal, box.lower.size()));
+  require(!goals.empty() && goals.size() == populations.size(), "each island needs a population");
+  for (const Matrix& population : populations) {
+    require(population.rows() >= 4 && population.cols() == box.lower.size(),
+            "a population needs at least four points of the box");
+  }
+  require(generations >= 1 && migration_interval >= 1 && crossover >= 0 && crossover <= 1,
+          "generations and migration_interval must be positive, and crossover from 0 to 1");
+  IslandResult result = without_gil([&] {
+    return search_islands(goals, populations, box,
+                          {generations, migration_interval, scale, crossover}, seed, threads);
+  });
+  return {std::move(result.trace), result.score.violation, result.accepted};
+}
+
+Vector polish_point(const py::object& goal_object, const py::object& box_object,
+                    const VectorView& start, const MatrixView& axes, int iterations) {
+  const Box box = box_from(box_object);
+  const Goal goal = goal_from(goal_object, box.lower.size());
+  require(start.size() == box.lower.size() && axes.cols() == start.size(),
+          "start and axes must have the columns of the box");
+  return without_gil([&] { return polish(goal, box, start, axes, iterations); });
+}
+
+}  // namespace
+
+void bind_islands(py::module_& module) {
+  module.def("search_islands", &search, "goals"_a, "populations"_a, "box"_a, "generations"_a,
+             "migration_interval"_a, "scale"_a, "crossover"_a, "seed"_a, "threads"_a);
+  module.def("polish", &polish_point, "goal"_a, "box"_a, "start"_a, "axes"_a, "iterations"_a);
+}
+
+}  // namespace gemcore

@@ -1,0 +1,101 @@
+#include "bindings/surfaces.hpp"
+
+namespace gemcore {
+namespace {
+
+using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
+
+Doubles array_field(py::handle object, const char* name, int dimensions) {
+  Doubles array(object.attr(name));
+  require(array.ndim() == dimensions, "a stored array has the wrong number of dimensions");
+  return array;
+}
+
+bool absent_or(const Matrix& part, Index columns) {
+  return part.rows() == 0 || part.cols() == columns;
+}
+
+}  // namespace
+
+Vector vector_field(py::handle object, const char* name) {
+  const Doubles array = array_field(object, name, 1);
+  return Eigen::Map<const Vector>(array.data(), array.shape(0));
+}
+
+Matrix matrix_field(py::handle object, const char* name) {
+  const Doubles array = array_field(object, name, 2);
+  return Eigen::Map<const Matrix>(array.data(), array.shape(0), array.shape(1));
+}
+
+Warp warp_from(const Vector& numbers) {
+  require(numbers.size() == 4, "a warp has four numbers");
+  return {numbers[0], numbers[1], numbers[2], numbers[3]};
+}
+
+Vector numbers_of(const Warp& warp) {
+  return Eigen::Vector4d(warp.low, warp.high, warp.bend, warp.power);
+}
+
+Surface surface_from(py::handle object, Index columns) {
+  Surface s{{vector_field(object, "shift"), vector_field(object, "scale")},
+            warp_from(vector_field(object, "warp")),
+            object.attr("offset").cast<double>(),
+            vector_field(object, "metric"),
+            matrix_field(object, "centres"),
+            vector_field(object, "sharpness"),
+            vector_field(object, "weights"),
+            matrix_field(object, "powers"),
+            matrix_field(object, "cross"),
+            matrix_field(object, "bowls")};
+  const Index d = s.dimension(), count = s.centres.rows();
+  require(d <= columns, "the points have fewer columns than the surface");
+  require(s.scaling.scale.size() == d && absent_or(s.centres, d) &&
+              (count == 0 || s.metric.size() == d) && s.sharpness.size() == count &&
+              s.weights.size() == count && absent_or(s.powers, d) && absent_or(s.cross, d) &&
+              s.cross.rows() <= d && absent_or(s.bowls, d + 2),
+          "the parts of a surface disagree in shape");
+  return s;
+}
+
+std::optional<Surface> optional_surface_from(py::handle object, Index columns) {
+  if (object.is_none()) return std::nullopt;
+  return surface_from(object, columns);
+}
+
+py::dict fields_of(const Surface& s) {
+  return py::dict("shift"_a = s.scaling.shift, "scale"_a = s.scaling.scale,
+                  "warp"_a = numbers_of(s.warp), "offset"_a = s.offset, "metric"_a = s.metric,
+                  "centres"_a = s.centres, "sharpness"_a = s.sharpness, "weights"_a = s.weights,
+                  "powers"_a = s.powers, "cross"_a = s.cross, "bowls"_a = s.bowls);
+}
+
+void bind_surface(py::module_& module) {
+  module.def(
+      "evaluate_surfaces",
+      [](const py::sequence& objects, const MatrixView& x, int threads) {
+        std::vector<Surface> surfaces;
+        for (const py::handle object : objects) surfaces.push_back(surface_from(object, x.cols()));
+        const py::gil_scoped_release release;
+        Matrix y(std::ssize(surfaces), x.rows());
+        for (Index m = 0; m < y.rows(); ++m) y.row(m) = surfaces[m].evaluate(x, threads);
+        return y;
+      },
+      "surfaces"_a, "x"_a, "threads"_a);
+  module.def(
+      "warp_forward",
+      [](const Vector& warp, const VectorView& y) -> Vector { return warp_from(warp).forward(y); },
+      "warp"_a, "y"_a);
+  module.def(
+      "warp_slope",
+      [](const Vector& warp, const VectorView& y) -> Vector { return warp_from(warp).slope(y); },
+      "warp"_a, "y"_a);
+  module.def(
+      "nearest_distances",
+      [](const MatrixView& points, const MatrixView& rows, bool skip_equal) -> Vector {
+        require(points.cols() == rows.cols(), "points and rows must have the same columns");
+        return nearest_rows(points, rows, skip_equal).squared_distance.cwiseSqrt();
+      },
+      "points"_a, "rows"_a, "skip_equal"_a, WithoutGil());
+}
+
+}  // namespace gemcore

@@ -1,0 +1,23 @@
+// Surfaces to and from Python, where they are objects with one attribute per field.
+#pragma once
+
+#include <optional>
+
+#include "bindings/bindings.hpp"
+#include "gemcore/surface.hpp"
+
+namespace gemcore {
+
+Vector vector_field(py::handle object, const char* name);
+Matrix matrix_field(py::handle object, const char* name);
+
+Warp warp_from(const Vector& numbers);
+Vector numbers_of(const Warp& warp);
+
+// Checks that the parts agree in shape, and that the surface reads at most `columns` inputs.
+Surface surface_from(py::handle object, Index columns);
+std::optional<Surface> optional_surface_from(py::handle object, Index columns);
+
+py::dict fields_of(const Surface& surface);
+
+}  // namespace gemcore

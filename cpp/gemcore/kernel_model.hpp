@@ -1,0 +1,44 @@
+// A Gaussian process on a warped outcome, which forgets and which sets wild readings aside.
+#pragma once
+
+#include <optional>
+
+#include "gemcore/covariance.hpp"
+#include "gemcore/surface.hpp"
+
+namespace gemcore {
+
+// Newest first. Variances are shares of the variance of the warped outcome.
+struct LoggedRows {
+  MatrixView x;
+  VectorView y;
+  VectorView age;        // in rows; increasing
+  VectorView source;     // rows from one regime share a number
+  VectorView staleness;  // the variance by which that regime differs from the present
+};
+
+// What one fit hands to the next, so that a step or two keeps the likelihood near its peak.
+struct KernelTuning {
+  Vector variances;  // one per Part
+  Vector lengths;    // logarithms: each input's departure from the common length, then that length
+  Vector steps;      // the last change in each of `lengths`
+  Warp warp;
+};
+
+struct KernelFit {
+  Fitted fitted;
+  KernelTuning next;
+  Vector variances;  // of each Part in this fit
+  double unit;       // the standard deviation of the warped outcome
+  Matrix factor;     // the Cholesky factor of the rows' covariance
+  Indices outliers;
+};
+
+KernelFit fit_kernel_model(const LoggedRows& rows, const std::optional<KernelTuning>& start,
+                           int iterations, int threads);
+
+// The standard deviation of a new reading at each row of `x`, in the fit's `unit`s.
+Vector kernel_model_spread(const Surface& surface, const VectorView& variances,
+                           const MatrixView& factor, const MatrixView& x, int threads);
+
+}  // namespace gemcore

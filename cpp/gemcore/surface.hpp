@@ -1,0 +1,43 @@
+// What every surrogate comes to once it is fitted, so that one kernel evaluates them all.
+#pragma once
+
+#include "gemcore/points.hpp"
+#include "gemcore/types.hpp"
+#include "gemcore/warp.hpp"
+
+namespace gemcore {
+
+// Cubes and fourth powers stop growing here, since they would run wild outside the data.
+inline constexpr double kPowerReach = 2;
+
+// With u the scaled point, y = warp^-1(offset + Gaussians + polynomial + lowest bowl).
+// A part that a surrogate does not use has no rows.
+struct Surface {
+  Scaling scaling;
+  Warp warp;
+  double offset = 0;
+
+  // sum_k weights[k] * exp(-sharpness[k] * |u * metric - centres[k]|^2)
+  Vector metric;
+  Matrix centres;
+  Vector sharpness, weights;
+
+  // sum_p powers[p] . u^(p + 1) + u' cross u, where `cross` is lower triangular.
+  Matrix powers, cross;
+
+  // min_k bowls[k] . (1, |u|^2, u)
+  Matrix bowls;
+
+  Index dimension() const { return scaling.shift.size(); }
+  double seconds_per_point() const;
+  PerPoint evaluate_block(const PointBlock& x) const;
+  Vector evaluate(const MatrixView& x, int threads = 1) const;
+};
+
+// A surrogate, with an estimate of its error on each row had that row been left out.
+struct Fitted {
+  Surface surface;
+  Vector held_out;
+};
+
+}  // namespace gemcore

@@ -1,0 +1,80 @@
+#include "gemcore/warp.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gemcore {
+namespace {
+
+using Array = Eigen::ArrayXd;
+
+// Both parameters have a removable singularity at zero; stepping round it is simpler.
+double off_zero(double value) { return std::copysign(std::max(std::abs(value), 1e-3), value); }
+
+// The constants of one warp, in terms of t.
+struct Shape {
+  explicit Shape(const Warp& warp)
+      : stretch(std::expm1(warp.bend)),
+        total(std::expm1(warp.bend * warp.power)),
+        first_slope(warp.power * stretch / total),
+        last_slope(first_slope * std::exp(warp.bend * (warp.power - 1))) {}
+
+  Array log_s(const Array& t) const { return (1 + stretch * t.max(0.0).min(1.0)).log(); }
+
+  double stretch, total, first_slope, last_slope;
+};
+
+Array unit_range(const Warp& warp, const VectorView& y) {
+  return (y.array() - warp.low) / (warp.high - warp.low);
+}
+
+}  // namespace
+
+Warp Warp::spanning(const VectorView& y) {
+  const double low = y.minCoeff(), high = y.maxCoeff();
+  return {low, high > low ? high : low + std::max(1.0, std::abs(low))};
+}
+
+Warp Warp::moved_to(const VectorView& y) const {
+  const Warp range = spanning(y);
+  const double rate = std::expm1(bend) / (high - low);
+  const double first = 1 + rate * (range.low - low), last = 1 + rate * (range.high - low);
+  return range.with_shape(first > 0 && last > 0 ? std::log(last / first) : bend, power);
+}
+
+Warp Warp::with_shape(double new_bend, double new_power) const {
+  return {low, high, off_zero(std::clamp(new_bend, -8.0, 8.0)),
+          off_zero(std::clamp(new_power, -2.0, 3.0))};
+}
+
+Array Warp::forward(const VectorView& y) const {
+  const Shape shape(*this);
+  const Array t = unit_range(*this, y);
+  return ((power * shape.log_s(t)).exp() - 1) / shape.total + shape.first_slope * t.min(0.0) +
+         shape.last_slope * (t - 1).max(0.0);
+}
+
+Array Warp::forward_comparable(const VectorView& y, double* divisor) const {
+  const Shape shape(*this);
+  const Array log_s = shape.log_s(unit_range(*this, y));
+  const double mean_slope = shape.first_slope * std::exp((power - 1) * log_s.mean());
+  if (divisor != nullptr) *divisor = mean_slope;
+  return ((power * log_s).exp() - 1) * (1 / (shape.total * mean_slope));
+}
+
+void Warp::invert(Eigen::Ref<Array> z) const {
+  if (power != 1) {
+    const Shape shape(*this);
+    z = (((1 + shape.total * z.max(0.0).min(1.0)).log() / power).exp() - 1) / shape.stretch +
+        z.min(0.0) / shape.first_slope + (z - 1).max(0.0) / shape.last_slope;
+  }
+  z = low + (high - low) * z;
+}
+
+Array Warp::slope(const VectorView& y) const {
+  const Shape shape(*this);
+  return ((power - 1) * shape.log_s(unit_range(*this, y))).exp() *
+         (shape.first_slope / (high - low));
+}
+
+}  // namespace gemcore

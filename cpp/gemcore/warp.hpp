@@ -1,0 +1,37 @@
+// Monotone warps of the outcome, under which simple models fit better.
+#pragma once
+
+#include "gemcore/types.hpp"
+
+namespace gemcore {
+
+// A Box-Cox transform with a free pole, so that it depends on neither the units nor the offset
+// of y. With t = (y - low) / (high - low) and s = 1 + (e^bend - 1) t, it is
+//   z = (s^power - 1) / (e^(bend * power) - 1),
+// which maps [low, high] onto [0, 1]. Beyond the ends it continues as a straight line.
+// power = 1 is the identity, 0 a shifted logarithm, -1 a reciprocal. Requires high > low.
+struct Warp {
+  double low = 0, high = 1, bend = 1, power = 1;
+
+  // The identity over the range of `y`.
+  static Warp spanning(const VectorView& y);
+
+  // The same pole and power over the range of `y`, if the pole lies outside that range.
+  Warp moved_to(const VectorView& y) const;
+
+  // Within the range that the arithmetic can bear.
+  Warp with_shape(double bend, double power) const;
+
+  Eigen::ArrayXd forward(const VectorView& y) const;
+
+  // Divided by its mean log-slope, so that the errors of fits under different warps compare as
+  // their likelihoods do. Requires y in [low, high].
+  Eigen::ArrayXd forward_comparable(const VectorView& y, double* divisor = nullptr) const;
+
+  void invert(Eigen::Ref<Eigen::ArrayXd> z) const;
+
+  // dz/dy.
+  Eigen::ArrayXd slope(const VectorView& y) const;
+};
+
+}  // namespace gemcore

@@ -1,0 +1,17 @@
+"""Which settings are best right now."""
+
+from gemcore.optimize.optimizer import StreamOptimizer
+from gemcore.optimize.parameters import GemParameters
+from gemcore.optimize.request import InfeasibleError
+from gemcore.optimize.results import Recommendation, Update
+from gemcore.optimize.variables import Categorical, Integer
+
+__all__ = [
+    "Categorical",
+    "GemParameters",
+    "InfeasibleError",
+    "Integer",
+    "Recommendation",
+    "StreamOptimizer",
+    "Update",
+]

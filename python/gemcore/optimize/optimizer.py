@@ -1,0 +1,273 @@
+"""The public optimiser: checks what users give it, and commits a change only once it is whole."""
+
+import copy
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Literal, overload
+
+import numpy as np
+
+from gemcore.checkpoint import Saveable, stored
+from gemcore.checks import Floats, as_floats, check_choice, check_seed, check_threads
+from gemcore.frames import named_columns, pick_columns
+from gemcore.optimize.advice import advise
+from gemcore.optimize.archive import REGIME_ROWS
+from gemcore.optimize.parameters import GemParameters
+from gemcore.optimize.request import (
+    Constraint,
+    Request,
+    limits_by_target,
+    step_bounds,
+    violation_of,
+    with_current,
+)
+from gemcore.optimize.results import Recommendation, Update
+from gemcore.optimize.rows import Rows
+from gemcore.optimize.space import Space
+from gemcore.optimize.tracker import Tracker
+from gemcore.optimize.variables import LARGEST_VALUE
+from gemcore.threads import thread_count
+
+_LEAST_STEP_ROWS = 50
+
+
+@stored("StreamOptimizer")
+class StreamOptimizer(Saveable):
+    """Learns from logged (settings, outcome) rows which settings are best now.
+
+    Parameters
+    ----------
+    bounds : list or dict, optional
+        An entry for each setting, in a dict if they have names: `(low, high)`, `Integer(low,
+        high)` or `Categorical(choices)`. Whatever is None comes from the rows seen so far.
+    method : {"auto", "gem-ea"}
+        "gem-ea" is the paper's method. It does not keep to the region that the rows cover.
+    maximize : bool
+        Whether a larger outcome is better.
+    seed : int, optional
+        The same seed and the same calls give the same results.
+    threads : int, optional
+        The most threads to use. It changes no result.
+    parameters : GemParameters, optional
+        The paper's parameters.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).uniform(-5, 5, (100, 2))
+    >>> optimizer = StreamOptimizer(bounds=[(-5, 5)] * 2, seed=0)
+    >>> optimizer.tell(X, ((X - [1, -3]) ** 2).sum(axis=1)).drifted
+    False
+    >>> optimizer.recommend().x.round(1)
+    array([ 1., -3.])
+    """
+
+    method: str
+    maximize: bool
+    seed: int
+    threads: int | None
+    _space: Space
+    _outcomes: list[Hashable]
+    _seen: Floats
+    _tracker: Tracker
+
+    def __init__(
+        self,
+        bounds: Any = None,
+        *,
+        method: str = "auto",
+        maximize: bool = False,
+        seed: int | None = None,
+        threads: int | None = None,
+        parameters: GemParameters | None = None,
+    ) -> None:
+        if not isinstance(parameters, GemParameters | None):
+            raise TypeError(f"parameters is {parameters!r}; it must be a GemParameters")
+        self.method = check_choice("method", method, ("auto", "gem-ea"))
+        self.maximize = bool(maximize)
+        self.seed = check_seed(seed)
+        self.threads = check_threads(threads)
+        self._space = Space.declared(bounds)
+        self._outcomes = []
+        self._seen = np.empty((2, 0))
+        nothing = Rows.from_log(np.empty((0, 0)), np.empty((0, 1)))
+        self._tracker = Tracker(parameters or GemParameters(), method == "auto", nothing, [None])
+
+    def __repr__(self) -> str:
+        return f"<StreamOptimizer method={self.method!r}, {self.rows_seen} rows>"
+
+    @property
+    def rows_seen(self) -> int:
+        """The number of rows learned."""
+        return self._tracker.clock
+
+    def tell(self, X: Any, y: Any, context: Any = None, outcomes: Any = None) -> Update:
+        """Learn from any number of rows, oldest first. If it raises, nothing has changed.
+
+        Parameters
+        ----------
+        X : array, data frame or dict
+            The settings. Tables are matched by column name. NaN means missing.
+        y : array
+            The outcome to optimise. A row where it is NaN is skipped.
+        context : array, data frame or dict, optional
+            Columns that are observed but cannot be set, such as the weather.
+        outcomes : data frame or dict, optional
+            Other logged outcomes by name, on which `recommend` can put limits.
+        """
+        first = not self.rows_seen
+        targets, names = self._targets(y, outcomes, first)
+        space = self._space.meeting(X, context, len(targets), first)
+        x = space.encode(X, context, len(targets))
+        if len(x) != len(targets):
+            raise ValueError(f"X has {len(x)} rows, but y has {len(targets)}")
+        usable = ~np.isnan(targets[:, 0])
+        skipped = len(x) - int(usable.sum())
+        if skipped:
+            x, targets = x[usable], targets[usable]
+        if not len(x):
+            return Update(False, 0.0, self._tracker.number, False, skipped, 0)
+
+        seen = np.zeros((2, space.width)) if not first else np.full((2, space.width), np.nan)
+        seen[:, : self._seen.shape[1]] = self._seen
+        seen = np.array([np.fmin(seen[0], np.fmin.reduce(x)), np.fmax(seen[1], np.fmax.reduce(x))])
+        units = space.units(seen)
+        tracker = copy.copy(self._tracker)
+        if first:
+            tracker.forecasters = [None] * targets.shape[1]
+        severity, recalled, done = 0.0, False, 0
+        while done < len(x):
+            # Each step is tested on a model of at least as many rows before it is learned.
+            step = slice(done, done + min(max(len(tracker.rows), _LEAST_STEP_ROWS), REGIME_ROWS))
+            seed = self._seed_at(tracker.clock)
+            found = tracker.absorb(
+                Rows.from_log(x[step], targets[step]), units, seed, self._threads
+            )
+            severity, recalled, done = max(severity, found[0]), recalled or found[1], step.stop
+        vars(self).update(_space=space, _outcomes=names, _seen=seen, _tracker=tracker)
+        recalled = recalled and tracker.twin is not None
+        return Update(severity > 0, severity, tracker.number, recalled, skipped, space.missing(x))
+
+    def recommend(
+        self,
+        context: Any = None,
+        *,
+        constraints: Constraint | Sequence[Constraint] = (),
+        limits: Mapping[Hashable, tuple[float | None, float | None]] | None = None,
+        current: Any = None,
+        max_step: Any = None,
+        extrapolate: bool = False,
+    ) -> Recommendation:
+        """The best settings for the present regime. It changes nothing in the model.
+
+        Parameters
+        ----------
+        context : one row, optional
+            The conditions to recommend for; by default, those of the last row.
+        constraints : function or list of functions
+            Each takes the settings (a dict if they have names, else an array) and allows them by
+            returning a number that is at most 0, or True.
+        limits : dict, optional
+            `(low, high)` for outcomes given to `tell`, with None for an open end.
+        current : one row, optional
+            The settings that `max_step` is measured from; by default, those of the last row.
+        max_step : number, list or dict, optional
+            How far each setting may move. 0 holds a setting, also a categorical one.
+        extrapolate : bool
+            Search all of the bounds, even where no logged row gives support.
+
+        Raises
+        ------
+        InfeasibleError
+            If no settings meet all that was asked.
+        """
+        space, tracker, objective = self._space, self._tracker, self._tracker.objective
+        point = tracker.rows.x[0]
+        if context is not None:
+            point = space.with_context(point[None], context)[0]
+        if current is not None:
+            point = with_current(space, point, current)
+        request = Request(
+            point,
+            *step_bounds(space, point, max_step),
+            limits_by_target(limits, self._outcomes),
+            violation_of(space, constraints),
+            extrapolate,
+        )
+        rng = np.random.default_rng(self._seed_at(tracker.clock))
+        best, trace = advise(tracker, space, request, self._seen, rng, self._threads)
+        x = best[None]
+        predicted = objective.predict(x, 1)
+        others = zip(self._outcomes, tracker.forecasters[1:], strict=True)
+        return Recommendation(
+            x=space.decode(x)[0],
+            settings=space.by_name(x)[0],
+            predicted=self._sign * float(predicted[0]),
+            std=float(objective.std(x, predicted, 1)[0]),
+            regime=tracker.number,
+            outcomes={name: float(f.predict(x, 1)[0]) if f else np.nan for name, f in others},
+            trace=space.decode(trace),
+        )
+
+    @overload
+    def predict(
+        self, X: Any, context: Any = None, return_std: Literal[False] = False
+    ) -> Floats: ...
+
+    @overload
+    def predict(
+        self, X: Any, context: Any = None, *, return_std: Literal[True]
+    ) -> tuple[Floats, Floats]: ...
+
+    def predict(
+        self, X: Any, context: Any = None, return_std: bool = False
+    ) -> Floats | tuple[Floats, Floats]:
+        """The outcome expected at each row of settings, in the present regime.
+
+        `context` has a row for each row of `X`, or one for all. With `return_std`, the standard
+        deviations come too: nine readings in ten should fall within 1.645 of them.
+        """
+        objective = self._tracker.objective
+        x = self._space.encode(X, context)
+        predicted = objective.predict(x, self._threads)
+        if return_std:
+            return self._sign * predicted, objective.std(x, predicted, self._threads)
+        return self._sign * predicted
+
+    @property
+    def _sign(self) -> int:
+        return -1 if self.maximize else 1
+
+    @property
+    def _threads(self) -> int:
+        return thread_count(self.threads)
+
+    def _seed_at(self, clock: int) -> int:
+        """Seeds follow from the count of rows, so there is no random state for a read to change."""
+        return (self.seed * 0x9E3779B97F4A7C15 + clock) % 2**64
+
+    def _targets(self, y: Any, outcomes: Any, first: bool) -> tuple[Floats, list[Hashable]]:
+        """A column for the objective, turned to be minimised, and one for each other outcome."""
+        objective = np.atleast_1d(as_floats("y", y))
+        if objective.shape[1:] not in ((), (1,)):
+            raise ValueError(f"y has shape {objective.shape}; it must have one value per row")
+        columns = {} if outcomes is None else named_columns("outcomes", outcomes)
+        if columns is None:
+            raise TypeError("outcomes must be a data frame or a dict of columns")
+        names = list(columns) if first else self._outcomes
+        if columns and not names:
+            raise ValueError("outcomes were given, but the model's first rows had none")
+        targets = np.full((len(objective), 1 + len(names)), np.nan)
+        targets[:, 0] = self._sign * objective.ravel()
+        for position, values in enumerate(
+            pick_columns("outcomes", columns, names if columns else [])
+        ):
+            if len(values) != len(targets):
+                raise ValueError(f"outcomes has {len(values)} rows, but y has {len(targets)}")
+            targets[:, 1 + position] = as_floats("outcomes", values[:, None], names[position:])[
+                :, 0
+            ]
+        too_large = np.abs(targets) > LARGEST_VALUE
+        if too_large.any():
+            row, column = np.argwhere(too_large)[0]
+            raise ValueError(f"{['y', *names][column]} is beyond ±{LARGEST_VALUE} at row {row}")
+        return targets, names

@@ -1,0 +1,135 @@
+"""What a user asks of a recommendation, checked and put in terms of the columns."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gemcore.checks import Floats, check_number
+from gemcore.frames import named_columns
+from gemcore.optimize.space import Space
+from gemcore.optimize.variables import CategoricalVariable, Variable, interval
+
+Constraint: TypeAlias = Callable[[Any], float | bool]
+
+
+class InfeasibleError(ValueError):
+    """No settings meet all that was asked."""
+
+
+@dataclass(frozen=True)
+class Request:
+    point: Floats
+    """The current settings and the context."""
+    lower: Floats
+    upper: Floats
+    """The bounds, narrowed by the largest step. Infinite where the rows are to decide."""
+    limits: dict[int, tuple[float, float]]
+    """By target."""
+    constraints: Callable[[Floats], Floats] | None
+    extrapolate: bool
+
+
+def step_bounds(space: Space, point: Floats, max_step: Any) -> tuple[Floats, Floats]:
+    """The declared bounds, narrowed to within `max_step` of the settings in `point`."""
+    lower, upper = space.bounds()
+    for variable, step in _steps(space, max_step):
+        now = point[variable.columns]
+        if np.isnan(now).any():
+            raise ValueError(f"max_step needs the current value of {variable.name!r}; pass current")
+        if isinstance(variable, CategoricalVariable):
+            if step == 0:
+                lower[variable.columns] = upper[variable.columns] = now
+            continue
+        low, high = max(variable.low, now[0] - step), min(variable.high, now[0] + step)
+        if variable.whole:
+            low, high = np.ceil(low), np.floor(high)
+        if low > high:
+            raise InfeasibleError(
+                f"{variable.name!r} is now {now[0]:g}, and no step of up to {step:g} reaches "
+                f"a value that its bounds ({variable.low:g}, {variable.high:g}) allow"
+            )
+        lower[variable.column], upper[variable.column] = low, high
+    return lower, upper
+
+
+def with_current(space: Space, point: Floats, current: Any) -> Floats:
+    """`point` with the settings that `current` gives; by name, it need not give them all."""
+    point = point.copy()
+    variables = space.settings.variables
+    columns = named_columns("current", current)
+    if columns is None:
+        given = list(zip(variables, space.settings.split(current, 1), strict=True))
+    else:
+        given = [(_setting(space, "current", name), values) for name, values in columns.items()]
+    for variable, values in given:
+        if len(values) != 1:
+            raise ValueError(f"current has {len(values)} rows; it must have 1")
+        point[variable.columns] = 0
+        variable.write("current", values, point[None])
+    return point
+
+
+def limits_by_target(
+    limits: Mapping[Hashable, Any] | None, outcomes: list[Hashable]
+) -> dict[int, tuple[float, float]]:
+    by_target = {}
+    for name, pair in (limits or {}).items():
+        if name not in outcomes:
+            told = ", ".join(map(repr, outcomes)) or "none"
+            raise ValueError(f"limits names {name!r}, but the outcomes given to tell are: {told}")
+        by_target[1 + outcomes.index(name)] = interval(f"limits of {name!r}", pair)
+    return by_target
+
+
+def violation_of(
+    space: Space, constraints: Constraint | Sequence[Constraint]
+) -> Callable[[Floats], Floats] | None:
+    """A function that gives, for each row, by how much it breaks the constraints."""
+    functions = [constraints] if callable(constraints) else list(constraints)
+    for function in functions:
+        if not callable(function):
+            raise TypeError(f"constraints holds {function!r}; each must be a function of settings")
+
+    def violation(x: Floats) -> Floats:
+        points = space.by_name(x) if space.settings.named else list(space.decode(x))
+        return np.array([sum(_excess(f(point)) for f in functions) for point in points], float)
+
+    return violation if functions else None
+
+
+def _excess(answer: Any) -> float:
+    if isinstance(answer, bool | np.bool_):
+        return float(not answer)
+    try:
+        value = float(answer)
+    except TypeError:
+        raise TypeError(
+            f"a constraint returned {answer!r}; it must return a number or a bool"
+        ) from None
+    return math.inf if math.isnan(value) else max(value, 0.0)
+
+
+def _steps(space: Space, max_step: Any) -> list[tuple[Variable, float]]:
+    variables = space.settings.variables
+    if max_step is None:
+        return []
+    if isinstance(max_step, Mapping):
+        pairs = [(_setting(space, "max_step", name), step) for name, step in max_step.items()]
+    elif np.ndim(max_step) == 0:
+        pairs = [(variable, max_step) for variable in variables]
+    elif len(max_step) == len(variables):
+        pairs = list(zip(variables, max_step, strict=True))
+    else:
+        raise ValueError(f"max_step has {len(max_step)} values for {len(variables)} settings")
+    return [(v, check_number(f"max_step of {v.name!r}", step, 0)) for v, step in pairs]
+
+
+def _setting(space: Space, argument: str, name: Hashable) -> Variable:
+    for variable in space.settings.variables:
+        if variable.name == name:
+            return variable
+    names = ", ".join(repr(variable.name) for variable in space.settings.variables)
+    raise ValueError(f"{argument} names {name!r}, but the settings are {names}")
