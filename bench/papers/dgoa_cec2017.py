@@ -15,7 +15,7 @@ DIMENSION = 30
 BOUNDS = [(-100.0, 100.0)] * DIMENSION
 FUNCTIONS = [1, *range(3, 31)]  # the competition withdrew F2 as numerically unstable
 ERROR_FLOOR = 1e-8
-METHODS = ["auto", "l-shade", "scipy", "goa", "dgoa"]
+RUNS = {"auto": 5, "l-shade": 5, "scipy": 5, "goa": 3, "dgoa": 3}
 COMPETITION = "cec2017_30d_mean_errors.csv"
 
 Objective = Callable[[list[list[float]]], list[float]]
@@ -23,8 +23,8 @@ Objective = Callable[[list[list[float]]], list[float]]
 
 def tasks(settings: Settings) -> Iterator[Task]:
     functions, budget = ([1, 5, 12, 21], 9_000) if settings.quick else (FUNCTIONS, 300_000)
-    for seed in settings.seeds(5):
-        for method in METHODS:
+    for method, runs in RUNS.items():
+        for seed in settings.seeds(runs):
             for function in functions:
                 yield {"method": method, "function": function, "budget": budget, "seed": seed}
 
@@ -68,7 +68,8 @@ def lowest_value(method: str, objective: Objective, budget: int, seed: int) -> f
 
 def report(settings: Settings, results: pd.DataFrame) -> None:
     errors = results.pivot_table("error", "function", "method", sort=False)
-    print_table(f"Mean error of {results.seed.nunique()} runs", errors)
+    runs = results.groupby("method", sort=False).seed.nunique().to_dict()
+    print_table(f"Mean error; runs: {runs}", errors)
     compared = errors
     if settings.data is not None and not settings.quick:
         entries = pd.read_csv(settings.data_file(COMPETITION), index_col="function")
