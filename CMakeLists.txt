@@ -26,6 +26,8 @@ if(GEMCORE_OPENMP)
 endif()
 if(GEMCORE_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g1)
+  # Eigen then checks indices and shapes too, as does the standard library.
+  add_compile_options(-UNDEBUG -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
