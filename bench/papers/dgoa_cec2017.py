@@ -1,24 +1,17 @@
 """DGOA experiment 8: CEC 2017 in 30 dimensions, against L-SHADE and SciPy."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, stats
+from scipy import stats
 
-import gemcore
+from bench.papers.minimizers import ERROR_FLOOR, FUNCTIONS, final_error
 from bench.papers.output import plot, print_table
 from bench.papers.runner import Settings, Task
-from gemcore.checks import Floats
 
-DIMENSION = 30
-BOUNDS = [(-100.0, 100.0)] * DIMENSION
-FUNCTIONS = [1, *range(3, 31)]  # the competition withdrew F2 as numerically unstable
-ERROR_FLOOR = 1e-8
 RUNS = {"auto": 5, "l-shade": 5, "scipy": 5, "goa": 3, "dgoa": 3}
 COMPETITION = "cec2017_30d_mean_errors.csv"
-
-Objective = Callable[[list[list[float]]], list[float]]
 
 
 def tasks(settings: Settings) -> Iterator[Task]:
@@ -30,40 +23,7 @@ def tasks(settings: Settings) -> Iterator[Task]:
 
 
 def run(settings: Settings, method: str, function: int, budget: int, seed: int) -> Task:
-    import minionpy
-
-    problem = minionpy.CEC2017Functions(function, DIMENSION)
-    return {"error": max(lowest_value(method, problem, budget, seed) - problem.f_opt, ERROR_FLOOR)}
-
-
-def lowest_value(method: str, objective: Objective, budget: int, seed: int) -> float:
-    import minionpy
-
-    def on_rows(points: Floats) -> list[float]:
-        return objective(points.tolist())
-
-    if method == "l-shade":
-        published = {"population_size": 18 * DIMENSION, "x_tol": -1.0}
-        return (
-            minionpy.LSHADE(objective, BOUNDS, maxevals=budget, seed=seed, options=published)
-            .optimize()
-            .fun
-        )
-    if method == "scipy":
-        # Its default strategy and population, kept from stopping early or passing the budget.
-        return optimize.differential_evolution(
-            lambda columns: np.array(on_rows(columns.T)),
-            BOUNDS,
-            maxiter=budget // (15 * DIMENSION) - 1,
-            tol=0,
-            polish=False,
-            vectorized=True,
-            updating="deferred",
-            rng=seed,
-        ).fun
-    return gemcore.minimize(
-        on_rows, BOUNDS, method=method, max_evals=budget, vectorized=True, seed=seed
-    ).fun
+    return {"error": final_error(method, function, 30, budget, seed)}
 
 
 def report(settings: Settings, results: pd.DataFrame) -> None:
