@@ -3,13 +3,12 @@
 import io
 import json
 import os
-import shutil
 import zipfile
-from pathlib import Path
 from typing import IO, Any, SupportsIndex
 
 import numpy as np
 
+from gemcore.checkpoint.atomic import replacing
 from gemcore.checkpoint.tree import CheckpointError, Codec, is_stored
 
 FORMAT_VERSION = 1
@@ -30,41 +29,44 @@ class Saveable:
         return _restore, (_document(self, codec), codec.arrays, codec.foreign)
 
 
-def save(state: object, path: str | os.PathLike[str]) -> None:
-    """Write `state` so that `path` holds either its old content or the new, whatever happens."""
+def save(state: object, path: str | os.PathLike[str], run: object = None) -> None:
+    """Write `state` so that `path` holds either its old content or the new, whatever happens.
+
+    `run` is what the command line keeps beside a model. `load` passes over it.
+    """
     codec = Codec()
-    document = json.dumps(_document(state, codec), allow_nan=False)
-    target = Path(path).resolve()
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            with zipfile.ZipFile(file, "w") as archive:
-                # A bare ZipInfo has a fixed date, so equal states give equal bytes.
-                archive.writestr(zipfile.ZipInfo(_STATE), document)
-                for position, array in enumerate(codec.arrays):
-                    entry = zipfile.ZipInfo(f"{position}.npy")
-                    with archive.open(entry, "w", force_zip64=True) as member:
-                        np.save(member, np.asarray(array, order="C"), allow_pickle=False)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    document = _document(state, codec)
+    if run is not None:
+        document["run"] = codec.encode(run)
+    text = json.dumps(document, allow_nan=False)
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        # A bare ZipInfo has a fixed date, so equal states give equal bytes.
+        archive.writestr(zipfile.ZipInfo(_STATE), text)
+        for position, array in enumerate(codec.arrays):
+            entry = zipfile.ZipInfo(f"{position}.npy")
+            with archive.open(entry, "w", force_zip64=True) as member:
+                np.save(member, np.asarray(array, order="C"), allow_pickle=False)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model written by `save`. No code from the file is run.
+    """Read a model written by `save` or by `--state`. No code from the file is run.
+
+    The state of a run with `--by` gives a `Fleet`.
 
     Raises
     ------
     CheckpointError
         If the file is damaged, is not a checkpoint, or comes from a newer gemcore.
     """
+    return load_parts(path, "state")[0]
+
+
+def load_parts(path: str | os.PathLike[str], *parts: str) -> list[Any]:
+    """The "state" and the "run" of a file, as asked for. A run that is not there is None."""
     with open(path, "rb") as file:
         try:
-            return _read(file)
+            document, codec = _read(file)
+            return [codec.decode(document[part]) for part in parts]
         except CheckpointError as error:
             raise CheckpointError(f"{path}: {error}") from None
         except Exception as error:  # zipfile, json and NumPy each have their own ways to fail
@@ -73,7 +75,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             ) from error
 
 
-def _read(file: IO[bytes]) -> Any:
+def _read(file: IO[bytes]) -> tuple[dict[str, Any], Codec]:
     with zipfile.ZipFile(file) as archive:
         if any(entry.compress_type != zipfile.ZIP_STORED for entry in archive.infolist()):
             raise ValueError("it is compressed")
@@ -84,7 +86,7 @@ def _read(file: IO[bytes]) -> Any:
             np.load(io.BytesIO(archive.read(f"{position}.npy")), allow_pickle=False)
             for position in range(len(archive.infolist()) - 1)
         ]
-    return Codec(arrays).decode(document["state"])
+    return {"run": None} | document, Codec(arrays)
 
 
 def _document(state: object, codec: Codec) -> dict[str, Any]:
