@@ -2,6 +2,7 @@
 
 from gemcore.checkpoint import CheckpointError, load
 from gemcore.classify import StreamClassifier
+from gemcore.fleet import Fleet
 from gemcore.optimize import Categorical, GemParameters, InfeasibleError, Integer, StreamOptimizer
 from gemcore.search import minimize
 
@@ -10,6 +11,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Categorical",
     "CheckpointError",
+    "Fleet",
     "GemParameters",
     "InfeasibleError",
     "Integer",
