@@ -63,6 +63,9 @@ class Table(Protocol):
     def blocks(self, rows: int) -> Iterator[tuple[Block, Position]]:
         """The finished rows, at most `rows` at a time, each with the position after them."""
 
+    def share_read(self) -> float | None:
+        """How much of a file `blocks` has given, from 0 to 1; None for a pipe."""
+
     def unfinished(self) -> Block | None:
         """What is left after `blocks`: a last row that no line end closes."""
 

@@ -30,6 +30,11 @@ class Lines:
     def __len__(self) -> int:
         return self._count
 
+    @property
+    def size(self) -> int:
+        """The characters in the window."""
+        return len(self._text) - self._start
+
     def peek(self, lines: int | None = None) -> str:
         """The window, or its first `lines` lines."""
         if lines is None or lines >= self._count:

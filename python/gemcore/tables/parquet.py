@@ -64,6 +64,9 @@ class ParquetTable:
             checksum = zlib.crc32(_row_text(block, len(block.lines) - 1).encode())
             yield block, Position(self._offset, checksum, self._opening)
 
+    def share_read(self) -> float:
+        return float(self._offset / max(self._file.metadata.num_rows, 1))
+
     def unfinished(self) -> None:
         return None
 

@@ -113,8 +113,7 @@ class TableReader:
     @property
     def share_read(self) -> float | None:
         """How much of a file has been read, from 0 to 1; None for a pipe."""
-        source = self._source
-        return source.file.tell() / source.size if source.size else None
+        return self._table.share_read()
 
     def while_waiting(self, action: Callable[[], None]) -> None:
         """Have `action` called about 20 times a second while a pipe is silent."""
@@ -172,7 +171,9 @@ class TableReader:
             block = self._table.unfinished()
             if block is None or not block.lines:
                 return None
-            return {name: self._convert(column, block) for name, column in wanted.items()}
+            # On copies, so that half a label is not remembered as a spelling.
+            columns = copy.deepcopy(wanted)
+            return {name: self._convert(column, block) for name, column in columns.items()}
 
     def bookmark(self) -> Bookmark:
         """The place after the last finished line that `batches` gave."""

@@ -54,7 +54,7 @@ class TextTable:
         lines = self._lines
         while True:
             lines.extend()
-            full = len(lines.peek()) > _MAX_HEAD
+            full = lines.size > _MAX_HEAD
             wanted = SAMPLE_ROWS + LAYOUT_LINES + (header_line or 0)
             if lines.ended or full or len(lines) > wanted or not lines.source.ready(_BURST_SECONDS):
                 parser = self._try_parser(expected, header_line, final=lines.ended or full)
@@ -137,6 +137,12 @@ class TextTable:
                 count *= 2
             elif not lines.extend():
                 return
+
+    def share_read(self) -> float | None:
+        source, given = self._lines.source, self._position.offset
+        if not source.size:
+            return None
+        return float(source.file.tell() / source.size * given / max(given + self._lines.size, 1))
 
     def unfinished(self) -> Block | None:
         lines = self._lines

@@ -1,0 +1,41 @@
+"""The `gemcore` command. A command's module is imported only to run it, so `--help` is quick."""
+
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from gemcore.cli.arguments import build_parser
+from gemcore.cli.console import CLOSED_PIPE, FAILED, INTERRUPTED, CommandError, say
+from gemcore.extras import MissingExtraError
+
+__all__ = ["main"]
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        parser = build_parser()
+        options = parser.parse_args(arguments)
+        if options.command is None:
+            parser.print_help(sys.stderr)
+            parser.exit(2)
+        code: int = importlib.import_module(f"gemcore.cli.{options.command}").main(options)
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:
+        for stream in (sys.stdout, sys.stderr):  # or Python complains when it flushes them at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return CLOSED_PIPE
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        say(f"gemcore: {place}{error.strerror or error}")
+        return FAILED
+    except (CommandError, ValueError, MissingExtraError) as error:
+        say(f"gemcore: {error}")
+        return error.code if isinstance(error, CommandError) else FAILED

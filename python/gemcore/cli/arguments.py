@@ -1,0 +1,233 @@
+"""The options of each command, and their help."""
+
+import argparse
+import codecs
+import math
+import re
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from gemcore import __version__
+
+_OVERVIEW = """\
+examples:
+  gemcore demo
+  gemcore optimize plant.csv --minimize NOX --settings TIT,TAT,CDP
+  gemcore classify pumps.csv --target fault
+
+'gemcore COMMAND --help' gives a command's options.
+
+exit codes: 0 done; 1 bad input or state; 2 bad command line; 3 nothing feasible;
+  130 and 143 stopped by SIGINT and SIGTERM; 141 the output pipe was closed"""
+
+_OPTIMIZE = """\
+Follow a log of settings and outcomes, and after each batch of rows recommend the
+settings that are best now. Writes CSV, one line per batch."""
+
+_OPTIMIZE_EXAMPLES = """\
+examples:
+  gemcore optimize plant.csv --minimize NOX --settings TIT,TAT,CDP --context AT,AH
+  gemcore optimize plant.csv --minimize NOX --settings TIT,TAT,CDP \\
+      --limit 'CO<=3' --bounds TIT=1050:1100 --max-step TIT=5 --report plant.html
+  tail -F -n +1 plant.csv | gemcore optimize - --maximize yield --settings speed \\
+      --state plant.gem --output advice.csv"""
+
+_CLASSIFY = """\
+Predict each row's label before learning it, and score the predictions beside two
+baselines. Rows whose label is empty are predicted and not learned."""
+
+_CLASSIFY_EXAMPLES = """\
+examples:
+  gemcore classify pumps.csv --target fault --ignore operator --report pumps.html
+  gemcore classify pumps.csv --target fault --by pump --output predictions.csv
+  tail -F -n +1 pumps.csv | gemcore classify - --target fault --state pumps.gem -o -"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}\nTry '{self.prog} --help'.\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="gemcore",
+        description="Find the best settings, or predict labels, on data streams that drift.",
+        epilog=_OVERVIEW,
+    )
+    parser.add_argument("--version", action="version", version=f"gemcore {__version__}")
+    add = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND").add_parser
+
+    summary = "see both jobs on built-in streams; needs no files"
+    demo = add("demo", help=summary, description=summary.capitalize() + ".")
+    _add_seed(demo)
+    _add_report(demo)
+
+    optimize = add(
+        "optimize",
+        help="recommend the best settings from a process log",
+        usage="%(prog)s FILE (--minimize | --maximize) COLUMN --settings A,B,... [options]",
+        description=_OPTIMIZE,
+        epilog=_OPTIMIZE_EXAMPLES,
+    )
+    _add_optimize(optimize)
+    _add_shared(optimize, "gem-ea", "write the CSV here and not to standard output")
+
+    classify = add(
+        "classify",
+        help="predict a column of labels, and score the predictions",
+        usage="%(prog)s FILE --target COLUMN [options]",
+        description=_CLASSIFY,
+        epilog=_CLASSIFY_EXAMPLES,
+    )
+    _add_classify(classify)
+    _add_shared(
+        classify, "dgoa", "write predictions with probabilities as CSV; - is standard output"
+    )
+    return parser
+
+
+def _add_optimize(parser: argparse.ArgumentParser) -> None:
+    job = parser.add_argument_group("the job")
+    goal = job.add_mutually_exclusive_group(required=True)
+    goal.add_argument("--minimize", metavar="COLUMN", help="the outcome to make small")
+    goal.add_argument("--maximize", metavar="COLUMN", help="the outcome to make large")
+    _add_names(job, "--settings", "the columns that you can set", required=True)
+    _add_names(job, "--context", "columns that matter but cannot be set, such as the weather")
+    _add_count(job, "--batch", 50, 1, "rows from one recommendation to the next", 100_000)
+    allowed = parser.add_argument_group("what may be recommended")
+    _add_names(allowed, "--integer", "settings that take whole values")
+    _add_names(allowed, "--categorical", "settings or context whose numbers are only codes")
+    for flag, parse, metavar, text in (
+        ("--bounds", _range, "A=LOW:HIGH,...", "ranges of settings (default: those of the rows)"),
+        ("--limit", _range, "'A<=HIGH,B>=LOW'", "limits on other logged outcomes; or A=LOW:HIGH"),
+        ("--max-step", _step, "A=STEP,...", "the largest move from the last row's settings"),
+    ):
+        kind = _list_of(parse)
+        allowed.add_argument(
+            flag, type=kind, action="extend", default=[], metavar=metavar, help=text
+        )
+
+
+def _add_classify(parser: argparse.ArgumentParser) -> None:
+    job = parser.add_argument_group("the job")
+    job.add_argument("--target", required=True, metavar="COLUMN", help="the labels")
+    _add_names(job, "--ignore", "columns to leave out, as time stamps and identifiers are")
+    _add_names(job, "--features", "use these columns and no others")
+    _add_names(job, "--categorical", "columns whose numbers are only codes")
+    _add_count(job, "--delay", 0, 0, "how many rows late each label becomes known")
+    job.add_argument("--balanced", action="store_true", help="favour rare classes")
+    job.add_argument("--history", action="store_true", help="also use each column's recent trend")
+    _add_names(job, "--classes", "classes to give a probability column, besides the first rows'")
+    job.add_argument("--json", action="store_true", help="print the scores as one JSON object")
+
+
+def _add_shared(parser: argparse.ArgumentParser, paper: str, output: str) -> None:
+    text = "CSV or its kin, ARFF, Parquet or JSON Lines, compressed or not; - is standard input"
+    parser.add_argument("file", metavar="FILE", help=text)
+    results = parser.add_argument_group("results")
+    results.add_argument("-o", "--output", metavar="FILE.csv", help=output)
+    _add_report(results)
+
+    add = parser.add_argument_group("leaving it running").add_argument
+    text = "go on from this file if it exists, reading only new rows, and keep it up to date"
+    add("--state", metavar="FILE.gem", help=text)
+    text = "how often to save the state (default: 5)"
+    add("--save-every", type=_amount, default=5.0, metavar="SECONDS", help=text)
+    text = "if FILE is not the log that the state has read, take it as the next one"
+    add("--new-log", action="store_true", help=text)
+    add("--by", metavar="COLUMN", help="keep one model for each value, such as each machine")
+    add("--scheduler", metavar="ADDRESS", help="run the models of --by on this Dask cluster")
+
+    model = parser.add_argument_group("the model")
+    text = f"{paper} is the published method (default: auto)"
+    model.add_argument("--method", choices=("auto", paper), default="auto", help=text)
+    _add_seed(model)
+
+    reading = parser.add_argument_group("if the file is misread")
+    text = "for text that is not UTF-8, UTF-16 or cp1252"
+    reading.add_argument("--encoding", type=_encoding, metavar="NAME", help=text)
+    text = "the decimal mark, '.' or ','"
+    reading.add_argument("--decimal", choices=(".", ","), metavar="MARK", help=text)
+    _add_count(reading, "--header-line", None, 0, "the line of the column names; 0 if none", 10_000)
+
+
+def _add_seed(group: Any) -> None:
+    _add_count(group, "--seed", 0, 0, "the same seed gives the same results", 2**63)
+
+
+def _add_report(group: Any) -> None:
+    group.add_argument("--report", metavar="FILE.html", help="write a page of charts")
+
+
+def _add_names(group: Any, flag: str, text: str, required: bool = False) -> None:
+    options = {"action": "extend", "default": [], "metavar": "A,B,...", "required": required}
+    group.add_argument(flag, type=_list_of(str), help=text, **options)
+
+
+def _add_count(
+    group: Any, flag: str, default: int | None, low: int, text: str, high: int = 10**9
+) -> None:
+    def count(given: str) -> int:
+        if not given.isdecimal() or not low <= int(given) <= high:
+            raise argparse.ArgumentTypeError(
+                f"{given!r} is not a whole number from {low} to {high:,}"
+            )
+        return int(given)
+
+    text += "" if default is None else f" (default: {default})"
+    group.add_argument(flag, type=count, default=default, metavar="N", help=text)
+
+
+def _list_of(parse: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+    def parse_all(text: str) -> list[Any]:
+        items = [item.strip().replace("\\,", ",") for item in re.split(r"(?<!\\),", text)]
+        if not any(items):
+            raise argparse.ArgumentTypeError("it is empty")
+        return [parse(item) for item in items if item]
+
+    return parse_all
+
+
+def _number(text: str) -> float:
+    try:
+        if math.isfinite(number := float(text)):
+            return number
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number")
+
+
+def _amount(text: str) -> float:
+    if _number(text) < 0:
+        raise argparse.ArgumentTypeError(f"{text} is below 0")
+    return float(text)
+
+
+def _range(text: str) -> tuple[str, tuple[float | None, float | None]]:
+    match = re.fullmatch(r"(.+?)\s*(?:<=?([^<>=]+)|>=?([^<>=]+)|=([^=:]*):([^=:]*))", text)
+    if not match or not any(match.groups()[1:]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not like A=1.5:3, 'A<=3' or 'A>=1.5'")
+    low, high = (
+        _number(end) if end else None for end in (match[3] or match[4], match[2] or match[5])
+    )
+    if low is not None and high is not None and low > high:
+        raise argparse.ArgumentTypeError(f"in {text!r} the low end is above the high end")
+    return match[1], (low, high)
+
+
+def _step(text: str) -> tuple[str, float]:
+    name, _, step = text.rpartition("=")
+    if not name:
+        raise argparse.ArgumentTypeError(f"{text!r} is not like A=0.5")
+    return name.strip(), _amount(step)
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{name!r} is not a known encoding") from None
+    return codecs.lookup(name).name

@@ -1,0 +1,236 @@
+"""`gemcore classify`."""
+
+import json
+import math
+import sys
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gemcore.checkpoint import stored
+from gemcore.checks import Floats, Ints
+from gemcore.classify import StreamClassifier
+from gemcore.classify.labels import MAX_CLASSES
+from gemcore.cli.console import MISUSED, CommandError, counted, say, summary_text
+from gemcore.cli.job import MOST_CHARTED_GROUPS, Job, Lines, as_feature
+from gemcore.cli.output import number_cells, text_cells
+from gemcore.cli.run import run_job
+from gemcore.cli.scoreboard import Scoreboard
+from gemcore.fleet import Fleet, Models
+from gemcore.report import Section, classification_charts
+from gemcore.tables import Column, Rows, TableReader
+from gemcore.tables.spelling import fold, is_number, listed
+
+_LEFT_OUT = {"time": "a time stamp", "id": "an identifier"}
+_DECIMALS = 6
+
+
+def main(options: Namespace) -> int:
+    if options.json and options.output == "-":
+        raise CommandError("--json and --output - would both use standard output", MISUSED)
+    return run_job(ClassifyJob, options)
+
+
+class _Served(NamedTuple):
+    labels: NDArray[Any]
+    probabilities: Floats
+    classes: list[str]
+
+
+def _serve(model: StreamClassifier, X: Rows, y: NDArray[Any]) -> _Served:
+    labels, probabilities = model.test_then_train(X, y, return_proba=True)
+    if not labels[0]:  # served before any label was known
+        labels = np.where(probabilities.any(axis=1), labels.astype(object), np.array(None))
+    return _Served(labels, probabilities, model.classes_.tolist())
+
+
+@stored("cli.ClassifyJob")
+class ClassifyJob(Job):
+    command: ClassVar[str] = "classify"
+
+    target: str
+    features: list[str]
+    left_out: dict[str, str]  # with the reason
+    classes: list[str]  # those with a column of their own in the output
+    scores: Scoreboard
+
+    def _choose_columns(self, options: Namespace, reader: TableReader) -> list[Column]:
+        target = reader.column(options.target)
+        target.kind, target.most_categories = "category", MAX_CLASSES
+        by = [options.by] if options.by else []
+        skipped = {reader.column(name).name for name in [*options.ignore, *by]}
+        codes = {reader.column(name).name for name in options.categorical}
+        self.left_out = {}
+        if options.features:
+            features = [reader.column(name) for name in options.features]
+            features = [column for column in features if column.name not in skipped]
+        else:
+            skipped.add(target.name)
+            others = [column for column in reader.columns if column.name not in skipped]
+            features = [column for column in others if not column.role or column.name in codes]
+            self.left_out = {
+                column.name: _LEFT_OUT[column.role]
+                for column in others
+                if column.role and column.name not in codes
+            }
+        if not features:
+            raise CommandError(
+                f"{reader.name} has no column left to predict {target.name!r} from. "
+                "--features can name one that was taken for a time stamp or an identifier"
+            )
+        self.target, self.features = target.name, [column.name for column in features]
+        self.classes = _first_classes(reader, target, options.classes)
+        self.scores = Scoreboard(options.delay, pooled=bool(options.by))
+        return [target, *(as_feature(column, column.name in codes) for column in features)]
+
+    @staticmethod
+    def named_columns(options: Namespace) -> list[str]:
+        return [options.target, *options.ignore, *options.features]
+
+    @staticmethod
+    def fixed_options(options: Namespace) -> dict[str, Any]:
+        return {
+            "--target": options.target,
+            "--ignore": sorted(options.ignore, key=fold),
+            "--features": options.features,
+            "--categorical": sorted(options.categorical, key=fold),
+            "--classes": sorted(options.classes, key=fold),
+            "--delay": options.delay,
+            "--balanced": options.balanced,
+            "--history": options.history,
+        }
+
+    def new_model(self, options: Namespace) -> StreamClassifier:
+        return StreamClassifier(
+            method=options.method,
+            delay=options.delay,
+            class_weight="balanced" if options.balanced else None,
+            history=options.history,
+            seed=options.seed,
+        )
+
+    def start(self, options: Namespace, reader: TableReader, terminal: bool) -> None:
+        self._swarm_is_slow = options.method != "auto"
+        self._writes = bool(options.output)
+
+    def columns(self) -> list[str]:
+        labels = self._labels() if self._writes else [self.by] if self.by else []
+        return [self.target, *self.features, *labels]
+
+    def block_rows(self) -> int:
+        return 4000 if self._swarm_is_slow else 1_000_000 // max(len(self.classes), 50)
+
+    def header(self) -> list[str]:
+        probabilities = [f"p_{label}" for label in self.classes]
+        ours = ["predicted", "probability", *probabilities, "p_other"]
+        return ["row", *self._labels(), self.target, *ours]
+
+    def feed(self, models: Models, rows: Rows) -> Lines:
+        y, groups = rows[self.target], self._groups(rows)
+        arguments = {
+            key: ({name: rows[name][part] for name in self.features}, y[part])
+            for key, part in groups.items()
+        }
+        served = models.apply(_serve, arguments, atomic=False)
+        for key, part in groups.items():
+            self.scores.update(key, y[part], *served[key])
+        return self._lines(rows, self._row_numbers(rows), groups, served)
+
+    def _lines(
+        self, rows: Rows, numbers: Ints, groups: dict[str, Any], served: dict[str, _Served]
+    ) -> Iterator[Sequence[str]]:
+        if not self._writes:
+            return iter(())
+        predicted = np.empty(len(numbers), object)
+        shares = np.zeros((len(self.classes) + 2, len(numbers)))  # the highest, each class, others
+        places = {fold(label): place for place, label in enumerate(self.classes, 1)}
+        for key, (labels, probabilities, classes) in served.items():
+            predicted[groups[key]] = labels
+            shares[0, groups[key]] = probabilities.max(axis=1, initial=0)
+            for label, column in zip(classes, probabilities.T, strict=True):
+                shares[places.get(fold(label), -1), groups[key]] += column
+        blank = np.full(len(numbers), None)  # for a row that a run with no output kept for later
+        texts = [*(rows.get(name, blank) for name in [*self._labels(), self.target]), predicted]
+        cells = [list(map(str, numbers.tolist()))]
+        cells += [text_cells(column.tolist()) for column in texts]
+        cells += [number_cells(column) for column in shares.round(_DECIMALS)]
+        for row in np.flatnonzero(shares[0] == 0):
+            for column in cells[-len(shares) :]:
+                column[row] = ""
+        return zip(*cells, strict=True)
+
+    def title(self) -> str:
+        return f"Predicting {self.target}"
+
+    def summary(self, fleet: Fleet) -> Section:
+        scores = self.scores.overall()
+        streams = f" in {counted(len(fleet), 'stream')}" if self.by else ""
+        sentences = [
+            f"Read {counted(self.rows, 'row')}{streams}, and predicted {self.target} from "
+            f"{counted(len(self.features), 'column')}: {listed(self.features, 12)}."
+        ]
+        if self.left_out:
+            reasons = (f"{name} ({reason})" for name, reason in self.left_out.items())
+            sentences.append(f"Left out {listed(reasons, 12)}; --features chooses the columns.")
+        if unlabelled := self.rows - int(scores["rows"]):
+            where = "" if self._writes else " --output writes their predictions."
+            sentences.append(f"No label in {counted(unlabelled, 'row')}: predicted only.{where}")
+        if missing := sum(model.missing_values for model in fleet.values()):
+            sentences.append(f"Filled in {counted(missing, 'missing value')}.")
+        if not scores["rows"]:
+            return Section(sentences=sentences)
+        alarms = sum(model.drift_count for model in fleet.values())
+        sentences += [self.scores.verdict(), f"Raised {counted(alarms, 'drift alarm')}."]
+        return Section(sentences=sentences, tables=self.scores.tables(self.by))
+
+    def charts(self, fleet: Fleet) -> list[Section]:
+        return [
+            Section(self._heading(key), charts=classification_charts(scores, fleet[key]))
+            for key, scores in list(self.scores.streams.items())[:MOST_CHARTED_GROUPS]
+        ]
+
+    def conclude(self, options: Namespace, fleet: Fleet) -> int:
+        summary = self.summary(fleet)
+        if not options.json:
+            say(summary_text(summary), sys.stderr if options.output == "-" else sys.stdout)
+            return 0
+        if self.left_out:
+            say(summary.sentences[1])
+        found = self._scores_json(self.rows, self.scores.overall(), list(fleet.values()))
+        found |= {"features": self.features, "left_out": list(self.left_out)}
+        found["classes"] = self.scores.by_class()
+        if self.by:
+            found["by"] = {
+                key: self._scores_json(scores.rows_seen, scores.summary(), [fleet[key]])
+                for key, scores in self.scores.streams.items()
+            }
+        print(json.dumps(found, allow_nan=False))
+        return 0
+
+    @staticmethod
+    def _scores_json(
+        rows: int, scores: dict[str, float], models: list[StreamClassifier]
+    ) -> dict[str, Any]:
+        return {
+            **{name: None if math.isnan(value) else value for name, value in scores.items()},
+            "rows": rows,
+            "scored_rows": scores["rows"],
+            "missing_values": sum(model.missing_values for model in models),
+            "drift_alarms": sum(model.drift_count for model in models),
+        }
+
+
+def _first_classes(reader: TableReader, target: Column, given: list[str]) -> list[str]:
+    labels = [label for label in reader.preview(target.name).tolist() if label]
+    seen = set(labels)
+    fractions = sum(is_number(label) and not label.lstrip("-").isdecimal() for label in seen)
+    if fractions > 20 and 2 * len(seen) > min(len(labels), 200):
+        raise CommandError(
+            f"{target.name!r} looks like a measurement, not a class: its first {len(labels):,} "
+            f"values hold {len(seen):,} different numbers"
+        )
+    classes = {fold(label): label for label in [*given, *seen, *target.declared]}
+    return sorted(classes.values(), key=lambda label: (len(label) * label.isdecimal(), fold(label)))

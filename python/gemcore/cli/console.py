@@ -1,0 +1,73 @@
+"""Talking to the person at the terminal: messages, tables, progress and exit codes."""
+
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TextIO
+
+if TYPE_CHECKING:
+    from gemcore.report import Section
+
+FAILED, MISUSED, INFEASIBLE, INTERRUPTED, CLOSED_PIPE = 1, 2, 3, 130, 141
+
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_PROGRESS_SECONDS = 10
+
+
+class CommandError(Exception):
+    """A mistake that the user can mend. It is shown without a traceback."""
+
+    def __init__(self, message: str, code: int = FAILED) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def say(text: str, file: TextIO | None = None) -> None:
+    """Print, by default to standard error. Text from a file cannot steer the terminal."""
+    print(_CONTROLS.sub("?", text), file=file or sys.stderr, flush=True)
+
+
+def counted(number: int, noun: str) -> str:
+    plural = "es" if noun.endswith(("ch", "ss")) else "s"
+    return f"{number:,} {noun}{'' if number == 1 else plural}"
+
+
+def summary_text(section: "Section") -> str:
+    heading = [section.heading] if section.heading else []
+    return "\n\n".join(
+        ["\n".join([*heading, *section.sentences]), *map(_table_text, section.tables)]
+    )
+
+
+def _table_text(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = (
+        "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+    )
+    return "\n".join(f"  {line}".rstrip() for line in lines)
+
+
+@contextmanager
+def progress(bar: bool) -> Iterator[Callable[[int, float | None], None]]:
+    """A function of the rows and the share done, which shows a bar, or a line now and then."""
+    if bar:
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as shown:
+            task = shown.add_task("", total=None)
+            yield lambda rows, share: shown.update(
+                task, description=counted(rows, "row"), completed=share, total=share and 1
+            )
+        return
+    last = time.monotonic()
+
+    def report(rows: int, share: float | None) -> None:
+        nonlocal last
+        if share is not None and time.monotonic() - last > _PROGRESS_SECONDS:
+            say(f"{counted(rows, 'row')} so far ({share:.0%})")
+            last = time.monotonic()
+
+    yield report

@@ -1,0 +1,137 @@
+"""What `optimize` and `classify` have in common, as the run sees them."""
+
+from abc import ABC, abstractmethod
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from gemcore.checks import Ints
+from gemcore.cli.console import MISUSED, CommandError
+from gemcore.fleet import Fleet, Models
+from gemcore.fleet.routing import split_rows
+from gemcore.report import Section
+from gemcore.tables import Column, Rows, TableReader
+
+Lines: TypeAlias = Iterable[Sequence[str]]
+
+MAX_GROUPS = 1000
+MOST_CHARTED_GROUPS = 30
+ONLY = ""  # the key of the one stream without --by, and of the rows whose key is empty
+
+
+class Job(ABC):
+    """A command's own part of a run. It is saved with the state, beside the models."""
+
+    command: ClassVar[str]
+
+    rows: int
+    by: str | None
+    stamps: list[str]  # the time stamp and identifier that the output repeats
+
+    def __init__(self, options: Namespace, reader: TableReader) -> None:
+        self.rows, self.by = 0, None
+        used = self._choose_columns(options, reader)
+        if options.by:
+            by = reader.column(options.by)
+            by.kind, by.most_categories, self.by = "category", MAX_GROUPS, by.name
+            used = [*used, by]
+        names = [column.name for column in used]
+        for name in names:
+            if names.count(name) > 1:
+                raise CommandError(f"the column {name!r} is given two parts to play", MISUSED)
+        spare = [column for column in reader.columns if column.role and column.name not in names]
+        stamps = [column for column in spare if column.role == "time"][:2]
+        stamps += [column for column in spare if column.role == "id"][:1]
+        for column in stamps:
+            column.kind = "text"
+        self.stamps = [column.name for column in stamps]
+
+    @abstractmethod
+    def _choose_columns(self, options: Namespace, reader: TableReader) -> list[Column]:
+        """Set the job up for this table, and give the columns that the model reads."""
+
+    @staticmethod
+    @abstractmethod
+    def named_columns(options: Namespace) -> list[str]:
+        """Columns that the options name."""
+
+    @staticmethod
+    @abstractmethod
+    def fixed_options(options: Namespace) -> dict[str, Any]:
+        """By flag, the options that must stay the same for as long as a state is used."""
+
+    @abstractmethod
+    def new_model(self, options: Namespace) -> Any: ...
+
+    @abstractmethod
+    def start(self, options: Namespace, reader: TableReader, terminal: bool) -> None:
+        """Take the options that may change from one run to the next."""
+
+    @abstractmethod
+    def columns(self) -> list[str]:
+        """The columns to read."""
+
+    @abstractmethod
+    def block_rows(self) -> int:
+        """How many rows to take at a time. A signal is answered between two blocks."""
+
+    @abstractmethod
+    def header(self) -> list[str]: ...
+
+    @abstractmethod
+    def feed(self, models: Models, rows: Rows) -> Lines:
+        """Learn the rows, count them, and give the output that is due."""
+
+    def finish(self, models: Models) -> Lines:
+        """The output for rows that were still waiting for others."""
+        return []
+
+    def waiting(self) -> int:
+        return 0
+
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @abstractmethod
+    def summary(self, fleet: Fleet) -> Section: ...
+
+    @abstractmethod
+    def charts(self, fleet: Fleet) -> list[Section]: ...
+
+    @abstractmethod
+    def conclude(self, options: Namespace, fleet: Fleet) -> int:
+        """Print the summary, and give the exit code."""
+
+    def _labels(self) -> list[str]:
+        """The columns that say in the output which row a line is about."""
+        return [*([self.by] if self.by else []), *self.stamps]
+
+    def _groups(self, rows: Rows) -> dict[str, Ints | slice]:
+        if self.by is None:
+            return {ONLY: slice(None)}
+        return {str(key or ONLY): part for key, part in split_rows(rows[self.by]).items()}
+
+    def _row_numbers(self, rows: Rows) -> Ints:
+        """Count the rows in. The first row of the first log is number 1."""
+        first = self.rows + 1
+        self.rows += len(next(iter(rows.values())))
+        return np.arange(first, self.rows + 1)
+
+    def _heading(self, key: str) -> str:
+        return f"{self.by} {key or '(empty)'}" if self.by else ""
+
+
+def as_feature(column: Column, categorical: bool) -> Column:
+    """Have a column read as a model's input."""
+    if column.role == "time" and not column.numeric and not categorical:
+        raise CommandError(f"{column.name!r} holds time stamps, which a model cannot use", MISUSED)
+    if categorical or column.kind == "text":
+        column.kind = "category"
+    return column
+
+
+def as_number(column: Column) -> Column:
+    column.kind = "number"
+    return column

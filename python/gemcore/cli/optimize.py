@@ -1,0 +1,251 @@
+"""`gemcore optimize`."""
+
+import math
+from argparse import Namespace
+from collections.abc import Iterable
+from typing import Any, ClassVar, TypeAlias
+
+from gemcore.checkpoint import stored
+from gemcore.cli.console import INFEASIBLE, MISUSED, CommandError, counted, say, summary_text
+from gemcore.cli.job import MOST_CHARTED_GROUPS, Job, Lines, as_feature, as_number
+from gemcore.cli.output import text_cells
+from gemcore.cli.plant import ROW, Advice, Parts, Plant, advise
+from gemcore.cli.run import run_job
+from gemcore.fleet import Fleet, Models
+from gemcore.optimize import Categorical, Integer, StreamOptimizer
+from gemcore.optimize.variables import MAX_CATEGORIES
+from gemcore.report import OptimizationHistory, Section, optimization_charts
+from gemcore.tables import Column, Rows, TableReader
+from gemcore.tables.spelling import fold, listed
+
+Range: TypeAlias = tuple[float | None, float | None]
+
+
+def main(options: Namespace) -> int:
+    options.output = options.output or "-"
+    return run_job(OptimizeJob, options)
+
+
+@stored("cli.OptimizeJob")
+class OptimizeJob(Job):
+    command: ClassVar[str] = "optimize"
+
+    parts: Parts
+    maximize: bool
+    batch: int
+    plants: dict[str, Plant]
+
+    def _choose_columns(self, options: Namespace, reader: TableReader) -> list[Column]:
+        self.maximize, self.batch, self.plants = options.maximize is not None, options.batch, {}
+        outcome = as_number(reader.column(options.maximize if self.maximize else options.minimize))
+        limited = [as_number(reader.column(name)) for name in _ranges(reader, options.limit)]
+        settings, context = (
+            [reader.column(n) for n in names] for names in (options.settings, options.context)
+        )
+        codes = _among(reader, "--categorical", options.categorical, settings + context)
+        whole = _among(reader, "--integer", options.integer, settings)
+        ranges = _ranges(reader, options.bounds)
+        _among(reader, "--bounds", ranges, settings)
+        for column in settings + context:
+            as_feature(column, column.name in codes).most_categories = MAX_CATEGORIES
+        self._bounds = {c.name: _bounds(c, ranges.get(c.name), c.name in whole) for c in settings}
+        self.parts = Parts(
+            outcome.name, *([c.name for c in part] for part in (settings, context, limited))
+        )
+        return [outcome, *settings, *context, *limited]
+
+    @staticmethod
+    def named_columns(options: Namespace) -> list[str]:
+        return [options.minimize or options.maximize or "", *options.settings, *options.context]
+
+    @staticmethod
+    def fixed_options(options: Namespace) -> dict[str, Any]:
+        ends = (
+            (name, ("" if end is None else end for end in pair)) for name, pair in options.bounds
+        )
+        return {
+            "--minimize": options.minimize,
+            "--maximize": options.maximize,
+            "--settings": options.settings,
+            "--context": options.context,
+            "--batch": options.batch,
+            "--integer": sorted(options.integer, key=fold),
+            "--categorical": sorted(options.categorical, key=fold),
+            "--bounds": sorted((f"{name}={low}:{high}" for name, (low, high) in ends), key=fold),
+            "--limit on": sorted({name for name, _ in options.limit}, key=fold),
+        }
+
+    def new_model(self, options: Namespace) -> StreamOptimizer:
+        return StreamOptimizer(
+            self._bounds, method=options.method, maximize=self.maximize, seed=options.seed
+        )
+
+    def start(self, options: Namespace, reader: TableReader, terminal: bool) -> None:
+        self._terminal = terminal
+        ours = {reader.column(name).name: name for name in self.parts.columns()}
+        steps = {reader.column(name).name: step for name, step in options.max_step}
+        _among(reader, "--max-step", steps, [reader.column(name) for name in self.parts.settings])
+        self._request = {
+            "limits": {ours[name]: ends for name, ends in _ranges(reader, options.limit).items()},
+            "max_step": {ours[name]: step for name, step in steps.items()} or None,
+        }
+
+    def columns(self) -> list[str]:
+        return [*self.parts.columns(), *self._labels()]
+
+    def block_rows(self) -> int:
+        return self.batch * (32 if self.by else 8)
+
+    def header(self) -> list[str]:
+        others = [f"predicted_{name}" for name in self.parts.limited]
+        ours = ["predicted", "std", *others, "regime", "drift", "note"]
+        return ["row", *self._labels(), *self.parts.settings, *ours]
+
+    def feed(self, models: Models, rows: Rows) -> Lines:
+        groups, rows = self._groups(rows), rows | {ROW: self._row_numbers(rows)}
+        batches = {}
+        for key, part in groups.items():
+            plant = self.plants.setdefault(key, Plant(OptimizationHistory(self.parts.outcome)))
+            batches[key] = plant.full_batches({n: rows[n][part] for n in rows}, self.batch)
+        return self._answer(models, batches)
+
+    def finish(self, models: Models) -> Lines:
+        batches = {key: [plant.waiting] for key, plant in self.plants.items() if plant.waiting}
+        return self._answer(models, batches)
+
+    def waiting(self) -> int:
+        return sum(len(plant.waiting.get(ROW, ())) for plant in self.plants.values())
+
+    def _answer(self, models: Models, batches: dict[str, list[Rows]]) -> Lines:
+        arguments = {
+            key: (own, self.parts, self._request)
+            for key, own in batches.items()
+            if own or key not in models
+        }
+        lines = []
+        for key, answers in models.apply(advise, arguments, atomic=False).items():
+            for batch, advice in zip(batches[key], answers, strict=True):
+                self.plants[key].record(batch, advice, self.parts)
+                lines.append(self._line(batch, advice, self.plants[key]))
+        return sorted(lines, key=lambda line: int(line[0]))
+
+    def _line(self, batch: Rows, advice: Advice, plant: Plant) -> list[str]:
+        parts, update, advised = self.parts, advice.update, plant.advised
+        values = [
+            *(batch[name][-1] for name in [ROW, *self._labels()]),
+            *(advised.get(name) for name in [*parts.settings, parts.outcome]),
+            plant.std if advised else None,
+            *(advised.get(name) for name in parts.limited),
+            update.regime,
+            int(update.drifted),
+            advice.why_not or ("an earlier regime is back" if update.recalled else ""),
+        ]
+        return text_cells(_cell(value, self._terminal) for value in values)
+
+    def title(self) -> str:
+        return f"{'Maximising' if self.maximize else 'Minimising'} {self.parts.outcome}"
+
+    def summary(self, fleet: Fleet) -> Section:
+        plants, parts = self.plants.values(), self.parts
+        streams = f" of {counted(len(plants), 'stream')}" if self.by else ""
+        batches = sum(plant.history.batches for plant in plants)
+        sentences = [
+            f"Read {counted(self.rows, 'row')}{streams} in {counted(batches, 'batch')}, "
+            f"and found drift {counted(sum(plant.drifts for plant in plants), 'time')}."
+        ]
+        if skipped := sum(plant.skipped for plant in plants):
+            sentences.append(f"Skipped {counted(skipped, 'row')} with no {parts.outcome}.")
+        if imputed := sum(plant.imputed for plant in plants):
+            sentences.append(f"Filled in {counted(imputed, 'missing value')}.")
+        if unanswered := sum(plant.unanswered for plant in plants):
+            sentences.append(f"No recommendation for {counted(unanswered, 'batch')}; see 'note'.")
+        for key, plant in self.plants.items():
+            if plant.why_not:
+                verdict = (
+                    "nothing is feasible" if plant.infeasible else "there is no recommendation"
+                )
+                sentences.append(
+                    f"For {self._heading(key) or 'the last batch'} {verdict}: {plant.why_not}."
+                )
+        if not any(plant.advised for plant in plants):
+            return Section(sentences=sentences)
+        sentences.append(
+            "The outcomes below are predicted from the log; only a trial can prove them."
+        )
+        return Section(sentences=sentences, tables=[self._latest_table()])
+
+    def _latest_table(self) -> list[list[str]]:
+        parts = self.parts
+        names = [*parts.settings, parts.outcome, *parts.limited]
+        if self.by:
+            rows = (
+                [key or "(empty)", *self._advised(plant, names)]
+                for key, plant in self.plants.items()
+            )
+            return [[self.by, *names], *rows]
+        (plant,) = self.plants.values()
+        logged = (_cell(plant.last_row[name], short=True) for name in names)
+        columns = zip(names, logged, self._advised(plant, names), strict=True)
+        return [["", "last row", "recommended"], *map(list, columns)]
+
+    def _advised(self, plant: Plant, names: list[str]) -> list[str]:
+        spread = (
+            {self.parts.outcome: f" ± {_cell(float(f'{plant.std:.2g}'), True)}"}
+            if plant.advised
+            else {}
+        )
+        return [_cell(plant.advised.get(name), short=True) + spread.get(name, "") for name in names]
+
+    def charts(self, fleet: Fleet) -> list[Section]:
+        return [
+            Section(self._heading(key), charts=optimization_charts(plant.history))
+            for key, plant in list(self.plants.items())[:MOST_CHARTED_GROUPS]
+        ]
+
+    def conclude(self, options: Namespace, fleet: Fleet) -> int:
+        say(summary_text(self.summary(fleet)))
+        plants = self.plants.values()
+        if all(plant.history.rows and plant.skipped == plant.history.rows for plant in plants):
+            raise CommandError(f"no row has a value of {self.parts.outcome!r}")
+        return INFEASIBLE if any(plant.infeasible for plant in plants) else 0
+
+
+def _cell(value: Any, short: bool) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    return f"{value:.6g}" if short and isinstance(value, float) else str(value)
+
+
+def _among(reader: TableReader, flag: str, names: Iterable[str], allowed: list[Column]) -> set[str]:
+    found, known = {reader.column(name).name for name in names}, [c.name for c in allowed]
+    for name in sorted(found.difference(known)):
+        raise CommandError(f"{flag} names {name!r}, which is not one of {listed(known)}", MISUSED)
+    return found
+
+
+def _ranges(reader: TableReader, given: list[tuple[str, Range]]) -> dict[str, Range]:
+    """By column. Two ranges of one column must both hold."""
+    ranges: dict[str, Range] = {}
+    for name, ends in given:
+        name = reader.column(name).name
+        lows, highs = (
+            [end for end in pair if end is not None]
+            for pair in zip(ends, ranges.get(name, ends), strict=True)
+        )
+        if lows and highs and max(lows) > min(highs):
+            raise CommandError(f"the ranges given for {name!r} do not meet", MISUSED)
+        ranges[name] = max(lows, default=None), min(highs, default=None)
+    return ranges
+
+
+def _bounds(column: Column, ends: Range | None, whole: bool) -> Any:
+    if column.kind == "category":
+        if ends or whole:
+            raise CommandError(f"{column.name!r} holds categories, so it has no range", MISUSED)
+        return Categorical()
+    low, high = ends or (None, None)
+    if whole:
+        return Integer(
+            None if low is None else math.ceil(low), None if high is None else math.floor(high)
+        )
+    return ends

@@ -1,0 +1,46 @@
+"""Checks, before any work, that a run can write its files and will destroy none of the user's."""
+
+import os
+import sys
+from argparse import Namespace
+from itertools import combinations
+from pathlib import Path
+
+from gemcore.cli.console import MISUSED, CommandError
+
+
+def check_paths(options: Namespace) -> None:
+    if options.scheduler and not options.by:
+        raise CommandError("--scheduler spreads the models of --by, so it needs --by", MISUSED)
+    if options.new_log and not options.state:
+        raise CommandError("--new-log needs --state", MISUSED)
+    if options.file == "-" and sys.stdin.isatty():
+        say_how = "pipe a table into it, or give a file's name"
+        raise CommandError(f"- reads standard input, which is the terminal; {say_how}", MISUSED)
+    paths = {"--state": options.state, "--report": options.report}
+    paths["--output"] = None if options.output == "-" else options.output
+    paths = {flag: path for flag, path in paths.items() if path is not None}
+    for flag, path in paths.items():
+        check_writable(flag, path)
+    paths["FILE"] = "/dev/stdin" if options.file == "-" else options.file
+    for (flag, path), (other_flag, other) in combinations(paths.items(), 2):
+        if _same_file(path, other):
+            raise CommandError(f"{flag} and {other_flag} are the same file, {path}", MISUSED)
+
+
+def check_writable(flag: str, path: str) -> None:
+    target = Path(path).resolve()
+    if flag == "--output" and Path(path).exists() and not target.is_dir():
+        return  # written in place, and may be a device or a named pipe
+    if path in ("", "-") or (target.exists() and not target.is_file()):
+        raise CommandError(f"{flag} needs the name of a file, and {path!r} is not one", MISUSED)
+    if not target.parent.is_dir():
+        raise CommandError(f"{flag} {path}: there is no folder {target.parent}")
+    if not os.access(target.parent, os.W_OK):
+        raise CommandError(f"{flag} {path}: the folder cannot be written to")
+
+
+def _same_file(first: str, second: str) -> bool:
+    if os.path.exists(first) and os.path.exists(second):
+        return os.path.samefile(first, second)
+    return Path(first).resolve() == Path(second).resolve()

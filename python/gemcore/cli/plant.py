@@ -1,0 +1,123 @@
+"""What `optimize` knows of one stream, and the step that runs where its model is."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gemcore.checkpoint import stored
+from gemcore.optimize import InfeasibleError, Recommendation, StreamOptimizer, Update
+from gemcore.report import OptimizationHistory
+from gemcore.tables import Rows
+from gemcore.tables.spelling import is_number
+
+ROW = ""  # the column of row numbers, under a name that no user's column has
+
+
+@stored("cli.Parts")
+@dataclass(frozen=True)
+class Parts:
+    """The part that each column plays."""
+
+    outcome: str
+    settings: list[str]
+    context: list[str]
+    limited: list[str]
+
+    def columns(self) -> list[str]:
+        return [self.outcome, *self.settings, *self.context, *self.limited]
+
+
+class Advice(NamedTuple):
+    update: Update
+    best: Recommendation | None
+    why_not: str
+    infeasible: bool = False
+
+
+def advise(
+    model: StreamOptimizer, batches: list[Rows], parts: Parts, request: dict[str, Any]
+) -> list[Advice]:
+    """Learn each batch, and after each recommend with the options in `request`."""
+    return [_advise(model, batch, parts, request) for batch in batches]
+
+
+def _advise(model: StreamOptimizer, batch: Rows, parts: Parts, request: dict[str, Any]) -> Advice:
+    settings = {name: batch[name] for name in parts.settings}
+    context = {name: _as_context(batch[name]) for name in parts.context}
+    others = {name: batch[name] for name in parts.limited}
+    try:
+        update = model.tell(settings, batch[parts.outcome], context or None, others or None)
+    except ValueError as error:
+        raise ValueError(f"in rows {batch[ROW][0]:,} to {batch[ROW][-1]:,}: {error}") from None
+    if not model.rows_seen:
+        return Advice(update, None, f"no row has had a value of {parts.outcome} yet")
+    if update.skipped or update.imputed:
+        # The newest readings count, even where the outcome is still to come from the laboratory.
+        request = request | {"current": _latest(settings) or None}
+        if (latest := _latest(context)) and len(latest) == len(context):
+            request["context"] = latest
+    try:
+        return Advice(update, model.recommend(**request), "")
+    except ValueError as error:
+        return Advice(update, None, str(error), isinstance(error, InfeasibleError))
+
+
+def _as_context(values: Any) -> Any:
+    """The model tells a categorical column by its text, so codes and gaps are written as text."""
+    if values.dtype != object:
+        return values
+    words = {v: "(empty)" if v is None else f"#{v}" if is_number(v) else v for v in set(values)}
+    return np.array([words[value] for value in values], dtype=object)
+
+
+def _latest(columns: Rows) -> dict[str, Any]:
+    present = {
+        name: values[
+            np.not_equal(values, np.array(None)) if values.dtype == object else ~np.isnan(values)
+        ]
+        for name, values in columns.items()
+    }
+    return {name: values[-1] for name, values in present.items() if len(values)}
+
+
+@stored("cli.Plant")
+@dataclass
+class Plant:
+    """One stream's rows that wait for a full batch, its record and its latest advice."""
+
+    history: OptimizationHistory
+    waiting: Rows = field(default_factory=dict)
+    drifts: int = 0
+    skipped: int = 0
+    imputed: int = 0
+    unanswered: int = 0
+    last_row: dict[str, Any] = field(default_factory=dict)
+    advised: dict[str, Any] = field(default_factory=dict)  # settings and predicted outcomes
+    std: float = 0.0
+    why_not: str = ""
+    infeasible: bool = False
+
+    def full_batches(self, rows: Rows, size: int) -> list[Rows]:
+        if self.waiting:
+            rows = {name: np.concatenate([self.waiting[name], rows[name]]) for name in rows}
+        end = len(rows[ROW]) // size * size
+        self.waiting = _part(rows, slice(end, None)) if end < len(rows[ROW]) else {}
+        return [_part(rows, slice(start, start + size)) for start in range(0, end, size)]
+
+    def record(self, batch: Rows, advice: Advice, parts: Parts) -> None:
+        update, best, self.why_not, self.infeasible = advice
+        self.history.add(batch[parts.outcome], update, best)
+        self.drifts += update.drifted
+        self.skipped += update.skipped
+        self.imputed += update.imputed
+        self.unanswered += best is None
+        self.last_row = {name: batch[name][-1:].tolist()[0] for name in parts.columns()}
+        self.advised = {}
+        if best:
+            found = {**best.settings, parts.outcome: best.predicted, **best.outcomes}
+            self.advised, self.std = {str(name): value for name, value in found.items()}, best.std
+
+
+def _part(rows: Rows, part: slice) -> Rows:
+    return {name: values[part].copy() for name, values in rows.items()}

@@ -1,0 +1,90 @@
+"""What needs a real process: pipes, signals and kills."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from gemcore import load
+from logs import CLASSIFY, HEADER, OPTIMIZE, log, log_lines
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
+
+
+def start(command):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    return subprocess.Popen([sys.executable, "-m", "gemcore", *command.split()], text=True, **pipes)
+
+
+def send(process, text):
+    process.stdin.write(text)
+    process.stdin.flush()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+
+
+def test_help_loads_none_of_the_heavy_libraries():
+    command = [sys.executable, "-X", "importtime", "-m", "gemcore", "optimize", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--settings" in done.stdout
+    assert not re.search("pyarrow|rich|matplotlib|distributed", done.stderr)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_live_pipe_is_answered_and_a_signal_saves_the_state(gemcore, number):
+    command, lines = OPTIMIZE.replace("log.csv", "-") + " --batch 10 --state s.gem", log_lines(40)
+    with start(command) as process:
+        send(process, HEADER + "".join(lines[:10]))
+        out = process.stdout.readline() + process.stdout.readline()
+        send(process, "".join(lines[10:25]))
+        out += process.stdout.readline()
+        process.send_signal(number)
+        assert process.wait(60) == 128 + number
+        assert "Stopped after row 25. The state is saved." in process.stderr.read()
+    # The next pipe either goes on with no header, or sends the whole log again.
+    with start(command) as process:
+        rest = process.communicate(log(40) if number == signal.SIGINT else "".join(lines[25:]))[0]
+    assert out + rest.partition("\n")[2] == gemcore(OPTIMIZE + " --batch 10", log(40)).out
+
+
+def test_the_state_is_saved_while_a_pipe_is_silent(gemcore):
+    with start("classify - --target state --state s.gem --save-every 0.3") as process:
+        send(process, log(30))
+        wait_until(Path("s.gem").exists)
+        process.kill()
+    assert load("s.gem").rows_seen == 30
+
+
+def test_a_closed_pipe_ends_the_run_quietly(gemcore):
+    Path("log.csv").write_text(log(5000))
+    with start(CLASSIFY + " -o -") as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.wait(60), process.stderr.read()) == (141, "")
+
+
+def test_a_run_that_is_killed_again_and_again_ends_like_an_unbroken_one(gemcore, rng):
+    command = OPTIMIZE + " --batch 5 --method gem-ea --save-every 0 --state {0}.gem -o {0}.csv"
+    gemcore(command.format("whole"), log(603))
+    state = Path("killed.gem")
+    for _ in range(3):
+        before = state.exists() and state.stat().st_mtime_ns
+        with start(command.format("killed")) as process:
+            wait_until(lambda: state.exists() and state.stat().st_mtime_ns != before)  # noqa: B023
+            time.sleep(rng.uniform(0, 0.01))
+            process.kill()
+        assert process.returncode == -signal.SIGKILL
+    gemcore(command.format("killed"))
+    assert state.read_bytes() == Path("whole.gem").read_bytes()
+    assert Path("killed.csv").read_bytes() == Path("whole.csv").read_bytes()
+    assert not list(Path().glob(".*"))

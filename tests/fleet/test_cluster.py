@@ -1,0 +1,62 @@
+import os
+import signal
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from gemcore import Fleet, StreamClassifier, load
+from gemcore.cli import main
+from gemcore.fleet import DaskFleet
+from logs import CLASSIFY, OPTIMIZE, log
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.mark.parametrize("job", [OPTIMIZE, CLASSIFY])
+def test_the_command_line_gives_the_same_files_on_a_cluster(client, job, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command = job + " --by machine --state {0}.gem -o {0}.csv"
+    for rows in (130, 250):
+        (tmp_path / "log.csv").write_text(log(rows))
+        assert main(command.format("here").split()) == 0
+        assert (
+            main([*command.format("there").split(), "--scheduler", client.scheduler.address]) == 0
+        )
+    for suffix in ("csv", "gem"):
+        assert (tmp_path / f"here.{suffix}").read_bytes() == (
+            tmp_path / f"there.{suffix}"
+        ).read_bytes()
+
+
+def test_results_are_those_of_one_process_even_if_a_worker_is_killed(client, rng, tmp_path):
+    local = Fleet(StreamClassifier(seed=0))
+    with DaskFleet(local, client) as remote:
+        for call in range(36):
+            X, by = rng.normal(size=(30, 3)), rng.integers(2, size=30)
+            y = X[:, 0] > by
+            assert_array_equal(
+                remote.test_then_train(X, y, by=by), local.test_then_train(X, y, by=by)
+            )
+            if call == 5:
+                with pytest.raises(ValueError, match="infinite"):
+                    remote.partial_fit([[0, 0, 0], [0, 0, np.inf]], [True, True], by=[0, 1])
+            if call == 9:
+                holder = next(worker for worker, keys in client.has_what().items() if keys)
+                os.kill(client.run(os.getpid, workers=[holder])[holder], signal.SIGKILL)
+        tasks = client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+        assert tasks < 30  # the chains were cut
+        remote.save(tmp_path / "fleet.gem")
+    for key, model in load(tmp_path / "fleet.gem").items():
+        assert_array_equal(model.predict_proba(X), local[key].predict_proba(X))

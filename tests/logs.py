@@ -1,0 +1,31 @@
+"""A made-up process log, for the tests of the command line."""
+
+import numpy as np
+
+HEADER = "time,machine,speed,gear,fuel,air,cost,smoke,state\n"
+OPTIMIZE = "optimize log.csv --minimize cost --settings speed"
+CLASSIFY = "classify log.csv --target state --ignore cost,smoke"
+
+
+def log_lines(rows):
+    """The cost is least at a speed of 3 + air, in gear 2, on gas. Smoke is the speed."""
+    lines = []
+    for row, draws in enumerate(np.random.default_rng(0).random((rows, 5)).tolist()):
+        speed, air = round(10 * draws[0], 3), round(2 * draws[1], 3)
+        gear, fuel = 1 + int(4 * draws[2]), ["gas", "oil"][draws[3] < 0.5]
+        cost = (speed - 3 - air) ** 2 + (gear - 2) ** 2 + 3 * (fuel == "oil")
+        time = np.datetime64("2024-01-01T00:00") + row
+        machine, state = "AB"[draws[4] < 0.4], "worn" if speed > 4 + air else "sound"
+        lines.append(f"{time},{machine},{speed},{gear},{fuel},{air},{cost:.4f},{speed},{state}\n")
+    return lines
+
+
+def log(rows):
+    return HEADER + "".join(log_lines(rows))
+
+
+def with_cell(text, row, column, value):
+    """`text` with one cell replaced. Row 1 is the first below the header."""
+    lines = [line.split(",") for line in text.splitlines()]
+    lines[row][lines[0].index(column)] = value
+    return "".join(",".join(line) + "\n" for line in lines)
