@@ -39,6 +39,7 @@ def build_parser(studies: dict[str, ModuleType]) -> argparse.ArgumentParser:
     add("--data", type=Path, metavar="DIR", help="the folder of data files")
     add("--runs", type=count, metavar="N", help="seeds for each case")
     add("--only", nargs="+", default=[], metavar="KEY=VALUE", help="run just the matching tasks")
+    add("--partial", action="store_true", help="report on the runs that are done, if not all are")
     add("--redo", action="store_true", help="discard the kept results of the tasks to be run")
     results = Path(__file__).parents[1] / "results"
     add("--results", type=Path, default=results, metavar="DIR", help="default: bench/results")
@@ -73,8 +74,8 @@ def main() -> None:
             result_path(settings, task).unlink(missing_ok=True)
     run_tasks(study.run, settings, chosen, options.workers, options.scheduler)
     results = read_results(settings, tasks)
-    if len(results) < len(tasks):
-        print(f"{len(results)} of {len(tasks)} runs are done; the report needs them all.")
+    if len(results) < len(tasks) and not options.partial:
+        print(f"{len(results)} of {len(tasks)} runs are done; add --partial to report on those.")
         return
     study.report(settings, results)
     print(f"\nResults and plots are in {folder}")
