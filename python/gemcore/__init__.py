@@ -1,10 +1,20 @@
 """Optimisation and classification on data streams that drift."""
 
-from gemcore.checkpoint import CheckpointError, load
-from gemcore.classify import StreamClassifier
-from gemcore.fleet import Fleet
-from gemcore.optimize import Categorical, GemParameters, InfeasibleError, Integer, StreamOptimizer
-from gemcore.search import minimize
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gemcore.checkpoint import CheckpointError, load
+    from gemcore.classify import StreamClassifier
+    from gemcore.fleet import Fleet
+    from gemcore.optimize import (
+        Categorical,
+        GemParameters,
+        InfeasibleError,
+        Integer,
+        StreamOptimizer,
+    )
+    from gemcore.search import minimize
 
 __version__ = "0.1.0"
 
@@ -20,3 +30,20 @@ __all__ = [
     "load",
     "minimize",
 ]
+
+_HOMES = ("checkpoint", "search", "optimize", "classify", "fleet")
+_PACKAGES = (*_HOMES, "drift", "problems", "evaluate", "tables", "report")
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        """Import on first use, so that `gemcore --help` waits for neither NumPy nor the core."""
+        if name in _PACKAGES:
+            return importlib.import_module(f"gemcore.{name}")
+        if name not in __all__:
+            raise AttributeError(f"module 'gemcore' has no attribute {name!r}")
+        home = next(home for home in map(__getattr__, _HOMES) if name in home.__all__)
+        return globals().setdefault(name, getattr(home, name))
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+import importlib
 import inspect
 from collections import deque
 from collections.abc import Callable
@@ -15,6 +16,7 @@ T = TypeVar("T")
 
 _CLASSES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
+_MODULES = ("optimize", "classify", "fleet", "evaluate", "report", "cli.optimize", "cli.classify")
 _COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _TIMES: dict[str, Any] = {"date": datetime.date, "datetime": datetime.datetime}
 
@@ -39,6 +41,16 @@ def stored(name: str) -> Callable[[type[T]], type[T]]:
 
 def is_stored(cls: type) -> bool:
     return cls in _NAMES
+
+
+def _stored_class(name: str) -> type:
+    """A class is known once its module is imported, which in a new process it may not yet be."""
+    for module in _MODULES:
+        if name not in _CLASSES:
+            importlib.import_module(f"gemcore.{module}")
+    if name not in _CLASSES:
+        raise ValueError(f"unknown kind of object {name!r}")
+    return _CLASSES[name]
 
 
 @functools.cache
@@ -133,9 +145,7 @@ class Codec:
         raise ValueError(f"unknown entry {tag!r}")
 
     def _decode_object(self, name: str, fields: dict[str, Any]) -> object:
-        if name not in _CLASSES:
-            raise ValueError(f"unknown kind of object {name!r}")
-        cls = _CLASSES[name]
+        cls = _stored_class(name)
         if set(fields) != set(_fields(cls)):
             raise ValueError(f"the fields of {name!r} are not those of this format")
         instance: object = object.__new__(cls)
