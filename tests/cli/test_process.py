@@ -37,7 +37,7 @@ def test_help_loads_none_of_the_heavy_libraries():
     command = [sys.executable, "-X", "importtime", "-m", "gemcore", "optimize", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--settings" in done.stdout
-    assert not re.search("pyarrow|rich|matplotlib|distributed", done.stderr)
+    assert not re.search("numpy|pyarrow|rich|matplotlib|distributed", done.stderr)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -80,6 +80,7 @@ SAME_AS_CLEAN = {
     "trailing commas": each_line(lambda line: line + ","),
     "trailing commas on rows": HEADER + each_line(lambda line: line + ",", BODY),
     "name case and spaces": " LOAD ,Te mp,State\n" + BODY,
+    "full stops": CLEAN[:100] + CLEAN[100:].replace("ok", "ok."),
     "label case and spaces": CLEAN[:100] + CLEAN[100:].replace("ok", " OK").replace("ö", "o\u0308"),
     **{
         f"missing as {spelling}": CLEAN.replace(",,", f",{spelling},")

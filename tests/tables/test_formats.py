@@ -56,6 +56,7 @@ FILES = {
     "sparse arff": ARFF_HEADER + b"{0 1.5, 1 'a b'}\n{}\n{0 ?,1 ?,2 yes},\n",
     "json lines": JSON_LINES,
     "untidy json lines": JSON_LINES.replace(b'"x": 0', b'"X": "0"').replace(b"\n", b"\r\n\r\n"),
+    "commented json lines": b"// exported\n" + JSON_LINES,
     "parquet": parquet(EXPECTED, row_group_size=2),
     "gzip": gzip.compress(CSV, mtime=0),
     "bzip2": bz2.compress(CSV),

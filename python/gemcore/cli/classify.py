@@ -15,12 +15,12 @@ from gemcore.checks import Floats, Ints
 from gemcore.classify import StreamClassifier
 from gemcore.classify.labels import MAX_CLASSES
 from gemcore.cli.console import MISUSED, CommandError, counted, say, summary_text
-from gemcore.cli.job import MOST_CHARTED_GROUPS, Job, Lines, as_feature
+from gemcore.cli.job import Job, Lines, as_feature
 from gemcore.cli.output import number_cells, text_cells
 from gemcore.cli.run import run_job
 from gemcore.cli.scoreboard import Scoreboard
 from gemcore.fleet import Fleet, Models
-from gemcore.report import Section, classification_charts
+from gemcore.report import Chart, Section, classification_charts
 from gemcore.tables import Column, Rows, TableReader
 from gemcore.tables.spelling import fold, is_number, listed
 
@@ -186,11 +186,8 @@ class ClassifyJob(Job):
         sentences += [self.scores.verdict(), f"Raised {counted(alarms, 'drift alarm')}."]
         return Section(sentences=sentences, tables=self.scores.tables(self.by))
 
-    def charts(self, fleet: Fleet) -> list[Section]:
-        return [
-            Section(self._heading(key), charts=classification_charts(scores, fleet[key]))
-            for key, scores in list(self.scores.streams.items())[:MOST_CHARTED_GROUPS]
-        ]
+    def charts(self, fleet: Fleet, key: str) -> list[Chart]:
+        return classification_charts(self.scores.streams[key], fleet[key])
 
     def conclude(self, options: Namespace, fleet: Fleet) -> int:
         summary = self.summary(fleet)
@@ -214,6 +211,8 @@ class ClassifyJob(Job):
     def _scores_json(
         rows: int, scores: dict[str, float], models: list[StreamClassifier]
     ) -> dict[str, Any]:
+        # Its last digits depend on how the rows were split into blocks.
+        scores = scores | {"log_loss": round(scores["log_loss"], 10)}
         return {
             **{name: None if math.isnan(value) else value for name, value in scores.items()},
             "rows": rows,

@@ -11,13 +11,13 @@ from gemcore.checks import Ints
 from gemcore.cli.console import MISUSED, CommandError
 from gemcore.fleet import Fleet, Models
 from gemcore.fleet.routing import split_rows
-from gemcore.report import Section
+from gemcore.report import Chart, Section
 from gemcore.tables import Column, Rows, TableReader
 
 Lines: TypeAlias = Iterable[Sequence[str]]
 
 MAX_GROUPS = 1000
-MOST_CHARTED_GROUPS = 30
+_MOST_CHARTED_GROUPS = 30
 ONLY = ""  # the key of the one stream without --by, and of the rows whose key is empty
 
 
@@ -98,7 +98,18 @@ class Job(ABC):
     def summary(self, fleet: Fleet) -> Section: ...
 
     @abstractmethod
-    def charts(self, fleet: Fleet) -> list[Section]: ...
+    def charts(self, fleet: Fleet, key: str) -> list[Chart]: ...
+
+    def report(self, fleet: Fleet) -> list[Section]:
+        charted = list(fleet)[:_MOST_CHARTED_GROUPS]
+        sections = [
+            Section(self._heading(key), charts=self.charts(fleet, str(key))) for key in charted
+        ]
+        if len(charted) < len(fleet):
+            sections.append(
+                Section(sentences=[f"Only the first {len(charted)} streams are drawn."])
+            )
+        return [self.summary(fleet), *sections]
 
     @abstractmethod
     def conclude(self, options: Namespace, fleet: Fleet) -> int:
@@ -119,7 +130,7 @@ class Job(ABC):
         self.rows += len(next(iter(rows.values())))
         return np.arange(first, self.rows + 1)
 
-    def _heading(self, key: str) -> str:
+    def _heading(self, key: object) -> str:
         return f"{self.by} {key or '(empty)'}" if self.by else ""
 
 

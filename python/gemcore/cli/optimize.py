@@ -6,15 +6,16 @@ from collections.abc import Iterable
 from typing import Any, ClassVar, TypeAlias
 
 from gemcore.checkpoint import stored
-from gemcore.cli.console import INFEASIBLE, MISUSED, CommandError, counted, say, summary_text
-from gemcore.cli.job import MOST_CHARTED_GROUPS, Job, Lines, as_feature, as_number
+from gemcore.cli.console import INFEASIBLE, MISUSED, CommandError, say, summary_text
+from gemcore.cli.job import Job, Lines, as_feature, as_number
 from gemcore.cli.output import text_cells
 from gemcore.cli.plant import ROW, Advice, Parts, Plant, advise
+from gemcore.cli.plant_summary import summarize, value_text
 from gemcore.cli.run import run_job
 from gemcore.fleet import Fleet, Models
 from gemcore.optimize import Categorical, Integer, StreamOptimizer
 from gemcore.optimize.variables import MAX_CATEGORIES
-from gemcore.report import OptimizationHistory, Section, optimization_charts
+from gemcore.report import Chart, OptimizationHistory, Section, optimization_charts
 from gemcore.tables import Column, Rows, TableReader
 from gemcore.tables.spelling import fold, listed
 
@@ -140,67 +141,16 @@ class OptimizeJob(Job):
             int(update.drifted),
             advice.why_not or ("an earlier regime is back" if update.recalled else ""),
         ]
-        return text_cells(_cell(value, self._terminal) for value in values)
+        return text_cells(value_text(value, self._terminal) for value in values)
 
     def title(self) -> str:
         return f"{'Maximising' if self.maximize else 'Minimising'} {self.parts.outcome}"
 
     def summary(self, fleet: Fleet) -> Section:
-        plants, parts = self.plants.values(), self.parts
-        streams = f" of {counted(len(plants), 'stream')}" if self.by else ""
-        batches = sum(plant.history.batches for plant in plants)
-        sentences = [
-            f"Read {counted(self.rows, 'row')}{streams} in {counted(batches, 'batch')}, "
-            f"and found drift {counted(sum(plant.drifts for plant in plants), 'time')}."
-        ]
-        if skipped := sum(plant.skipped for plant in plants):
-            sentences.append(f"Skipped {counted(skipped, 'row')} with no {parts.outcome}.")
-        if imputed := sum(plant.imputed for plant in plants):
-            sentences.append(f"Filled in {counted(imputed, 'missing value')}.")
-        if unanswered := sum(plant.unanswered for plant in plants):
-            sentences.append(f"No recommendation for {counted(unanswered, 'batch')}; see 'note'.")
-        for key, plant in self.plants.items():
-            if plant.why_not:
-                verdict = (
-                    "nothing is feasible" if plant.infeasible else "there is no recommendation"
-                )
-                sentences.append(
-                    f"For {self._heading(key) or 'the last batch'} {verdict}: {plant.why_not}."
-                )
-        if not any(plant.advised for plant in plants):
-            return Section(sentences=sentences)
-        sentences.append(
-            "The outcomes below are predicted from the log; only a trial can prove them."
-        )
-        return Section(sentences=sentences, tables=[self._latest_table()])
+        return summarize(self.plants, self.parts, self.rows, self.by)
 
-    def _latest_table(self) -> list[list[str]]:
-        parts = self.parts
-        names = [*parts.settings, parts.outcome, *parts.limited]
-        if self.by:
-            rows = (
-                [key or "(empty)", *self._advised(plant, names)]
-                for key, plant in self.plants.items()
-            )
-            return [[self.by, *names], *rows]
-        (plant,) = self.plants.values()
-        logged = (_cell(plant.last_row[name], short=True) for name in names)
-        columns = zip(names, logged, self._advised(plant, names), strict=True)
-        return [["", "last row", "recommended"], *map(list, columns)]
-
-    def _advised(self, plant: Plant, names: list[str]) -> list[str]:
-        spread = (
-            {self.parts.outcome: f" ± {_cell(float(f'{plant.std:.2g}'), True)}"}
-            if plant.advised
-            else {}
-        )
-        return [_cell(plant.advised.get(name), short=True) + spread.get(name, "") for name in names]
-
-    def charts(self, fleet: Fleet) -> list[Section]:
-        return [
-            Section(self._heading(key), charts=optimization_charts(plant.history))
-            for key, plant in list(self.plants.items())[:MOST_CHARTED_GROUPS]
-        ]
+    def charts(self, fleet: Fleet, key: str) -> list[Chart]:
+        return optimization_charts(self.plants[key].history)
 
     def conclude(self, options: Namespace, fleet: Fleet) -> int:
         say(summary_text(self.summary(fleet)))
@@ -208,12 +158,6 @@ class OptimizeJob(Job):
         if all(plant.history.rows and plant.skipped == plant.history.rows for plant in plants):
             raise CommandError(f"no row has a value of {self.parts.outcome!r}")
         return INFEASIBLE if any(plant.infeasible for plant in plants) else 0
-
-
-def _cell(value: Any, short: bool) -> str:
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    return f"{value:.6g}" if short and isinstance(value, float) else str(value)
 
 
 def _among(reader: TableReader, flag: str, names: Iterable[str], allowed: list[Column]) -> set[str]:

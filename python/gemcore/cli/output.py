@@ -86,9 +86,10 @@ class Output:
 def text_cells(values: Iterable[str | None]) -> list[str]:
     """Users' text as CSV cells. An apostrophe keeps a spreadsheet from taking one for a formula."""
     cells = [value or "" for value in values]
-    if not _SPECIAL.search("\0" + "\0".join(cells)):
+    distinct = set(cells)
+    if not _SPECIAL.search("\0" + "\0".join(distinct)):
         return cells
-    escaped = {cell: _escape(cell) for cell in set(cells)}
+    escaped = {cell: _escape(cell) for cell in distinct}
     return [escaped[cell] for cell in cells]
 
 

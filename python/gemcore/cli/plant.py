@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+import numpy.ma  # np.median imports it on first use, which would delay a live pipe's first answer
 
 from gemcore.checkpoint import stored
 from gemcore.optimize import InfeasibleError, Recommendation, StreamOptimizer, Update

@@ -193,7 +193,7 @@ class _Runner:
             fleet, job = self._fleet(), self._job
             title = f"{job.title()}: {Path(self._reader.name).name}"
             try:
-                write_report(path, title, [job.summary(fleet), *job.charts(fleet)])
+                write_report(path, title, job.report(fleet))
             except OSError as error:
                 raise CommandError(f"{path} cannot be written: {error.strerror}") from error
 

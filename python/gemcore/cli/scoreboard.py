@@ -70,7 +70,7 @@ class Scoreboard:
         classes = list(self.by_class().items())[:_MOST_CLASSES_SHOWN]
         tables = [
             [["", "accuracy"], *([label, _percent(scores[n])] for n, label in accuracies.items())],
-            [list(_SCORES.values()), [_decimal(scores[name]) for name in _SCORES]],
+            [["", "gemcore"], *([label, _decimal(scores[n])] for n, label in _SCORES.items())],
             [
                 ["class", "rows", "precision", "recall"],
                 *(

@@ -40,9 +40,6 @@ def save_state(path: str, fleet: Fleet, run: Run) -> None:
 
 
 def load_state(path: str, kind: type[Job], options: dict[str, Any]) -> tuple[Fleet, Run]:
-    # Either command's classes may be in the file, and must be known before it is decoded.
-    from gemcore.cli import classify, optimize  # noqa: F401
-
     model, run = load_parts(path, "state", "run")
     if not isinstance(run, Run):
         raise CommandError(f"{path} is a model saved from Python, not a run's state. {_LEFT_ALONE}")

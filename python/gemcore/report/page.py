@@ -19,7 +19,8 @@ body { font: 15px/1.5 system-ui, sans-serif; color: var(--ink); background: var(
 h1 { font-size: 25px; line-height: 1.25; margin: 0 0 12px }
 h2 { font-size: 19px; margin: 36px 0 8px; padding-top: 18px; border-top: 1px solid var(--rule) }
 p { margin: 4px 0 }
-.table { overflow-x: auto; margin: 18px 0 }
+.tables { display: flex; flex-wrap: wrap; gap: 18px 48px; margin: 18px 0 }
+.tables div { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap }
 th, td { padding: 4px 0 4px 28px; text-align: right; border-bottom: 1px solid var(--rule) }
 th { color: var(--soft); font-weight: 500; font-size: 13px }
@@ -28,6 +29,7 @@ figure { margin: 22px 0 0; break-inside: avoid }
 figcaption { display: flex; flex-wrap: wrap; gap: 0 18px; align-items: baseline }
 figcaption span { color: var(--soft); font-size: 13px }
 figcaption i { display: inline-block; width: 14px; height: 3px; margin: 0 6px 3px 0 }
+figcaption i.drift { width: 2px; height: 13px; margin-bottom: -2px }
 svg { display: block; width: 100% }
 text { font-size: 12px; fill: var(--soft) }
 .grid { stroke: var(--rule) }
@@ -60,12 +62,16 @@ def write_report(path: str | os.PathLike[str], title: str, sections: Sequence[Se
 def _section_html(section: Section) -> str:
     parts = [f"<h2>{escape(section.heading)}</h2>"] if section.heading else []
     parts += [f"<p>{escape(sentence)}</p>" for sentence in section.sentences]
-    for header, *rows in section.tables:
-        body = _row_html("th", header) + "".join(_row_html("td", row) for row in rows)
-        parts.append(f'<div class="table"><table>{body}</table></div>')
+    if section.tables:
+        parts.append(f'<div class="tables">{"".join(map(_table_html, section.tables))}</div>')
     last_row = max((chart.rows.max(initial=0) for chart in section.charts), default=0)
     parts += [chart_html(chart, last_row) for chart in section.charts]
     return "".join(part + "\n" for part in parts)
+
+
+def _table_html(rows: Sequence[Sequence[str]]) -> str:
+    body = "".join(_row_html("td", row) for row in rows[1:])
+    return f"<div><table>{_row_html('th', rows[0])}{body}</table></div>"
 
 
 def _row_html(tag: str, cells: Sequence[str]) -> str:

@@ -25,7 +25,7 @@ def chart_html(chart: Chart, last_row: float) -> str:
     if chart.drifts and keys:
         keys.append(("drift found", "drift"))
     legend = "".join(
-        f'<span><i style="background:{COLOURS[colour]}"></i>{escape(label)}</span>'
+        f'<span><i class="{colour}" style="background:{COLOURS[colour]}"></i>{escape(label)}</span>'
         for label, colour in keys
     )
     return (

@@ -132,7 +132,7 @@ def _category(column: Column, cell: str) -> str | None:
         text = whole[1]
     elif column.numeric and (value := parse_number(text, column.decimal or ".")) is not None:
         text = str(int(value)) if "e" in text.lower() and value.is_integer() else text
-    key = fold(text)
+    key = fold(text).removesuffix(".")
     if key not in column.spellings:
         if len(column.spellings) == column.most_categories:
             raise _BadCell(

@@ -12,7 +12,7 @@ from gemcore.tables.arrays import from_records, from_table
 from gemcore.tables.blocks import MAX_COLUMNS, Block, Fault, check_width
 from gemcore.tables.spelling import fold, shown
 
-OPENING = re.compile(r'\s*+(?:```.*+\s*+)?(?:\[\s*+)?\{\s*+["}]')
+OPENING = re.compile(r'\s*+(?:(?:```|#|//).*+\s*+)*+(?:\[\s*+)?\{\s*+["}]')
 
 
 class _Number(str):

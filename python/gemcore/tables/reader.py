@@ -3,9 +3,10 @@
 import copy
 import difflib
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ from gemcore.tables.source import Origin, Source, origin_name
 from gemcore.tables.spelling import fold, listed, shown
 from gemcore.tables.text import TextTable
 
+T = TypeVar("T")
 Rows: TypeAlias = dict[str, NDArray[Any]]
 
 _MOST_NOTES = 20
@@ -84,6 +86,7 @@ class TableReader:
         self.notes: list[str] = []
         self._position = Position()
         self._place = "line"
+        self._coming: list[Future[Any]] = []
         self._table: Table
         with ExitStack() as resources, self._naming_faults():
             self._source = Source(source, resources)
@@ -150,15 +153,18 @@ class TableReader:
     ) -> Iterator[Rows]:
         """The rows as dicts of columns, at most `rows` at a time; from a pipe, as they arrive.
 
-        The keys are the names in `columns` (default: all). With `growing`, a last line that has
-        no line end is left for `unfinished`, since its writer may be in the middle of it.
+        Call it once. The keys are the names in `columns` (default: all). With `growing`, a last
+        line with no line end is left for `unfinished`, as its writer may be in the middle of it.
         """
         wanted = self._wanted(columns)
         rows = BLOCK_CELLS if rows is None else check_integer("rows", rows, 1)
+        parts = (
+            ({name: self._convert(column, block) for name, column in wanted.items()}, block, after)
+            for block, after in self._table.blocks(rows)
+        )
         with self._naming_faults():
-            for block, position in self._table.blocks(rows):
-                batch = {name: self._convert(column, block) for name, column in wanted.items()}
-                self._position = position
+            for batch, block, after in parts if self.live else self._one_ahead(parts):
+                self._position = after
                 if block.lines:
                     yield batch
         if not growing and (last := self.unfinished(wanted)):
@@ -177,6 +183,7 @@ class TableReader:
 
     def bookmark(self) -> Bookmark:
         """The place after the last finished line that `batches` gave."""
+        wait(self._coming)  # which may be adding spellings to the columns
         return Bookmark(self._position, copy.deepcopy(self.columns))
 
     def resume(self, bookmark: Bookmark, *, new_log: bool = False) -> bool:
@@ -203,6 +210,14 @@ class TableReader:
         self._places = {column.name: place for place, column in enumerate(self.columns)}
         self._position = bookmark.position if same else Position()
         return same
+
+    def _one_ahead(self, parts: Iterator[T]) -> Iterator[T]:
+        """Read the next part on another thread, while the caller works on this one."""
+        pool = self._resources.enter_context(ThreadPoolExecutor(1))
+        self._coming = [pool.submit(next, parts, None)]
+        while (part := self._coming[0].result()) is not None:
+            self._coming = [pool.submit(next, parts, None)]
+            yield part
 
     def _wanted(self, names: Iterable[str] | None) -> dict[str, Column]:
         names = [names] if isinstance(names, str) else names
