@@ -47,6 +47,12 @@ def test_a_class_that_comes_late_has_a_column_only_if_it_was_named(gemcore):
     assert (last["p_c"], last["p_other"]) == (last["probability"], "0")
 
 
+def test_a_label_of_none_and_a_remark_far_into_the_log(gemcore):
+    text = "x,remark,fault\n" + "1,,none\n" * 5200 + "9,new seal,leak\n" * 20
+    found = gemcore("classify log.csv --target fault --json", text).json
+    assert (found["scored_rows"], list(found["classes"])) == (5220, ["none", "leak"])
+
+
 def test_by_scores_each_machine_on_its_own(gemcore):
     found = gemcore(CLASSIFY + " --by machine --json", with_cell(log(300), 1, "machine", "")).json
     assert sorted(found["by"]) == ["", "A", "B"]
@@ -78,7 +84,7 @@ def test_a_log_with_no_labels_has_no_scores(gemcore):
         ("classify absent.csv --target y", "", "absent.csv: No such file"),
         (CLASSIFY, HEADER, "log.csv has no rows of data"),
         (CLASSIFY, with_cell(log(9), 7, "air", "x"), "log.csv, line 8, column 'air': 'x' is not"),
-        ("classify log.csv --target cost", log(99), "looks like a measurement"),
+        ("classify log.csv --target cost", log(1200), "looks like a measurement"),
         ("classify log.csv --target time", log(1200), "line 1002, column 'time': it has more than"),
         ("classify log.csv --target y", "id,y\n1,a\n", "no column left"),
     ],

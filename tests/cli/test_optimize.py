@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 
@@ -99,7 +100,7 @@ def test_a_setting_keeps_its_name_beside_a_column_of_ours(gemcore):
     ("options", "code", "message"),
     [
         (",sped", 1, "no column 'sped' (did you mean 'speed'?). Its columns are time, machine"),
-        (",cost", 2, "'cost' is given two parts"),
+        (",cost", 2, "'cost' is named twice"),
         (" --context time", 2, "time stamps"),
         (" --bounds air=0:1", 2, "--bounds names 'air', which is not one of speed"),
         (" --bounds speed=2:1", 2, "low end is above"),
@@ -110,11 +111,14 @@ def test_a_setting_keeps_its_name_beside_a_column_of_ours(gemcore):
         (" --batch 0", 2, "from 1 to"),
         (" --maximize smoke", 2, "not allowed with"),
         (" --output log.csv", 2, "are the same file"),
+        (" --report out.csv --output o", 2, "would replace"),
+        (" air", 2, "commas"),
         (" --report nowhere/r.html", 1, "there is no folder"),
         (" --scheduler tcp://127.0.0.1:1", 2, "needs --by"),
     ],
 )
 def test_mistakes_are_named(gemcore, options, code, message):
+    Path("out.csv").write_text("my data")
     result = gemcore(OPTIMIZE + options, log(30), code)
     assert message in result.err
     assert not result.out

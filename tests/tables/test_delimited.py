@@ -147,6 +147,12 @@ def test_none_and_minus_are_categories_but_not_numbers():
     assert read("x,fault\n1,none\n2,-\n3,+\n4,NA\n")["fault"].tolist() == ["none", "-", "+", None]
 
 
+def test_a_column_that_is_empty_at_first_takes_the_kind_of_its_first_value():
+    rows = read("x,remark,lab\n" + "1.5,,\n" * 100_000 + "2.5,seal changed,7\n")
+    assert rows["remark"][[0, -1]].tolist() == [None, "seal changed"]
+    assert_array_equal(rows["lab"][[0, -1]], [np.nan, 7])
+
+
 def test_numeric_labels_have_one_spelling():
     with TableReader(io.BytesIO(b"x,y\n5,1\n2,1.0\n3,0.00\n4,-1\n5,1e0\n6,None\n")) as table:
         table.column("y").kind = "category"
@@ -164,7 +170,7 @@ def test_time_stamps_and_identifiers_are_marked():
         "serial": lambda n: f"A{n * 7919}",
         "cycle time": lambda n: 30 + n % 7,
         "ID fan": lambda n: n % 5,
-        "site": lambda n: "ab"[n % 2],
+        "site": lambda n: f"Separator {n % 2}",
     }
     rows = [columns, *([str(make(n)) for make in columns.values()] for n in range(50))]
     with TableReader(io.BytesIO("\n".join(map(",".join, rows)).encode())) as table:

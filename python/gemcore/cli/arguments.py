@@ -48,6 +48,8 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **options)
 
     def error(self, message: str) -> NoReturn:
+        if message.startswith("unrecognized arguments") and ": -" not in message:
+            message += " (join a list with commas and no spaces, and quote a name that has spaces)"
         self.exit(2, f"{self.prog}: {message}\nTry '{self.prog} --help'.\n")
 
 

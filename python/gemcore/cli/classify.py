@@ -59,7 +59,7 @@ class ClassifyJob(Job):
 
     def _choose_columns(self, options: Namespace, reader: TableReader) -> list[Column]:
         target = reader.column(options.target)
-        target.kind, target.most_categories = "category", MAX_CLASSES
+        target.kind = "category"
         by = [options.by] if options.by else []
         skipped = {reader.column(name).name for name in [*options.ignore, *by]}
         codes = {reader.column(name).name for name in options.categorical}
@@ -83,6 +83,7 @@ class ClassifyJob(Job):
             )
         self.target, self.features = target.name, [column.name for column in features]
         self.classes = _first_classes(reader, target, options.classes)
+        target.most_categories = MAX_CLASSES
         self.scores = Scoreboard(options.delay, pooled=bool(options.by))
         return [target, *(as_feature(column, column.name in codes) for column in features)]
 

@@ -40,7 +40,9 @@ class Job(ABC):
         names = [column.name for column in used]
         for name in names:
             if names.count(name) > 1:
-                raise CommandError(f"the column {name!r} is given two parts to play", MISUSED)
+                raise CommandError(
+                    f"the column {name!r} is named twice; it can play one part", MISUSED
+                )
         spare = [column for column in reader.columns if column.role and column.name not in names]
         stamps = [column for column in spare if column.role == "time"][:2]
         stamps += [column for column in spare if column.role == "id"][:1]
@@ -136,7 +138,7 @@ class Job(ABC):
 
 def as_feature(column: Column, categorical: bool) -> Column:
     """Have a column read as a model's input."""
-    if column.role == "time" and not column.numeric and not categorical:
+    if column.role == "time" and column.kind == "text" and not categorical:
         raise CommandError(f"{column.name!r} holds time stamps, which a model cannot use", MISUSED)
     if categorical or column.kind == "text":
         column.kind = "category"
@@ -144,5 +146,5 @@ def as_feature(column: Column, categorical: bool) -> Column:
 
 
 def as_number(column: Column) -> Column:
-    column.kind = "number"
+    column.kind, column.empty = "number", False
     return column

@@ -49,6 +49,7 @@ class OptimizeJob(Job):
         _among(reader, "--bounds", ranges, settings)
         for column in settings + context:
             as_feature(column, column.name in codes).most_categories = MAX_CATEGORIES
+            column.empty = False  # the optimiser must know each column's kind from the start
         self._bounds = {c.name: _bounds(c, ranges.get(c.name), c.name in whole) for c in settings}
         self.parts = Parts(
             outcome.name, *([c.name for c in part] for part in (settings, context, limited))

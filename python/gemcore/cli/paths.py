@@ -34,10 +34,17 @@ def check_writable(flag: str, path: str) -> None:
         return  # written in place, and may be a device or a named pipe
     if path in ("", "-") or (target.exists() and not target.is_file()):
         raise CommandError(f"{flag} needs the name of a file, and {path!r} is not one", MISUSED)
+    if flag == "--report" and target.exists() and not _is_page(target):
+        raise CommandError(f"--report would replace {path}, which is not an HTML page", MISUSED)
     if not target.parent.is_dir():
         raise CommandError(f"{flag} {path}: there is no folder {target.parent}")
     if not os.access(target.parent, os.W_OK):
         raise CommandError(f"{flag} {path}: the folder cannot be written to")
+
+
+def _is_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.suffix.lower() in (".html", ".htm") or file.read(1) in (b"", b"<")
 
 
 def _same_file(first: str, second: str) -> bool:

@@ -63,7 +63,7 @@ class _Runner:
         if options.scheduler:
             self._models = resources.enter_context(DaskFleet(fleet, options.scheduler))
         self._output = self._open_output(resources) if options.output else None
-        self._signal = 0
+        self._signal = self._notes_said = 0
         self._unsaved = False
         self._saved_at = time.monotonic()
 
@@ -109,8 +109,7 @@ class _Runner:
             self._save_if_changed()
             if not self._signal:
                 self._finish()
-            for note in self._reader.notes:
-                say(f"{self._reader.name}: {note}.")
+            self._say_notes()
             if self._signal:
                 kept = " The state is saved." if self._options.state and self._job.rows else ""
                 say(f"Stopped after row {self._job.rows:,}.{kept}")
@@ -164,12 +163,18 @@ class _Runner:
 
     def _attend(self) -> None:
         """Between two blocks, and while a pipe is silent."""
+        self._say_notes()
         if self._signal:
             raise _Stopped
         if self._unsaved and time.monotonic() - self._saved_at >= self._options.save_every:
             self._save_if_changed()
             if self._reader.live:
                 self._write_report()
+
+    def _say_notes(self) -> None:
+        for note in self._reader.notes[self._notes_said :]:
+            say(f"{self._reader.name}: {note}.")
+            self._notes_said += 1
 
     def _write(self, lines: Lines) -> None:
         if self._output:

@@ -57,7 +57,7 @@ class Scoreboard:
         late = f", with labels {self.delay:,} rows late" if self.delay else ""
         best = max(_BASELINES, key=scores.__getitem__)
         rival = {"no_change_accuracy": "Repeating the last label"}.get(best, "The commonest label")
-        warning = "" if scores["accuracy"] > scores[best] else ", so the columns did not help"
+        warning = "" if scores["accuracy"] > scores[best] else ", which is no worse"
         return (
             f"Each row was predicted before its label was learned{late}: "
             f"{_percent(scores['accuracy'])} were right.\n"

@@ -3,6 +3,8 @@
 import copy
 import os
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from operator import itemgetter
 from typing import Any, Self, TypeVar
 
@@ -41,6 +43,7 @@ class DaskFleet(Models):
         self._client: Any = scheduler
         if self._owns_client:
             self._client = Client(scheduler, timeout=_WAIT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+            self._client.wait_for_workers(1, timeout=_WAIT_SECONDS)
 
     def __enter__(self) -> Self:
         return self
@@ -78,7 +81,8 @@ class DaskFleet(Models):
         for key, given in arguments.items():
             start = _Opaque((self._copies.get(key, self._template), None))
             last, length = self._chains.get(key, (start, 0))
-            step = self._client.submit(_step, last, _Opaque((function, given)), pure=False)
+            with _cluster_failures():
+                step = self._client.submit(_step, last, _Opaque((function, given)), pure=False)
             chains[key] = step, length + 1
         answers = self._fetch([step for step, _ in chains.values()], 1)
         self._chains |= chains
@@ -111,7 +115,19 @@ class DaskFleet(Models):
     def _fetch(self, steps: list[Any], part: int) -> list[Any]:
         if not steps:
             return []
-        return list(self._client.gather(self._client.map(itemgetter(part), steps)))
+        with _cluster_failures():
+            return list(self._client.gather(self._client.map(itemgetter(part), steps)))
+
+
+@contextmanager
+def _cluster_failures() -> Iterator[None]:
+    from distributed import KilledWorker
+    from distributed.client import ClosedClientError
+
+    try:
+        yield
+    except (CancelledError, ClosedClientError, KilledWorker) as error:
+        raise ConnectionError(f"the Dask cluster has failed: {error}") from error
 
 
 class _Opaque:

@@ -12,9 +12,13 @@ from gemcore.checkpoint import stored
 from gemcore.tables.blocks import SAMPLE_ROWS, Block, Table
 from gemcore.tables.spelling import decimal_mark, fold, is_missing_number, is_number, parse_number
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
 _TIME = re.compile(
-    rf"(?:[a-z]{{3,9}},? )?(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d{{4}}|\d\d)"
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d{4}|\d\d)"
     rf"|\d\d?[-/. ]*{_MONTH}[-/, ]*\d{{2,4}}|{_MONTH}[- ]\d{{1,4}}(?:,? \d{{4}})?|\d{{8}}(?=t)"
     r"|\d{4}-\d\d$|\d\d?:\d\d)(?:[t ,:_+-].*)?",
     re.IGNORECASE,
@@ -24,6 +28,9 @@ _TIME_WORDS = {"date", "datetime", "timestamp", "datum", "zeitstempel"}
 _CLOCK_WORDS = {"time", "ts", "epoch", "zeit"}  # durations too, so the values must also rise
 _ID_WORDS = {"id", "uuid", "guid"}
 _ID_NAMES = {"index", "idx", "row", "rownumber", "rownames", "#", "no.", "__index_level_0__"}
+# Where dates lie as numbers: a spreadsheet's days, yyyymmdd, and (milli...)seconds since 1970.
+_DATE_RANGES = [(36_500, 55_000), (1.99e7, 2.1e7), (1.99e13, 2.1e13)]
+_DATE_RANGES += [(1e9 * 1000**power, 4e9 * 1000**power) for power in range(4)]
 _ENOUGH_ROWS = 20
 
 
@@ -47,6 +54,7 @@ class Column:
     kind: Literal["number", "category", "text"] = "number"
     role: Literal["", "time", "id"] = ""
     numeric: bool = True  # whether the cells look like numbers, whatever they are read as
+    empty: bool = False  # so far; its first value then says whether it holds numbers
     decimal: str = ""  # empty until a cell settles it
     unit: str = ""
     declared: list[str] = field(default_factory=list)
@@ -65,7 +73,7 @@ def describe_columns(table: Table, sample: Block, decimal: str | None) -> list[C
         if place in table.declared:
             column.declared = table.declared[place] or []
             column.kind = "category" if column.declared else "number"
-            column.numeric = not column.declared
+            column.numeric, column.empty = not column.declared, False
         if table.has_header and place == 0 and re.fullmatch(r"|Unnamed: 0", table.names[0]):
             column.role = column.role or "id"
         if column.role and column.kind == "category" and not column.declared:
@@ -78,6 +86,16 @@ def describe_columns(table: Table, sample: Block, decimal: str | None) -> list[C
     return columns
 
 
+def settle_kind(column: Column, cells: pa.Array) -> None:
+    """Let the first value of a column that has been empty say what it holds."""
+    values = cells.drop_null().unique().cast(pa.string()).to_pylist()
+    first = next((cell.strip() for cell in values if not is_missing_number(cell)), None)
+    if first is not None:
+        column.empty = False
+        if _describe(column.name, [first]).kind == "category":
+            column.kind = "category"
+
+
 def _unique_names(names: list[str]) -> list[str]:
     names = [" ".join(name.split()) or str(place) for place, name in enumerate(names, 1)]
     while len(counts := Counter(names)) < len(names):
@@ -86,7 +104,7 @@ def _unique_names(names: list[str]) -> list[str]:
 
 
 def _describe(name: str, cells: list[str]) -> Column:
-    column = Column(name)
+    column = Column(name, numeric=bool(cells), empty=not cells)
     if cells and 2 * sum(bool(_TIME.fullmatch(cell)) for cell in cells[:50]) > len(cells[:50]):
         return Column(name, "text", "time", numeric=False)
     units = {match and "".join(match.groups("")) for match in map(_WITH_UNIT.fullmatch, cells[:50])}
@@ -110,7 +128,7 @@ def _role(column: Column, cells: list[str]) -> Literal["", "time", "id"]:
         whole = not column.numeric or not any(re.search(r"[.,]\d*[1-9]", cell) for cell in cells)
         return "id" if whole else ""
     many = len(cells) >= _ENOUGH_ROWS
-    if not column.numeric:
+    if column.kind == "category":
         return "id" if many and len(set(cells)) > 0.95 * len(cells) else ""
     values = (parse_number(cell, column.decimal or ".") for cell in cells)
     rising: list[float] = []
@@ -120,8 +138,8 @@ def _role(column: Column, cells: list[str]) -> Literal["", "time", "id"]:
                 return ""
             rising.append(value)
     moves = bool(rising) and rising[-1] > rising[0]
-    since_1970 = moves and any(1e9 < rising[0] / 1000**power < 4e9 for power in range(4))
+    dates = moves and any(low < rising[0] and rising[-1] < high for low, high in _DATE_RANGES)
     clock = _CLOCK_WORDS.intersection(words) and (moves or len(words) == 1)
-    if clock or (many and since_1970):
+    if clock or (many and dates):
         return "time"
     return "id" if many and all(b - a == 1 for a, b in pairwise(rising)) else ""

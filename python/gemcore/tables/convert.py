@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gemcore.checks import Floats
 from gemcore.tables.arrays import to_mask, to_numpy
 from gemcore.tables.blocks import Fault
-from gemcore.tables.columns import Column
+from gemcore.tables.columns import Column, settle_kind
 from gemcore.tables.spelling import (
     decimal_mark,
     fold,
@@ -32,6 +32,8 @@ class _BadCell(Exception):
 
 
 def convert(column: Column, cells: pa.Array, lines: Sequence[int], delimiter: str) -> NDArray[Any]:
+    if column.empty and column.kind == "number":
+        settle_kind(column, cells)
     if column.kind == "number":
         return _numbers(column, cells, lines, delimiter)
     cells = cells.cast(pa.string())
@@ -119,7 +121,7 @@ def _number(column: Column, cell: str) -> float:
         return np.inf
     if decimal_mark([bare]):
         raise _BadCell(f"{shown(cell)} does not have the column's decimal mark, {column.decimal!r}")
-    raise _BadCell(f"{shown(cell)} is not a number")
+    raise _BadCell(f"{shown(cell)} is not a number (if the column holds categories: --categorical)")
 
 
 def _category(column: Column, cell: str) -> str | None:

@@ -249,4 +249,10 @@ def read_table(source: Origin, columns: Iterable[str] | None = None, **options: 
         batches = list(reader.batches(names))
         if not batches:
             return {name: reader.preview(name) for name in names}
-        return {name: np.concatenate([batch[name] for batch in batches]) for name in names}
+        return {name: _joined([batch[name] for batch in batches]) for name in names}
+
+
+def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    """A column that turned out to hold categories came as NaN while it was empty."""
+    kind = parts[-1].dtype
+    return np.concatenate([p if p.dtype == kind else np.full(len(p), None) for p in parts])

@@ -10,7 +10,7 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, BinaryIO, TypeAlias
 
 import pyarrow as pa
@@ -55,10 +55,11 @@ class Source:
             file.seek(start)
         with _decompressing():
             self._stream = self._decompressed(file)
+        self._guard = nullcontext if self._stream is file else _decompressing
 
     def read(self) -> bytes:
         """The next bytes; none at the end. A pipe gives what it has, without waiting for more."""
-        with _decompressing():
+        with self._guard():
             read = getattr(self._stream, "read1" if self.live else "read")
             return bytes(read(CHUNK_BYTES))
 
