@@ -172,6 +172,7 @@ def test_any_kind_of_real_number_is_a_value():
         ({"bounds": [(1, 0)]}, "low, high"),
         ({"bounds": [(0, math.inf)]}, "finite"),
         ({"bounds": [(0, None)]}, "finite"),
+        ({"bounds": {"a": (0, 1)}}, "list of"),
         ({"method": "pso"}, "must be one of"),
         ({"max_evals": 0}, "max_evals is 0"),
         ({"x0": [0, 9, 0]}, r"x0\[1\] is 9"),

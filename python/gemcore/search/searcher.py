@@ -34,9 +34,9 @@ class Searcher(Protocol):
 def check_box(bounds: ArrayLike) -> Floats:
     """The lower and the upper bounds, as two rows."""
     cells = np.asarray(bounds, dtype=object)
-    if any(
-        cell is None or cell in (-math.inf, math.inf) for cell in cells.flat if np.ndim(cell) == 0
-    ):
+    if cells.ndim != 2:
+        raise ValueError(f"bounds is {bounds!r:.60}; it must be a list of (low, high) pairs")
+    if any(cell is None or cell in (-math.inf, math.inf) for cell in cells.flat):
         raise ValueError("bounds must be finite: the search starts from all over the box")
     box = np.array(check_bounds(bounds))
     if np.abs(box).max() > MAX_BOUND:
