@@ -143,6 +143,16 @@ def test_a_quoted_cell_may_hold_line_ends_wherever_a_batch_ends(rows):
     assert notes == ['two or three, "lines"', '5" pipe'] * 3
 
 
+def test_values_that_look_like_totals_or_comments_are_kept():
+    assert len(read("grade,x\n" + "Good,1\n" * 400 + "Average,2\n")["x"]) == 401
+    assert len(read("kind,x\n" + "Total,1\nPart,2\n" * 9)["x"]) == 18
+    assert read("pump,x\n# 1,5\n# 2,6\n")["pump"].tolist() == ["# 1", "# 2"]
+
+
+def test_units_in_brackets_are_not_the_header():
+    assert list(read("t;T;n\n[s];[°C];[1/min]\n1;2,5;3\n")) == ["t", "T", "n"]
+
+
 def test_none_and_minus_are_categories_but_not_numbers():
     assert read("x,fault\n1,none\n2,-\n3,+\n4,NA\n")["fault"].tolist() == ["none", "-", "+", None]
 
@@ -184,8 +194,8 @@ def test_time_stamps_and_identifiers_are_marked():
         (after_row(0, "about 1,2,ok\n"), "line 2, column 'load': 'about 1' is not a number"),
         (after_row(2, "1,-inf,ok\n"), "line 4, column 'temp': the value is infinite"),
         (after_row(2, '1,"2,5",ok\n'), "line 4, column 'temp': '2,5' does not have the column's"),
-        (after_row(3, "1,2\n"), "line 5: the row has 2 cells, and the table has 3 columns"),
-        (after_row(3, "1,2,5,ok\n"), "line 5: the row has 4 cells"),
+        (after_row(3, "1,2\n"), "line 5: the table has 3 columns, and this row has 2"),
+        (after_row(3, "1,2,5,ok\n"), "line 5: the table has 3 columns, and this row has 4"),
         (after_row(38, '1,2,"ok\n'), "line 40: a quote opens here and is never closed"),
         (after_row(30, '1,2,"ok\n1,2,"ok\n'), "line 32: its quotes do not pair up"),
         (HEADER + BODY.replace(".", ","), "line 1: the header has 3 names, and the rows have 5"),

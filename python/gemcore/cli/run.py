@@ -1,5 +1,6 @@
 """A run of either command: read, feed the job, write, and save so that it can go on later."""
 
+import logging
 import signal
 import sys
 import time
@@ -61,6 +62,8 @@ class _Runner:
             reader.column(name)
         self._models: Fleet | DaskFleet = fleet
         if options.scheduler:
+            logging.disable(logging.ERROR)  # Dask logs a traceback for each failure that it raises
+            resources.callback(logging.disable, logging.NOTSET)
             self._models = resources.enter_context(DaskFleet(fleet, options.scheduler))
         self._output = self._open_output(resources) if options.output else None
         self._signal = self._notes_said = 0

@@ -13,8 +13,7 @@ from gemcore.tables.blocks import Block, Fault
 from gemcore.tables.layout import SPACES, Layout, squeeze_spaces
 from gemcore.tables.spelling import fold
 
-_TOTAL = r"(?:Grand )?(?:Totals?|TOTALS?|total|Sum|SUM|Average|Mean):?"
-_COMMENT = re.compile(r"# |```|\x1a")
+_TOTAL = r"(?:Grand )?(?:Totals?|TOTALS?|total|Sum|SUM):?"
 
 
 class Delimited:
@@ -27,9 +26,9 @@ class Delimited:
         self._width = max(layout.width, len(self.names))
         header = layout.header.cells if layout.header else []
         self._header = [fold(cell) for cell in header if cell]
-        # "Total" starts a row of sums, unless it is an ordinary value of the first column.
-        self._has_totals = sum(bool(re.fullmatch(_TOTAL, row[0])) for row in layout.rows) < 3
-        starts = [_COMMENT.pattern, *[_TOTAL] * self._has_totals]
+        self._comment = re.compile(r"```|\x1a" + "|# " * layout.has_comments)
+        self._summary = _summary_pattern([row[0] for row in layout.rows])
+        starts = [self._comment.pattern, self._summary.pattern]
         if header:
             starts.append(rf'\ufeff?{re.escape(header[0])}"? *{re.escape(self.delimiter)}')
         self._irregular = re.compile(rf'\n"?(?:{"|".join(starts)})')
@@ -68,24 +67,27 @@ class Delimited:
                     numbers.append(line + used)
                 used = reader.line_num
         except csv.Error as error:
+            if "field limit" in str(error):
+                cause = f"a cell is over {csv.field_size_limit():,} characters, or a quote is open"
+                raise Fault(cause, line + used) from None
             if "unexpected end" not in str(error):  # else the rest of a quoted cell is to come
                 raise Fault(f"its quotes do not pair up ({error})", line + used) from None
         return Block(from_records(records, len(self.names)), numbers), used
 
     def _is_row(self, cells: list[str], line: int) -> bool:
         width = len(self.names)
-        if not "".join(cells).strip() or _COMMENT.match(cells[0]):
+        if not "".join(cells).strip() or self._comment.match(cells[0]):
             return False
         if self._repeats_header(cells):
             return False
-        if self._has_totals and re.fullmatch(_TOTAL, cells[0].strip()):
+        if self._summary.fullmatch(cells[0].strip()):
             self._note(f"line {line} is taken for a row of totals, and is left out")
             return False
         if len(cells) >= width and not "".join(cells[width:]).strip():
             return True
         if cells[0].startswith("#") and not cells[0][1:2].isdigit():
             return False
-        raise Fault(f"the row has {len(cells)} cells, and the table has {width} columns", line)
+        raise Fault(f"the table has {width} columns, and this row has {len(cells)}", line)
 
     def _repeats_header(self, cells: list[str]) -> bool:
         """As where logs were joined, or a logger was restarted."""
@@ -114,6 +116,14 @@ def split_cells(text: str, delimiter: str, width: int) -> list[pa.Array] | None:
     except pa.ArrowInvalid:
         return None
     return from_table(table) if len(table) == text.count("\n") else None
+
+
+def _summary_pattern(first_cells: list[str]) -> re.Pattern[str]:
+    """What starts a row of sums: words that the first column cannot hold as ordinary values."""
+    if sum(bool(re.fullmatch(_TOTAL, cell)) for cell in first_cells) > 2:
+        return re.compile("(?!)")
+    numeric = 2 * sum(cell[:1].isdigit() for cell in first_cells) > len(first_cells)
+    return re.compile(_TOTAL + "|Average|Mean" * numeric)
 
 
 def _names(layout: Layout) -> list[str]:

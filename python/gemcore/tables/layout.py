@@ -31,12 +31,13 @@ class Layout:
     start: int  # lines before the data
     settled: bool  # whether a live pipe has shown enough
     rows: list[list[str]]
+    has_comments: bool = True  # false where most rows start like one, as with a pump "# 2"
 
 
 def find_layout(text: str, expected: Collection[str], header_line: int | None) -> Layout:
     """`expected` are names that the header may hold. `header_line` 0 says that there is none."""
-    lines = text.split("\n")[:-1]
-    lines = [re.sub(r"^# +|^```.*|^sep=.$", "", line) for line in lines]
+    written = text.split("\n")[:-1]
+    lines = [re.sub(r"^# +|^```.*|^sep=.$", "", line) for line in written]
     if header_line:
         lines[: header_line - 1] = [""] * min(header_line - 1, len(lines))
     delimiter, records = _choose_delimiter(lines)
@@ -61,7 +62,8 @@ def find_layout(text: str, expected: Collection[str], header_line: int | None) -
             start = record.end
     rows = [record.cells for record in records if record.first >= start]
     settled = width > 1 and len(rows) >= (1 if header and numeric else 3)
-    return Layout(delimiter, width, header, start, settled, rows)
+    has_comments = 2 * sum(line.startswith("# ") for line in written[start:]) <= len(rows)
+    return Layout(delimiter, width, header, start, settled, rows, has_comments)
 
 
 def squeeze_spaces(line: str) -> str:
@@ -134,7 +136,7 @@ def _is_data(cells: list[str], width: int, numeric: list[int]) -> bool:
 
 def _holds_units(cells: list[str], numeric: list[int]) -> bool:
     numbers, words = _numbers_and_words(cells, numeric)
-    dashes = "-" in cells and all(map(is_missing_number, cells))
+    dashes = "-" in "".join(cells) and all(map(is_missing_number, cells))
     return not numbers and (words > 0 or dashes)
 
 
@@ -142,8 +144,9 @@ def _find_header(
     records: list[Record], width: int, numeric: list[int], expected: set[str]
 ) -> Record | None:
     def merit(record: Record) -> tuple[int, int]:
-        words = {fold(cell) for cell in record.cells if cell and not is_number(cell)}
-        return len(words & expected), len(words) if len(words) <= width else 1
+        words = {cell for cell in record.cells if cell and not is_number(cell)}
+        names = sum(word[0] not in "[(" for word in words)  # as units are written
+        return len(expected.intersection(map(fold, words))), names if names <= width else 1
 
     candidates = []
     for index, record in enumerate(records):
