@@ -174,8 +174,7 @@ class ClassifyJob(Job):
             f"{counted(len(self.features), 'column')}: {listed(self.features, 12)}."
         ]
         if self.left_out:
-            reasons = (f"{name} ({reason})" for name, reason in self.left_out.items())
-            sentences.append(f"Left out {listed(reasons, 12)}; --features chooses the columns.")
+            sentences.append(self._left_out_note())
         if unlabelled := self.rows - int(scores["rows"]):
             where = "" if self._writes else " --output writes their predictions."
             sentences.append(f"No label in {counted(unlabelled, 'row')}: predicted only.{where}")
@@ -187,16 +186,20 @@ class ClassifyJob(Job):
         sentences += [self.scores.verdict(), f"Raised {counted(alarms, 'drift alarm')}."]
         return Section(sentences=sentences, tables=self.scores.tables(self.by))
 
+    def _left_out_note(self) -> str:
+        reasons = (f"{name} ({reason})" for name, reason in self.left_out.items())
+        return f"Left out {listed(reasons, 12)}; --features chooses the columns."
+
     def charts(self, fleet: Fleet, key: str) -> list[Chart]:
         return classification_charts(self.scores.streams[key], fleet[key])
 
     def conclude(self, options: Namespace, fleet: Fleet) -> int:
-        summary = self.summary(fleet)
         if not options.json:
-            say(summary_text(summary), sys.stderr if options.output == "-" else sys.stdout)
+            text = summary_text(self.summary(fleet))
+            say(text, sys.stderr if options.output == "-" else sys.stdout)
             return 0
         if self.left_out:
-            say(summary.sentences[1])
+            say(self._left_out_note())
         found = self._scores_json(self.rows, self.scores.overall(), list(fleet.values()))
         found |= {"features": self.features, "left_out": list(self.left_out)}
         found["classes"] = self.scores.by_class()

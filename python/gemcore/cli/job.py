@@ -69,7 +69,7 @@ class Job(ABC):
 
     @abstractmethod
     def start(self, options: Namespace, reader: TableReader, terminal: bool) -> None:
-        """Take the options that may change from one run to the next."""
+        """Take the options that may change from one run to the next, and so are not saved."""
 
     @abstractmethod
     def columns(self) -> list[str]:
@@ -89,9 +89,6 @@ class Job(ABC):
     def finish(self, models: Models) -> Lines:
         """The output for rows that were still waiting for others."""
         return []
-
-    def waiting(self) -> int:
-        return 0
 
     @abstractmethod
     def title(self) -> str: ...

@@ -115,9 +115,6 @@ class OptimizeJob(Job):
         batches = {key: [plant.waiting] for key, plant in self.plants.items() if plant.waiting}
         return self._answer(models, batches)
 
-    def waiting(self) -> int:
-        return sum(len(plant.waiting.get(ROW, ())) for plant in self.plants.values())
-
     def _answer(self, models: Models, batches: dict[str, list[Rows]]) -> Lines:
         arguments = {
             key: (own, self.parts, self._request)

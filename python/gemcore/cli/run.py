@@ -83,8 +83,8 @@ class _Runner:
             raise CommandError(f"{error}, so it does not match {state}") from None
         if same:
             run.unfinished = None  # it is read again
-        source = "passing over them" if same else f"with all of {reader.name}"
-        say(f"{state} has read {counted(run.job.rows, 'row')}; going on, {source}.")
+        rest = "those that follow them in" if same else "every row of"
+        say(f"{state} has read {counted(run.job.rows, 'row')}; going on with {rest} {reader.name}.")
 
     def _open_output(self, resources: ExitStack) -> Output:
         run, path = self._run, self._options.output
@@ -155,11 +155,9 @@ class _Runner:
         their lines go only to a file, from which the next run takes them back.
         """
         job, last = self._job, self._run.unfinished
-        lines = job.feed(self._models, last) if last else []
-        held = job.waiting() or int(last is not None)
-        lines = [*lines, *job.finish(self._models)]
-        if self._options.state and held and self._output and not self._output.can_retract:
-            say(f"The line for the last {counted(held, 'row')} will come when the log has grown.")
+        lines = [*(job.feed(self._models, last) if last else []), *job.finish(self._models)]
+        if self._options.state and lines and self._output and not self._output.can_retract:
+            say("The log ends in a part batch or an open line, whose output waits for more rows.")
             lines = []
         if job.rows:
             self._write(lines)
