@@ -1,23 +1,21 @@
 // The classifier's state arrives as tuples of arrays, which are changed in place and so are never
 // converted. One call serves a single row, so the checks here must stay cheap.
 #include <bit>
-#include <optional>
 
-#include "bindings/bindings.hpp"
+#include "bindings/arrays.hpp"
 #include "gemcore/committee.hpp"
+#include "gemcore/scaling.hpp"
 
 namespace gemcore {
 namespace {
 
-template <class Scalar>
-using Array = py::array_t<Scalar, py::array::c_style>;
-
-using ArchitectureState = std::tuple<Array<Index>, float, float>;
-using MemoryState =
-    std::tuple<Array<double>, Array<std::int32_t>, Array<float>, Array<bool>, Array<double>>;
-using SwarmState = std::tuple<Array<float>, Array<float>, Array<Index>>;
-using NeighbourState = std::tuple<Array<float>, Array<Index>, Array<float>>;
-using PoolState = std::tuple<Array<float>, float>;
+using ArchitectureState = std::tuple<Array<Index>, float, float, bool>;
+using MemoryState = std::tuple<Array<double>, Array<float>, Array<std::int32_t>, Array<float>,
+                               Array<bool>, Array<double>>;
+using Plan = std::tuple<Index, Index, Index, std::uint32_t>;
+using BlockState = std::tuple<ArchitectureState, Array<float>, Array<float>, Plan>;
+using NeighbourState = std::tuple<Array<std::int16_t>, Array<Index>, Array<float>>;
+using PoolState = std::tuple<Array<float>, Array<float>, Array<float>>;
 
 constexpr Index kLargestSize = 1 << 20;
 
@@ -35,78 +33,100 @@ std::span<const Index> span_within(const Array<Index>& array, Index low, Index h
 Lanes* lanes_of(Array<float>& array) { return reinterpret_cast<Lanes*>(array.mutable_data()); }
 
 Architecture architecture_of(const ArchitectureState& state) {
-  const auto& [sizes, leak, input_gain] = state;
+  const auto& [sizes, leak, input_gain, joined] = state;
   require(sizes.size() >= 3 && sizes.size() <= 100, "a network needs 1 to 98 hidden layers");
   require(*std::min_element(sizes.data() + 1, sizes.data() + sizes.size()) > 0, "a layer is empty");
-  return {span_within(sizes, 0, kLargestSize, "a layer's size is out of range"), leak, input_gain};
+  return {span_within(sizes, 0, kLargestSize, "a layer's size is out of range"), leak, input_gain,
+          joined};
 }
 
 Memory memory_of(MemoryState& state, Index classes) {
-  auto& [rows, labels, weights, mistakes, scaling] = state;
-  const Index capacity = labels.size(), width = scaling.size() / 3;
+  auto& [rows, inputs, labels, weights, mistakes, scaling] = state;
+  const Index capacity = labels.size(), width = scaling.size() / kScalingRows;
   require(std::has_single_bit<std::size_t>(capacity) && weights.size() == capacity &&
               mistakes.size() == capacity && has_shape(rows, {capacity, width}) &&
-              has_shape(scaling, {3, width}),
+              has_shape(inputs, {capacity, width + 1}) && has_shape(scaling, {kScalingRows, width}),
           "the memory's arrays do not fit together");
-  const double* centre = scaling.data();
   return {rows.mutable_data(),
+          inputs.mutable_data(),
           labels.mutable_data(),
           weights.mutable_data(),
           mistakes.mutable_data(),
+          scaling.data(),
           capacity,
-          classes,
-          {centre, centre + width, centre + 2 * width, width}};
+          width,
+          classes};
 }
 
-std::vector<Block> blocks_of(SwarmState& state, const Architecture& architecture) {
-  auto& [copies, traits, plans] = state;
-  const Index count = plans.size() / 3, size = architecture.weight_count();
-  require(count > 0 && count + kNeighbourOpinions <= kMaxOpinions &&
-              has_shape(copies, {count, kCopies, size, kLanes}) &&
-              has_shape(traits, {count, kTraits, kLanes}),
-          "the swarm's arrays do not fit its architecture");
-  std::vector<Block> blocks(count);
-  for (Index b = 0; b < count; ++b) {
-    const Index* plan = plans.data() + 3 * b;
-    require(plan[0] > 0 && plan[1] >= 0 && std::max(plan[0], plan[1]) <= kLargestSize,
-            "a block's batch size is out of range");
-    blocks[b] = {lanes_of(copies) + b * kCopies * size, lanes_of(traits) + b * kTraits, plan[0],
-                 plan[1], static_cast<std::uint32_t>(plan[2])};
-  }
-  return blocks;
+Block block_of(BlockState& state) {
+  auto& [shape, copies, traits, plan] = state;
+  const auto [batch_size, replays, horizon, key] = plan;
+  const Architecture architecture = architecture_of(shape);
+  require(has_shape(copies, {kCopies, architecture.weight_count(), kLanes}) &&
+              has_shape(traits, {kTraits, kLanes}),
+          "a block's arrays do not fit its architecture");
+  require(batch_size > 0 && replays >= 0 && std::max(batch_size, replays) <= kLargestSize,
+          "a block's batch size is out of range");
+  return {architecture, lanes_of(copies), lanes_of(traits), batch_size, replays, horizon, key};
 }
 
 Neighbours neighbours_of(NeighbourState& state, Index width) {
   auto& [points, features, stretch] = state;
   require(features.size() <= kMaxNeighbourFeatures && stretch.size() == features.size() &&
-              has_shape(points, {kNeighbourGroups, features.size(), kLanes}),
+              has_shape(points, {kNeighbourRows / kNeighbourTile, features.size(), kNeighbourTile}),
           "the neighbours' arrays do not fit together");
-  return {lanes_of(points), span_within(features, 0, width - 1, "a feature is out of range"),
+  return {points.mutable_data(), span_within(features, 0, width - 1, "a feature is out of range"),
           stretch.data()};
 }
 
 Pool pool_of(PoolState& state) {
-  auto& [filter, wander] = state;
-  require(has_shape(filter, {kMaxOpinions + 1, kMaxOpinions}), "the pool has the wrong shape");
-  return {filter.mutable_data(), filter.mutable_data() + kMaxOpinions, wander};
+  auto& [trust, covariance, noise] = state;
+  require(trust.size() == kMaxOpinions && covariance.size() == kMaxOpinions * kMaxOpinions &&
+              noise.size() == 1,
+          "the pool has the wrong shape");
+  return {trust.mutable_data(), covariance.mutable_data(), noise.mutable_data()};
 }
 
-Array<double> advance(const ArchitectureState& architecture, SwarmState swarm,
-                      MemoryState memory_state, NeighbourState neighbours, PoolState pool,
-                      Index time, Index oldest, std::tuple<Index, Index, Index> lateness,
-                      const Array<double>& rows, const Array<Index>& labels,
-                      const std::optional<Array<double>>& weights, const Array<double>& queries,
-                      const Array<Index>& after, int threads) {
-  const Architecture shape = architecture_of(architecture);
-  const Index width = shape.inputs(), classes = shape.classes(), count = labels.size();
-  const Memory memory = memory_of(memory_state, classes);
-  const Committee committee{shape, blocks_of(swarm, shape), neighbours_of(neighbours, width),
-                            pool_of(pool)};
+// A committee that has been checked, and the arrays that it points into.
+struct View {
+  std::tuple<std::vector<BlockState>, MemoryState, NeighbourState, PoolState> arrays;
+  Committee committee;
+};
+
+constexpr char kViewName[] = "gemcore.committee";
+
+py::capsule view_committee(std::vector<BlockState> blocks, MemoryState memory,
+                           NeighbourState neighbours, PoolState pool, Index oldest,
+                           std::tuple<Index, Index, Index> lateness, int threads) {
   const auto [period, origin, delay] = lateness;
-  require(memory.scaling.width == width, "the memory does not fit the architecture");
-  require(0 <= oldest && oldest <= time && 0 <= origin && origin <= time && time < (1LL << 60) &&
-              period > 0 && delay >= 0,
-          "a time is out of range");
+  require(oldest >= 0 && period > 0 && origin >= 0 && delay >= 0, "a time is out of range");
+  require(!blocks.empty() && blocks.size() + kNeighbourOpinions <= kMaxOpinions,
+          "too few or too many blocks");
+  const Memory ring = memory_of(memory, architecture_of(std::get<0>(blocks.front())).classes());
+  Committee committee{
+      {},     ring,   neighbours_of(neighbours, ring.width), pool_of(pool), {period, origin, delay},
+      oldest, threads};
+  for (BlockState& state : blocks) {
+    const Architecture& shape = committee.blocks.emplace_back(block_of(state)).architecture;
+    require(shape.inputs() == ring.width && shape.classes() == ring.classes,
+            "a block does not fit the memory");
+  }
+  return py::capsule(new View{{blocks, memory, neighbours, pool}, committee}, kViewName,
+                     [](void* view) { delete static_cast<View*>(view); });
+}
+
+Array<double> advance(const py::capsule& view, Index time, const py::handle& any_rows,
+                      const py::handle& any_labels, const py::handle& any_weights,
+                      const py::handle& any_queries, const py::handle& any_after) {
+  require(view.name() == kViewName, "view must come from view_committee");
+  const Committee& committee = view.get_pointer<View>()->committee;
+  const auto rows = as_array<double>(any_rows), queries = as_array<double>(any_queries);
+  const auto labels = as_array<Index>(any_labels), after = as_array<Index>(any_after);
+  const auto weights =
+      any_weights.is_none() ? std::nullopt : std::optional(as_array<double>(any_weights));
+  const Index width = committee.memory.width, classes = committee.memory.classes,
+              count = labels.size();
+  require(committee.oldest <= time && time < (1LL << 60), "time is out of range");
   require(rows.size() == count * width && (!weights || weights->size() == count) &&
               queries.size() == after.size() * width,
           "rows, labels, weights and queries do not fit together");
@@ -120,7 +140,7 @@ Array<double> advance(const ArchitectureState& architecture, SwarmState swarm,
   Array<double> probabilities({count + after.size(), classes});
   double* output = probabilities.mutable_data();
   const py::gil_scoped_release release;
-  run_committee(committee, memory, lesson, time, oldest, {period, origin, delay}, threads, output);
+  run_committee(committee, lesson, time, output);
   return probabilities;
 }
 
@@ -142,36 +162,48 @@ Vector trials(const ArchitectureState& architecture, const Array<float>& start,
   return trial_losses(shape, start.data(), window, batch_size, candidates, threads);
 }
 
-MatrixF scale_rows(const MatrixView& rows, const MatrixView& table) {
-  require(table.rows() == 3 && table.cols() == rows.cols(), "scaling does not fit the rows");
-  const Scaling scaling{table.row(0).data(), table.row(1).data(), table.row(2).data(), rows.cols()};
+void check_scaling(const MatrixView& rows, const MatrixView& table) {
+  require(table.rows() == kScalingRows && table.cols() == rows.cols(),
+          "scaling does not fit the rows");
+}
+
+MatrixF scale_rows(const MatrixView& rows, const Matrix& table) {
+  check_scaling(rows, table);
   MatrixF scaled(rows.rows(), rows.cols() + 1);
-  for (Index i = 0; i < rows.rows(); ++i) scaling.apply(rows.row(i).data(), scaled.row(i).data());
+  for (Index i = 0; i < rows.rows(); ++i)
+    scale_row(table.data(), rows.cols(), rows.row(i).data(), scaled.row(i).data());
   return scaled;
 }
 
 }  // namespace
 
 void bind_classifier(py::module_& module) {
-  module.def("advance_committee", &advance, "architecture"_a, "swarm"_a.noconvert(),
-             "memory"_a.noconvert(), "neighbours"_a.noconvert(), "pool"_a.noconvert(), "time"_a,
-             "oldest"_a, "lateness"_a, "rows"_a, "labels"_a, "weights"_a, "queries"_a, "after"_a,
+  module.def("view_committee", &view_committee, "blocks"_a.noconvert(), "memory"_a.noconvert(),
+             "neighbours"_a.noconvert(), "pool"_a.noconvert(), "oldest"_a, "lateness"_a,
              "threads"_a);
+  module.def("advance_committee", &advance, "view"_a, "time"_a, "rows"_a, "labels"_a, "weights"_a,
+             "queries"_a, "after"_a);
   module.def("trial_losses", &trials, "architecture"_a, "start"_a, "inputs"_a, "labels"_a,
              "weights"_a, "batch_size"_a, "candidates"_a, "threads"_a);
   module.def(
       "index_neighbours",
       [](NeighbourState state, MemoryState memory_state, Index time) {
         const Memory memory = memory_of(memory_state, 1);
-        const Neighbours neighbours = neighbours_of(state, memory.scaling.width);
+        const Neighbours neighbours = neighbours_of(state, memory.width);
         require(time >= 0, "time must not be negative");
         const py::gil_scoped_release release;
         index_neighbours(neighbours, memory, time);
       },
       "neighbours"_a.noconvert(), "memory"_a.noconvert(), "time"_a);
-  module.def("serves_averages", &serves_averages, "period"_a);
   module.def("scale_rows", &scale_rows, "rows"_a, "scaling"_a, WithoutGil());
-  module.def("robust_moments", &robust_moments, "rows"_a, WithoutGil());
+  module.def(
+      "fit_scaling",
+      [](const MatrixView& rows, Matrix table) {
+        check_scaling(rows, table);
+        fit_scaling(rows, table);
+        return table;
+      },
+      "rows"_a, "scaling"_a, WithoutGil());
   module.def(
       "trailing_deviations",
       [](const MatrixView& rows, const VectorView& rates, MatrixRef averages) {
@@ -180,14 +212,6 @@ void bind_classifier(py::module_& module) {
         return trailing_deviations(rows, rates, averages);
       },
       "rows"_a, "rates"_a, "averages"_a, WithoutGil());
-  module.def("count_non_finite", [](const Array<double>& values) {
-    Index missing = 0, infinite = 0;
-    for (const double value : std::span(values.data(), values.size())) {
-      missing += std::isnan(value);
-      infinite += std::isinf(value);
-    }
-    return std::pair(missing, infinite);
-  });
 }
 
 }  // namespace gemcore

@@ -6,6 +6,7 @@ namespace gemcore {
 void bind_classifier(py::module_& module);
 void bind_evolution(py::module_& module);
 void bind_goa(py::module_& module);
+void bind_rows(py::module_& module);
 void bind_runtime(py::module_& module);
 void bind_surface(py::module_& module);
 void bind_rbf(py::module_& module);
@@ -18,6 +19,7 @@ PYBIND11_MODULE(GEMCORE_MODULE, module) {
   using namespace gemcore;
   bind_runtime(module);
   bind_classifier(module);
+  bind_rows(module);
   bind_evolution(module);
   bind_surface(module);
   bind_rbf(module);

@@ -1,25 +1,26 @@
 #include "gemcore/committee.hpp"
 
 #include "gemcore/parallel.hpp"
+#include "gemcore/scaling.hpp"
 
 namespace gemcore {
 namespace {
 
 constexpr float kProbabilityFloor = 1e-4f;
 
-// Adds the rows to the memory, and scales them and the queries.
+// Adds the rows to the memory, and gives the scaled queries.
 std::vector<float> take_in(const Memory& memory, const Lesson& lesson, Index time) {
-  const Index width = memory.scaling.width, queries = std::ssize(lesson.after);
-  std::vector<float> inputs((lesson.count + queries) * (width + 1));
+  const Index width = memory.width, queries = std::ssize(lesson.after);
+  std::vector<float> inputs(queries * (width + 1));
   for (Index i = 0; i < lesson.count; ++i) {
     const Index slot = memory.slot(time + i);
     std::copy_n(lesson.rows + i * width, width, memory.rows + slot * width);
     memory.labels[slot] = static_cast<std::int32_t>(lesson.labels[i]);
     memory.weights[slot] = lesson.weights ? static_cast<float>(lesson.weights[i]) : 1;
-    memory.scale(time + i, &inputs[i * (width + 1)]);
+    scale_row(memory.scaling, width, lesson.rows + i * width, memory.input(time + i));
   }
   for (Index q = 0; q < queries; ++q) {
-    memory.scaling.apply(lesson.queries + q * width, &inputs[(lesson.count + q) * (width + 1)]);
+    scale_row(memory.scaling, width, lesson.queries + q * width, &inputs[q * (width + 1)]);
   }
   return inputs;
 }
@@ -31,11 +32,12 @@ std::vector<float> take_in(const Memory& memory, const Lesson& lesson, Index tim
 
 }  // namespace
 
-void run_committee(const Committee& committee, const Memory& memory, const Lesson& lesson,
-                   Index time, Index oldest, const Lateness& lateness, int threads,
+void run_committee(const Committee& committee, const Lesson& lesson, Index time,
                    double* probabilities) {
+  const Memory& memory = committee.memory;
   const std::vector<float> inputs = take_in(memory, lesson, time);
-  const Segment segment{memory, lateness, time, lesson.count, oldest, lesson.after, inputs.data()};
+  const Segment segment{memory,           committee.lateness, time,         lesson.count,
+                        committee.oldest, lesson.after,       inputs.data()};
   const Index blocks = std::ssize(committee.blocks);
   const bool has_neighbours = !committee.neighbours.features.empty();
   const Index count = blocks + (has_neighbours ? kNeighbourOpinions : 0);
@@ -43,10 +45,14 @@ void run_committee(const Committee& committee, const Memory& memory, const Lesso
   LanesBuffer buffer(count * stride, Lanes::Zero());
   const Opinions opinions{buffer.front().data(), stride * kLanes, memory.classes};
 
-  const double seconds = step_seconds(committee.architecture, 3) * blocks * segment.items();
-  parallel_for(blocks + has_neighbours, seconds, threads, [&](Index member) {
+  double seconds = 0;
+  for (const Block& block : committee.blocks) {
+    seconds +=
+        step_seconds(block.architecture, 1 + block.replays / block.batch_size) * segment.items();
+  }
+  parallel_for(blocks + has_neighbours, seconds, committee.threads, [&](Index member) {
     if (member < blocks) {
-      run_block(committee.architecture, committee.blocks[member], segment, opinions.from(member));
+      run_block(committee.blocks[member], segment, opinions.from(member));
     } else {
       run_neighbours(committee.neighbours, segment, opinions.from(member));
     }

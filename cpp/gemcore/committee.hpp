@@ -8,10 +8,13 @@
 namespace gemcore {
 
 struct Committee {
-  Architecture architecture;
   std::vector<Block> blocks;
+  Memory memory;
   Neighbours neighbours;  // left out if it has no features
   Pool pool;
+  Lateness lateness;
+  Index oldest;  // the time of the oldest row that still counts
+  int threads;
 };
 
 // Raw rows to learn, and raw queries to answer in between.
@@ -25,8 +28,7 @@ struct Lesson {
 };
 
 // Writes class probabilities for the rows, then for the queries. With no rows, nothing changes.
-void run_committee(const Committee& committee, const Memory& memory, const Lesson& lesson,
-                   Index time, Index oldest, const Lateness& lateness, int threads,
+void run_committee(const Committee& committee, const Lesson& lesson, Index time,
                    double* probabilities);
 
 }  // namespace gemcore

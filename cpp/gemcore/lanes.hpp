@@ -37,11 +37,25 @@ void unrolled(const Visit& visit) {
   visit(Count - 1);
 }
 
+// A matrix in someone else's memory, which may be read transposed.
+template <class Value, bool Transposed = false>
+struct Strided {
+  Value* data;
+  Index stride;
+
+  Value& operator()(Index row, Index column) const {
+    return Transposed ? data[column * stride + row] : data[row * stride + column];
+  }
+  Strided<Value, !Transposed> transposed() const { return {data, stride}; }
+};
+
 // Calls store(m, n, sum over k of left(m, k) * right(k, n)) for each m < rows and n < columns.
-// `left` gives Lanes; `right` gives Lanes or a float. Requires depth > 0.
+// `left` holds Lanes; `right` holds Lanes or floats. Requires depth > 0.
 template <class Left, class Right, class Store>
-[[gnu::flatten]] void lane_product(Index rows, Index columns, Index depth, Left left, Right right,
-                                   Store store) {
+[[gnu::flatten]] void lane_product(Index rows, Index columns, Index depth, const Left left,
+                                   const Right right, const Store& store_anywhere) {
+  // A vector store may alias anything, so only a local copy's captures stay in registers.
+  const Store store = store_anywhere;
   for_each_tile<kTileRows>(0, rows, [&](auto height, Index top) {
     for_each_tile<kTileColumns>(0, columns, [&](auto width, Index first) {
       constexpr int kHeight = decltype(height)::value, kWidth = decltype(width)::value;

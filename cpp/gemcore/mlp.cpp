@@ -1,6 +1,7 @@
 #include "gemcore/mlp.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "gemcore/parallel.hpp"
 
@@ -9,62 +10,53 @@ namespace {
 
 constexpr float kLogitLimit = 1e4f;
 
-// One layer's weights, and where its inputs and outputs lie. `Input` is float for the first layer,
-// whose inputs all networks share.
-template <class Input>
-struct Layer {
+struct Shape {
+  Index rows;
   Index fan_in;  // with the bias
   Index units;
-  const Input* inputs;
-  Index input_stride;
 };
 
+// `Input` is float for the first layer, whose inputs all networks share.
 template <class Input>
-void forward(const Layer<Input>& layer, const Lanes* weights, Index rows, float leak,
-             Lanes* outputs, Index stride) {
-  lane_product(
-      layer.units, rows, layer.fan_in,
-      [=](Index unit, Index i) -> const Lanes& { return weights[unit * layer.fan_in + i]; },
-      [=](Index i, Index row) -> const Input& {
-        return layer.inputs[row * layer.input_stride + i];
-      },
-      [=](Index unit, Index row, const Lanes& sum) {
-        outputs[row * stride + unit] = sum.max(leak * sum);
-      });
+void forward(const Shape& shape, const Lanes* weights, Strided<const Input> inputs, float leak,
+             Strided<Lanes> outputs) {
+  lane_product(shape.units, shape.rows, shape.fan_in, Strided<const Lanes>{weights, shape.fan_in},
+               inputs.transposed(), [=](Index unit, Index row, const Lanes& sum) {
+                 outputs(row, unit) = sum.max(leak * sum);
+               });
 }
 
 // Passes the deltas of a layer's outputs back to its inputs, through their ReLU.
-void backward(const Layer<Lanes>& layer, const Lanes* weights, Index rows, float leak, float gain,
-              Lanes* input_deltas) {
-  const Index stride = layer.input_stride;
-  const Lanes* deltas = input_deltas + layer.fan_in + 1;
-  lane_product(
-      layer.fan_in - 1, rows, layer.units,
-      [=](Index i, Index unit) -> const Lanes& { return weights[unit * layer.fan_in + i + 1]; },
-      [=](Index unit, Index row) -> const Lanes& { return deltas[row * stride + unit]; },
-      [=](Index i, Index row, const Lanes& sum) {
-        // A step function from min and max, since Eigen 3.4 does not vectorise select().
-        const Index at = row * stride + i + 1;
-        input_deltas[at] = sum * (layer.inputs[at] * 1e30f).max(leak * gain).min(gain);
-      });
+void backward(const Shape& shape, const Lanes* weights, Strided<const Lanes> inputs,
+              Strided<const Lanes> deltas, float leak, float gain, Strided<Lanes> input_deltas) {
+  lane_product(shape.fan_in - 1, shape.rows, shape.units,
+               Strided<const Lanes, true>{weights + 1, shape.fan_in}, deltas.transposed(),
+               [=](Index i, Index row, const Lanes& sum) {
+                 // A step function from min and max, since Eigen 3.4 does not vectorise select().
+                 const Lanes slope = (inputs(row, i + 1) * 1e30f).max(leak * gain).min(gain);
+                 input_deltas(row, i + 1) = sum * slope;
+               });
 }
 
 // The deltas already hold the learning rate and the sign.
 template <class Input>
-void update(const Layer<Input>& layer, const Lanes* deltas, Index stride, Index rows,
-            const Lanes momentum, Lanes* weights, Lanes* velocity) {
-  lane_product(
-      layer.units, layer.fan_in, rows,
-      [=](Index unit, Index row) -> const Lanes& { return deltas[row * stride + unit]; },
-      [=](Index row, Index i) -> const Input& {
-        return layer.inputs[row * layer.input_stride + i];
-      },
-      [=](Index unit, Index i, const Lanes& descent) {
-        const Index at = unit * layer.fan_in + i;
-        const Lanes change = momentum * velocity[at] + descent;
-        velocity[at] = change;
-        weights[at] += change;
-      });
+[[gnu::flatten]] void update(const Shape shape, Strided<const Input> inputs,
+                             Strided<const Lanes> deltas, const Descent& descent, Index offset) {
+  const Strided<Lanes> weights{descent.weights + offset, shape.fan_in};
+  const Strided<Lanes> velocity{descent.velocity + offset, shape.fan_in};
+  const auto apply = [=, momentum = descent.momentum, retention = descent.retention](
+                         Index unit, Index i, const Lanes& downhill) {
+    const Lanes change = momentum * velocity(unit, i) + downhill;
+    velocity(unit, i) = change;
+    weights(unit, i) = retention * weights(unit, i) + change;
+  };
+  if (shape.rows > 1)
+    return lane_product(shape.units, shape.fan_in, shape.rows, deltas.transposed(), inputs, apply);
+  // One row has no sums to tile, and is quicker in the order of memory.
+  for (Index unit = 0; unit < shape.units; ++unit) {
+    const Lanes delta = deltas(0, unit);
+    for (Index i = 0; i < shape.fan_in; ++i) apply(unit, i, delta * inputs(0, i));
+  }
 }
 
 [[gnu::flatten]] void softmax(Lanes* logits, Index classes) {
@@ -80,6 +72,27 @@ void update(const Layer<Input>& layer, const Lanes* deltas, Index stride, Index 
   for (Index c = 0; c < classes; ++c) logits[c] *= share;
 }
 
+// One softmax of the lanes' sums, copied to every lane. The sums are packed into `scratch`, so that
+// sixteen share an exponential.
+[[gnu::flatten]] void joined_softmax(const Strided<Lanes> logits, Index rows, Index classes,
+                                     Lanes* scratch) {
+  const Strided<float> packed{scratch->data(), classes};
+  for (Index row = 0; row < rows; ++row) {
+    float top = -kLogitLimit;
+    for (Index c = 0; c < classes; ++c) {
+      packed(row, c) = std::min(std::max(-kLogitLimit, logits(row, c).sum()), kLogitLimit);
+      top = std::max(top, packed(row, c));
+    }
+    for (Index c = 0; c < classes; ++c) packed(row, c) -= top;
+  }
+  for (Index i = 0; i * kLanes < rows * classes; ++i)
+    scratch[i] = scratch[i].max(-30.f).min(0.f).exp();
+  for (Index row = 0; row < rows; ++row) {
+    const float share = 1 / std::accumulate(&packed(row, 0), &packed(row, classes), 0.f);
+    for (Index c = 0; c < classes; ++c) logits(row, c).setConstant(share * packed(row, c));
+  }
+}
+
 }  // namespace
 
 Index Architecture::weight_count() const {
@@ -91,51 +104,58 @@ Index Architecture::weight_count() const {
 Networks::Networks(const Architecture& architecture, Index capacity)
     : architecture_(architecture), classes_(architecture.classes()) {
   for (const Index units : architecture.sizes.subspan(1)) stride_ += units + 1;
-  buffer_.assign(2 * capacity * stride_, Lanes::Ones());
+  // Sixteen joined biases would otherwise learn sixteen times too fast.
+  buffer_.assign(2 * capacity * stride_, Lanes::Constant(architecture.joined ? 0.25f : 1));
 }
 
 void Networks::predict(const Lanes* weights, const float* inputs, Index rows) {
   const auto sizes = architecture_.sizes;
   Lanes* outputs = buffer_.data() + 1;
   for (Index l = 0; l < architecture_.layers(); ++l) {
-    const Index fan_in = sizes[l] + 1, units = sizes[l + 1];
+    const Shape shape{rows, sizes[l] + 1, sizes[l + 1]};
     const float leak = l + 1 < architecture_.layers() ? architecture_.leak : 1;
     if (l == 0) {
-      forward<float>({fan_in, units, inputs, fan_in}, weights, rows, leak, outputs, stride_);
+      forward<float>(shape, weights, {inputs, shape.fan_in}, leak, {outputs, stride_});
     } else {
-      const Lanes* below = outputs - 1 - fan_in;
-      forward<Lanes>({fan_in, units, below, stride_}, weights, rows, leak, outputs, stride_);
+      forward<Lanes>(shape, weights, {outputs - 1 - shape.fan_in, stride_}, leak,
+                     {outputs, stride_});
     }
-    weights += fan_in * units;
-    outputs += units + 1;
+    weights += shape.fan_in * shape.units;
+    outputs += shape.units + 1;
   }
-  for (Index row = 0; row < rows; ++row)
-    softmax(&buffer_[(row + 1) * stride_ - classes_], classes_);
+  const Strided<Lanes> logits{&buffer_[stride_ - classes_], stride_};
+  if (architecture_.joined) {
+    joined_softmax(logits, rows, classes_, &buffer_[buffer_.size() / 2]);
+  } else {
+    for (Index row = 0; row < rows; ++row) softmax(&logits(row, 0), classes_);
+  }
 }
 
 void Networks::train(const Descent& descent, const Examples& batch) {
   predict(descent.weights, batch.inputs, batch.count);
+  Lanes* deltas = &buffer_[buffer_.size() / 2];
   Index unit = stride_ - classes_;  // the first output of the layer at hand
   for (Index row = 0; row < batch.count; ++row) {
     const Lanes rate = descent.rate * batch.weights[row];
-    Lanes* delta = deltas() + row * stride_ + unit;
-    for (Index c = 0; c < classes_; ++c) delta[c] = -rate * probabilities(row)[c];
+    const Lanes* predicted = probabilities(row);
+    Lanes* delta = deltas + row * stride_ + unit;
+    for (Index c = 0, count = classes_; c < count; ++c) delta[c] = -rate * predicted[c];
     delta[batch.labels[row]] += rate;
   }
   const auto sizes = architecture_.sizes;
   Index offset = architecture_.weight_count();
   for (Index l = architecture_.layers() - 1; l > 0; --l) {
-    const Index fan_in = sizes[l] + 1, below = unit - 1 - fan_in;
-    const Layer<Lanes> layer{fan_in, sizes[l + 1], activations(0, below), stride_};
-    offset -= fan_in * layer.units;
-    backward(layer, descent.weights + offset, batch.count, architecture_.leak,
-             l == 1 ? architecture_.input_gain : 1, deltas() + below);
-    update(layer, deltas() + unit, stride_, batch.count, descent.momentum, descent.weights + offset,
-           descent.velocity + offset);
+    const Shape shape{batch.count, sizes[l] + 1, sizes[l + 1]};
+    const Index below = unit - 1 - shape.fan_in;
+    const Strided<const Lanes> inputs{&buffer_[below], stride_}, errors{deltas + unit, stride_};
+    offset -= shape.fan_in * shape.units;
+    backward(shape, descent.weights + offset, inputs, errors, architecture_.leak,
+             l == 1 ? architecture_.input_gain : 1, {deltas + below, stride_});
+    update(shape, inputs, errors, descent, offset);
     unit = below + 1;
   }
-  update<float>({sizes[0] + 1, sizes[1], batch.inputs, sizes[0] + 1}, deltas() + unit, stride_,
-                batch.count, descent.momentum, descent.weights, descent.velocity);
+  update<float>({batch.count, sizes[0] + 1, sizes[1]}, {batch.inputs, sizes[0] + 1},
+                {deltas + unit, stride_}, descent, 0);
 }
 
 double step_seconds(const Architecture& architecture, Index rows) {

@@ -13,6 +13,7 @@ struct Architecture {
   std::span<const Index> sizes;  // inputs, hidden layers, classes
   float leak;                    // the slope of the ReLU below zero
   float input_gain;              // the first layer's learning rate, relative to the others'
+  bool joined;  // the lanes' logits are added up, which makes one network 16 times as wide
 
   Index inputs() const { return sizes.front(); }
   Index classes() const { return sizes.back(); }
@@ -33,6 +34,7 @@ struct Descent {
   Lanes* velocity;
   Lanes rate;
   Lanes momentum;
+  float retention = 1;  // of each weight; below 1 it is weight decay
 };
 
 // The workspace for batches of up to `capacity` rows.
@@ -46,16 +48,13 @@ class Networks {
   void train(const Descent& descent, const Examples& batch);
 
   // Of a row of the last batch, by class. Networks that have overflowed give numbers too.
-  const Lanes* probabilities(Index row) const { return activations(row, stride_ - classes_); }
+  const Lanes* probabilities(Index row) const { return &buffer_[(row + 1) * stride_ - classes_]; }
 
  private:
-  // A row of the workspace holds each layer's outputs in turn, each led by a 1 for the bias.
-  const Lanes* activations(Index row, Index unit) const { return &buffer_[row * stride_ + unit]; }
-  Lanes* deltas() { return &buffer_[buffer_.size() / 2]; }
-
   const Architecture& architecture_;
   Index classes_;
   Index stride_ = 0;
+  // Activations, then deltas. A row holds each layer's outputs in turn, each led by a bias input.
   LanesBuffer buffer_;
 };
 

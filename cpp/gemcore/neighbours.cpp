@@ -1,106 +1,119 @@
 #include "gemcore/neighbours.hpp"
 
 #include <array>
-#include <cstring>
 
 namespace gemcore {
 namespace {
 
-using Keys = Eigen::Array<std::int32_t, kLanes, 1, Eigen::DontAlign>;
-using Point = std::array<float, kMaxNeighbourFeatures>;
+using Point = std::array<std::int16_t, kMaxNeighbourFeatures>;
 
+constexpr Index kGroups = kNeighbourRows / kLanes;
 constexpr Index kRecentGroups = 8;
 constexpr int kAgeBits = 8;
-constexpr float kFar = 1e12f;
-constexpr float kSmoothing = 0.03f;
-constexpr Index kLatestRows = 16;
+constexpr std::uint16_t kUnknown = 0xffff;  // as a distance
+constexpr float kSmoothing = 0.05f;
+constexpr Index kFewClasses = 6;
+constexpr Index kLatestRows = 8;
 constexpr float kLatestRetention = 0.8f;
-
-template <class To, class From>
-To same_bits(const From& from) {
-  To to;
-  std::memcpy(to.data(), from.data(), sizeof to);
-  return to;
-}
-
-Lanes* group_at(const Neighbours& neighbours, Index group) {
-  return neighbours.points + (group & (kNeighbourGroups - 1)) * std::ssize(neighbours.features);
-}
 
 Point project(const Neighbours& neighbours, const float* input) {
   Point point;
   for (Index f = 0; f < std::ssize(neighbours.features); ++f) {
-    point[f] = neighbours.stretch[f] * input[neighbours.features[f] + 1];
+    const float value = neighbours.stretch[f] * input[neighbours.features[f] + 1];
+    point[f] = static_cast<std::int16_t>(std::min(std::max(-16e3f, value), 16e3f));
   }
   return point;
 }
 
 void insert(const Neighbours& neighbours, const Point& point, Index time) {
-  Lanes* group = group_at(neighbours, time / kLanes);
-  for (Index f = 0; f < std::ssize(neighbours.features); ++f) group[f][time % kLanes] = point[f];
+  const Index features = std::ssize(neighbours.features), row = time & (kNeighbourRows - 1);
+  std::int16_t* tile = neighbours.points + row / kNeighbourTile * features * kNeighbourTile;
+  for (Index f = 0; f < features; ++f) tile[f * kNeighbourTile + row % kNeighbourTile] = point[f];
 }
 
-// Finds the nearest row in each lane, which needs no sorting and no branch. A key is a squared
-// distance whose lowest bits are replaced by the age of its group.
+// Manhattan distances from `point` to a tile's rows. The sums stay in registers.
+void measure_tile(const std::int16_t* tile, Index features, const Point& point,
+                  std::uint16_t* distances) {
+  std::uint16_t sums[kNeighbourTile] = {};
+  for (Index f = 0; f < features; ++f, tile += kNeighbourTile) {
+    for (Index i = 0; i < kNeighbourTile; ++i) {
+      const auto difference = static_cast<std::int16_t>(tile[i] - point[f]);
+      sums[i] += static_cast<std::uint16_t>(difference < 0 ? -difference : difference);
+    }
+  }
+  std::copy_n(sums, kNeighbourTile, distances);
+}
+
+// Adds up sixteen rows' shares by class.
+[[gnu::flatten]] void tally(const Lanes& labels, const Lanes& shares, Index classes,
+                            float* opinion) {
+  if (classes <= kFewClasses) {
+    // Scattered sums into so few places would wait for each other.
+    for (Index c = 0; c < classes; ++c) {
+      opinion[c] = kSmoothing + (shares * (1 - (labels - float(c)).abs()).max(0.f)).sum();
+    }
+  } else {
+    std::fill_n(opinion, classes, kSmoothing);
+    for (Index i = 0; i < kLanes; ++i) opinion[static_cast<Index>(labels[i])] += shares[i];
+  }
+}
+
+// Rows lie in groups of sixteen by time. Taking the nearest row at each of the sixteen places gives
+// near rows with no sorting and no branch.
 class Search {
  public:
   // Among the rows before time `known`.
   Search(const Neighbours& neighbours, const Point& point, Index known)
-      : neighbours_(neighbours), point_(point), newest_((known - 1) / kLanes) {
-    Lanes unknown;
-    for (Index lane = 0; lane < kLanes; ++lane) {
-      unknown[lane] = newest_ * kLanes + lane < known ? 0 : kFar;
+      : newest_((known - 1) / kLanes) {
+    const Index features = std::ssize(neighbours.features);
+    for (Index row = 0; row < std::min(known, kNeighbourRows); row += kNeighbourTile) {
+      measure_tile(neighbours.points + row * features, features, point, distances_ + row);
     }
-    scan<1>(0, unknown);
+    for (Index time = known; time % kLanes != 0; ++time)
+      distances_[time & (kNeighbourRows - 1)] = kUnknown;
+    keys_.fill(kUnknown << kAgeBits);
   }
 
-  // Goes on to the groups younger than `age`.
-  [[gnu::flatten]] void extend(Index age) {
-    for_each_tile<kTileRows * 2>(scanned_, age, [&](auto count, Index start) {
-      scan<decltype(count)::value>(start, Lanes::Zero());
-    });
-    scanned_ = std::max(scanned_, age);
+  // Goes on to the newest `groups` groups.
+  void extend(Index groups) {
+    auto keys = keys_;
+    for (auto age = static_cast<std::int32_t>(scanned_); age < groups; ++age) {
+      const std::uint16_t* group = distances_ + ((newest_ - age) & (kGroups - 1)) * kLanes;
+#pragma GCC unroll 1  // unrolled, it is not vectorised
+      for (Index i = 0; i < kLanes; ++i) keys[i] = std::min(keys[i], group[i] << kAgeBits | age);
+    }
+    keys_ = keys;
+    scanned_ = std::max(scanned_, groups);
   }
 
-  // Each row's say falls with its distance, relative to the nearest's, to the `squarings`.
-  [[gnu::flatten]] void vote(const Memory& memory, int squarings, float* opinion) const {
-    const Lanes distances = same_bits<Lanes>(keys_) + 1e-6f;
-    Lanes say = distances.minCoeff() / distances;
-    for (int i = 0; i < squarings; ++i) say = say.square();
-    std::fill_n(opinion, memory.classes, 0.f);
-    float total = 1e-30f;
-    for (Index lane = 0; lane < kLanes; ++lane) {
-      const Index time = (newest_ - (keys_[lane] & ((1 << kAgeBits) - 1))) * kLanes + lane;
-      const float weight = distances[lane] < kFar / 2 ? say[lane] * memory.weight(time) : 0;
-      opinion[memory.label(time)] += weight;
-      total += weight;
+  // A row's say falls with the square of its distance in `broad`, and much faster in `sharp`.
+  [[gnu::flatten]] void vote(const Memory& memory, float* broad, float* sharp) const {
+    const auto mask = static_cast<std::int32_t>(memory.capacity - 1);
+    const auto newest = static_cast<std::int32_t>(memory.slot(newest_ * kLanes));
+    const auto last_class = static_cast<std::int32_t>(memory.classes - 1);
+    Lanes distances, weights, labels;
+#pragma GCC unroll 1
+    for (int i = 0; i < kLanes; ++i) {
+      const std::int32_t distance = keys_[i] >> kAgeBits, age = keys_[i] & ((1 << kAgeBits) - 1);
+      const std::int32_t slot = (newest - age * int{kLanes} + i) & mask;
+      distances[i] = static_cast<float>(distance + 1);
+      weights[i] = memory.weights[slot] * (distance == kUnknown ? 0.f : 1.f);
+      labels[i] = static_cast<float>(std::min(std::max(memory.labels[slot], 0), last_class));
     }
-    for (Index c = 0; c < memory.classes; ++c) opinion[c] = opinion[c] / total + kSmoothing;
+    const Lanes closeness = (distances.minCoeff() / distances).square();
+    const auto share_out = [&](const Lanes& say, float* opinion) {
+      tally(labels, say * (1 / (say.sum() + 1e-30f)), memory.classes, opinion);
+    };
+    share_out(weights * closeness, broad);
+    if (sharp) share_out(weights * closeness.square().square(), sharp);
   }
 
  private:
-  template <int Count>
-  void scan(Index age, const Lanes& handicap) {
-    Lanes sums[Count];
-    const Lanes* groups[Count];
-    unrolled<Count>([&](int g) {
-      sums[g] = handicap;
-      groups[g] = group_at(neighbours_, newest_ - age - g);
-    });
-    for (Index f = 0; f < std::ssize(neighbours_.features); ++f) {
-      unrolled<Count>([&](int g) { sums[g] += (groups[g][f] - point_[f]).square(); });
-    }
-    unrolled<Count>([&](int g) {
-      const Keys bits = same_bits<Keys>(sums[g]);
-      keys_ = keys_.min(bits.shiftRight<kAgeBits>().shiftLeft<kAgeBits>() + int(age + g));
-    });
-  }
-
-  const Neighbours& neighbours_;
-  const Point& point_;
+  alignas(64) std::uint16_t distances_[kNeighbourRows];
+  std::array<std::int32_t, kLanes>
+      keys_;  // a distance, then its group's age, so ties go to the newer
   const Index newest_;
-  Index scanned_ = 1;
-  Keys keys_ = Keys::Constant(0x7f000000);
+  Index scanned_ = 0;
 };
 
 // The last label, and the recent shares of the classes: labels often come in runs.
@@ -118,10 +131,8 @@ void vote_latest(const Memory& memory, Index known, float* last, float* recent) 
 }  // namespace
 
 void index_neighbours(const Neighbours& neighbours, const Memory& memory, Index time) {
-  std::vector<float> input(memory.scaling.width + 1);
-  for (Index t = std::max<Index>(0, time - kNeighbourGroups * kLanes); t < time; ++t) {
-    memory.scale(t, input.data());
-    insert(neighbours, project(neighbours, input.data()), t);
+  for (Index t = std::max<Index>(0, time - kNeighbourRows); t < time; ++t) {
+    insert(neighbours, project(neighbours, memory.input(t)), t);
   }
 }
 
@@ -136,14 +147,13 @@ void run_neighbours(const Neighbours& neighbours, const Segment& segment,
       }
       return;
     }
-    const Index oldest = std::max(segment.oldest / kLanes, time / kLanes - kNeighbourGroups + 1);
+    const Index oldest = std::max(segment.oldest / kLanes, time / kLanes - kGroups + 1);
     const Index groups = (known - 1) / kLanes - oldest + 1;
     Search search(neighbours, point, known);
     search.extend(std::min(groups, kRecentGroups));
-    search.vote(memory, 1, opinions.at(0, item));
+    search.vote(memory, opinions.at(0, item), nullptr);
     search.extend(groups);
-    search.vote(memory, 0, opinions.at(1, item));
-    search.vote(memory, 2, opinions.at(2, item));
+    search.vote(memory, opinions.at(1, item), opinions.at(2, item));
     vote_latest(memory, known, opinions.at(3, item), opinions.at(4, item));
   };
   segment.walk(

@@ -6,15 +6,16 @@
 
 namespace gemcore {
 
-inline constexpr Index kNeighbourGroups = 128;
-inline constexpr Index kMaxNeighbourFeatures = 64;
+inline constexpr Index kNeighbourRows = 2048;
+inline constexpr Index kNeighbourTile = 128;
+inline constexpr Index kMaxNeighbourFeatures = 32;
 inline constexpr Index kNeighbourOpinions = 5;
 
-// The latest rows in groups of one to a lane, reduced to the inputs that matter most.
+// The latest rows, reduced to the inputs that matter most and rounded to 16 bits.
 struct Neighbours {
-  Lanes* points;  // kNeighbourGroups × features
+  std::int16_t* points;  // tile, feature, row within the tile
   std::span<const Index> features;
-  const float* stretch;  // by feature
+  const float* stretch;  // by feature; small enough that no distance overflows 16 bits
 };
 
 // Fills the points again from the rows before `time`, after the features or the scaling changed.

@@ -1,6 +1,8 @@
 #include "gemcore/pooling.hpp"
 
 #include <cmath>
+#include <numeric>
+#include <utility>
 #include <vector>
 
 namespace gemcore {
@@ -9,61 +11,100 @@ namespace {
 using ByOpinion = Eigen::Matrix<float, kMaxOpinions, 1, Eigen::DontAlign>;
 using Covariance = Eigen::Matrix<float, kMaxOpinions, kMaxOpinions, Eigen::DontAlign>;
 
+constexpr float kWander = 3e-5f;  // the variance that each weight gains with each row
 constexpr float kLargestVariance = 0.1f;
 constexpr float kLeastCurvature = 0.02f;
+constexpr float kLeastHeed = 0.05f;
+constexpr float kNoiseRate = 0.005f, kLeastNoise = 0.001f, kMostNoise = 0.8f;
+
+class PoolRun {
+ public:
+  PoolRun(const Pool& pool, const Opinions& opinions, Index count, Index period)
+      : opinions_(opinions),
+        count_(count),
+        classes_(opinions.classes),
+        trust_(pool.trust),
+        covariance_(pool.covariance),
+        noise_(*pool.noise),
+        // Rows that were predicted from the same stale state err together, so each says less.
+        evidence_(1 / std::sqrt(static_cast<float>(period))),
+        wander_(kWander / static_cast<float>(period)),
+        chances_(classes_) {}
+
+  void predict(Index item, double* probabilities) {
+    for (Index c = 0; c < classes_; ++c) chances_[c] = trust_[0] * opinions_.at(0, item)[c];
+    for (Index k = 1; k < count_; ++k) {
+      const float trust = trust_[k], *opinion = opinions_.at(k, item);
+      for (Index c = 0; c < classes_; ++c) chances_[c] += trust * opinion[c];
+    }
+    const float top = *std::max_element(chances_.begin(), chances_.end());
+    double total = 0;
+    for (float& chance : chances_) total += chance = std::exp(std::max(chance - top, -30.f));
+    const double share = 1 / total, floor = double{noise_} / classes_;
+    for (Index c = 0; c < classes_; ++c) {
+      probabilities[c] = (1.0 - noise_) * share * chances_[c] + floor;
+      chances_[c] *= static_cast<float>(share);
+    }
+  }
+
+  // Takes the item just predicted as one observation of "this class against the rest".
+  void learn(Index item, Index label, float weight) {
+    const float hit = std::exchange(chances_[label], 0.f);
+    const float miss = std::accumulate(chances_.begin(), chances_.end(), 0.f);
+    ByOpinion margin = ByOpinion::Zero();
+    for (Index k = 0; k < count_; ++k) {
+      const float* opinion = opinions_.at(k, item);
+      margin[k] = opinion[label] -
+                  std::inner_product(chances_.begin(), chances_.end(), opinion, 0.f) / miss;
+    }
+    const float genuine = (1 - noise_) * hit / ((1 - noise_) * hit + noise_ / classes_);
+    if (noise_ > 0) {
+      noise_ = std::clamp(noise_ + kNoiseRate * evidence_ * weight * (1 - genuine - noise_),
+                          kLeastNoise, kMostNoise);
+    }
+    // A label that looks random may be the first sign of drift, so none is ignored.
+    const float heed = std::max(genuine, kLeastHeed);
+    filter(margin, weight * evidence_ * heed * miss, std::max(hit, kLeastCurvature));
+  }
+
+ private:
+  // The loss has the gradient -slope * margin, and along the margin the curvature slope * bend.
+  void filter(const ByOpinion& margin, float slope, float bend) {
+    const ByOpinion direction = covariance_.lazyProduct(margin);
+    const float step = slope / (1 + slope * bend * std::max(margin.dot(direction), 0.f));
+    trust_ += step * direction;
+    const ByOpinion shrinkage = std::sqrt(step * bend) * direction;
+    covariance_ -= shrinkage.lazyProduct(shrinkage.transpose());
+    for (Index k = 0; k < count_; ++k) {
+      const float variance = covariance_(k, k);
+      if (variance != 0 && variance < kLargestVariance) covariance_(k, k) += wander_;
+    }
+  }
+
+  const Opinions& opinions_;
+  const Index count_, classes_;
+  Eigen::Map<ByOpinion> trust_;
+  Eigen::Map<Covariance> covariance_;
+  float& noise_;
+  const float evidence_, wander_;
+  std::vector<float> chances_;  // of each class, were the label not random
+};
 
 }  // namespace
 
 [[gnu::flatten]] void run_pool(const Pool& pool, const Segment& segment, const Opinions& opinions,
                                Index count, double* probabilities) {
-  const Index classes = opinions.classes;
-  Eigen::Map<ByOpinion> trust(pool.trust);
-  Eigen::Map<Covariance> covariance(pool.covariance);
-  std::vector<ByOpinion> views(classes, ByOpinion::Zero());
-
-  const auto pooled = [&](Index item, Index) {
-    double* p = probabilities + item * classes;
-    for (Index c = 0; c < classes; ++c) {
-      float score = 0;
-      for (Index k = 0; k < count; ++k) score += trust[k] * (views[c][k] = opinions.at(k, item)[c]);
-      p[c] = score;
-    }
-    const double top = *std::max_element(p, p + classes);
-    double total = 0;
-    for (Index c = 0; c < classes; ++c) {
-      total += p[c] = std::exp(static_cast<float>(std::max(p[c] - top, -30.0)));
-    }
-    for (Index c = 0; c < classes; ++c) p[c] /= total;
-    return p;
-  };
-
-  // One observation of "this class against the rest".
-  const auto learn = [&](Index item, Index time) {
-    const double* p = pooled(item, time);
-    const Index label = segment.memory.label(time);
-    segment.memory.mistakes[segment.memory.slot(time)] =
-        *std::max_element(p, p + classes) > p[label];
-    if (classes < 2) return;
-    ByOpinion rivals = ByOpinion::Zero();
-    float miss = 0;
-    for (Index c = 0; c < classes; ++c) {
-      if (c == label) continue;
-      rivals += static_cast<float>(p[c]) * views[c];
-      miss += static_cast<float>(p[c]);
-    }
-    const ByOpinion margin = views[label] - rivals / miss;
-    const ByOpinion direction = covariance.lazyProduct(margin);
-    const float weight = segment.memory.weight(time);
-    const float curvature = weight * miss * std::max(1 - miss, kLeastCurvature);
-    const float damping = 1 / (1 + curvature * std::max(margin.dot(direction), 0.f));
-    trust += (weight * miss * damping) * direction;
-    const ByOpinion shrinkage = std::sqrt(curvature * damping) * direction;
-    covariance -= shrinkage.lazyProduct(shrinkage.transpose());
-    for (Index k = 0; k < count; ++k) {
-      if (covariance(k, k) < kLargestVariance) covariance(k, k) += pool.wander;
-    }
-  };
-  segment.walk(pooled, learn);
+  const Memory& memory = segment.memory;
+  PoolRun run(pool, opinions, count, segment.lateness.period);
+  segment.walk([&](Index item, Index) { run.predict(item, probabilities + item * memory.classes); },
+               [&](Index item, Index time) {
+                 double* served = probabilities + item * memory.classes;
+                 run.predict(item, served);
+                 const Index label = memory.label(time);
+                 memory.mistakes[memory.slot(time)] =
+                     *std::max_element(served, served + memory.classes) > served[label];
+                 if (memory.classes > 1) run.learn(item, label, memory.weight(time));
+               });
 }
 
 }  // namespace gemcore

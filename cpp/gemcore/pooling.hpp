@@ -7,11 +7,13 @@ namespace gemcore {
 
 inline constexpr Index kMaxOpinions = 8;
 
-// The weights are tracked by an extended Kalman filter. With no covariance they stay as they are.
+// A label is taken to be random with the chance `noise`, which keeps confidence honest on noisy
+// streams. The weights are tracked by an extended Kalman filter and the noise by online EM.
+// A weight with no variance, and a noise of 0, stay as they are.
 struct Pool {
-  float* trust;       // kMaxOpinions
+  float* trust;       // kMaxOpinions weights
   float* covariance;  // kMaxOpinions × kMaxOpinions
-  float wander;       // the variance that each weight gains with each row
+  float* noise;
 };
 
 // From `count` opinions, as logarithms, writes the class probabilities of each item.

@@ -1,84 +1,115 @@
 #include "gemcore/scaling.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
+#include <vector>
 
 namespace gemcore {
 namespace {
 
-constexpr float kLinearRange = 3;
-constexpr double kWildDeviations = 6;
-constexpr int kTrimmings = 3;
+constexpr float kClip = 6;
+constexpr double kTail = 0.05;            // of the values, beyond each outer quantile
+constexpr double kSkewed = 2.5;           // one tail is this many times as long as the other
+constexpr double kRoundingError = 1e-13;  // relative
+constexpr double kPresence = 2;           // sets a rare value apart from an absent one
 
-// The moments of the values within `reach` of `centre`. NaN is within no reach.
-Matrix moments_near(const MatrixView& rows, const Vector& centre, const Vector& reach) {
-  const Index width = rows.cols();
-  Matrix sums = Matrix::Zero(3, width);
-  double* __restrict count = sums.data();
-  double* __restrict sum = count + width;
-  double* __restrict squares = sum + width;
-  for (Index i = 0; i < rows.rows(); ++i) {
-    const double* row = rows.row(i).data();
-    for (Index j = 0; j < width; ++j) {
-      const double offset = row[j] - centre[j];
-      const bool near = std::abs(offset) <= reach[j];
-      const double kept = near ? offset : 0;
-      count[j] += near ? 1 : 0;
-      sum[j] += kept;
-      squares[j] += kept * kept;
-    }
-  }
-  for (Index j = 0; j < width; ++j) {
-    const double shift = sum[j] / std::max(count[j], 1.0);
-    sum[j] = centre[j] + shift;
-    squares[j] = std::max(squares[j] / std::max(count[j], 1.0) - shift * shift, 0.0);
-  }
-  return sums;
+// A float's bits, read as an integer, are a piecewise linear base-2 logarithm.
+float warp(double value) {
+  const auto x = static_cast<float>(std::min(std::max(-1e30, value), 1e30));
+  const auto bits = std::bit_cast<std::int32_t>(1 + std::abs(x)) - std::bit_cast<std::int32_t>(1.f);
+  return std::copysign(static_cast<float>(bits) * 0x1p-23f, x);
 }
 
-// The median of a column's first few values: near the rest, so that sums of squares keep their
-// digits under a large offset.
-double typical_value(const MatrixView& rows, Index column) {
-  double values[5] = {};
-  int count = 0;
-  for (Index i = 0; i < rows.rows() && count < 5; ++i) {
-    if (!std::isnan(rows(i, column))) values[count++] = rows(i, column);
+struct Spread {
+  double low, median, high;
+};
+
+// The outer quantiles; or the extremes, if nearly all values are equal.
+Spread spread_of(std::vector<double>& values) {
+  const auto [least, most] = std::minmax_element(values.begin(), values.end());
+  const Spread extremes{*least, *least, *most};
+  if (extremes.low == extremes.high) return extremes;
+  const auto tail = static_cast<Index>(kTail * std::ssize(values));
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  const auto low = values.begin() + tail, high = values.end() - 1 - tail;
+  std::nth_element(values.begin(), middle, values.end());
+  const double median = *middle;
+  std::nth_element(values.begin(), low, middle);
+  std::nth_element(middle, high, values.end());
+  return *low < *high ? Spread{*low, median, *high} : Spread{extremes.low, median, extremes.high};
+}
+
+// Where the warp is centred, and how far from there it turns logarithmic.
+std::pair<double, double> centre_and_knee(const Spread& spread) {
+  const double below = spread.median - spread.low, above = spread.high - spread.median;
+  const double shorter = std::min(below, above), longer = std::max(below, above);
+  if (longer <= kSkewed * shorter) return {spread.median, below + above};
+  // This knee makes the two tails equally long.
+  const double knee = shorter * (shorter / (longer - shorter));
+  return {below < above ? spread.low : spread.high,
+          shorter > 0 ? std::max(knee, 1e-9 * longer) : longer / 16};
+}
+
+void fit_column(std::vector<double>& values, double present, MatrixRef table, Index column) {
+  auto entry = table.col(column);
+  const Spread spread = spread_of(values);
+  const double size = std::abs(spread.median);
+  if (spread.high - spread.low <= kRoundingError * size + 1e-290) {
+    // A category's input has only ever one value: it gives 1, and its absence 0.
+    if (entry[kGain] == 0 && size > 1e-290) entry << 0, 1 / spread.median, 1, 0, 0;
+    return;
   }
-  std::nth_element(values, values + count / 2, values + count);
-  return values[count / 2];
+  const auto [centre, knee] = centre_and_knee(spread);
+  const double gain = 1 / knee;
+  const float low = warp((spread.low - centre) * gain), high = warp((spread.high - centre) * gain);
+  const float range = high - low;
+  double sum = 0, squares = 0;
+  for (const double value : values) {
+    const double warped = std::clamp(warp((value - centre) * gain), low - range, high + range);
+    sum += warped;
+    squares += warped * warped;
+  }
+  const double mean = sum / std::ssize(values),
+               variance = squares / std::ssize(values) - mean * mean;
+  // The floor keeps a rare flag from being scaled up without limit.
+  const double slope = 1 / std::sqrt(std::max<double>(variance, range * range / 16));
+  entry << centre, gain, slope, kPresence * std::max(0.0, 1 - 2 * present) - slope * mean, 0;
 }
 
 }  // namespace
 
-void Scaling::apply(const double* raw, float* scaled) const {
+void scale_row(const double* table, Index width, const double* raw, float* scaled) {
   *scaled++ = 1;
   for (Index j = 0; j < width; ++j) {
-    const double stand_in = fill[j], value = std::isnan(raw[j]) ? stand_in : raw[j];
-    const auto z = static_cast<float>(std::min(std::max(-1e9, (value - centre[j]) * gain[j]), 1e9));
-    const float linear = std::min(std::max(z, -kLinearRange), kLinearRange), excess = z - linear;
-    scaled[j] = linear + excess * kLinearRange / (kLinearRange + std::abs(excess));
+    const auto entry = [=](ScalingRow row) { return table[row * width + j]; };
+    const double z =
+        entry(kSlope) * warp((raw[j] - entry(kCentre)) * entry(kGain)) + entry(kOffset);
+    const double fill = entry(kFill);
+    scaled[j] =
+        std::min(std::max(-kClip, static_cast<float>(std::isnan(raw[j]) ? fill : z)), kClip);
   }
 }
 
-Matrix robust_moments(const MatrixView& rows) {
-  Vector centre(rows.cols());
-  for (Index j = 0; j < rows.cols(); ++j) centre[j] = typical_value(rows, j);
-  // The reach keeps the squares finite.
-  Matrix moments = moments_near(rows, centre, Vector::Constant(rows.cols(), 1e150));
-  for (int pass = 0; pass < kTrimmings; ++pass) {
-    const Vector reach = kWildDeviations * moments.row(2).cwiseSqrt();
-    const Matrix trimmed = moments_near(rows, centre, reach);
-    bool changed = false;
-    for (Index j = 0; j < rows.cols(); ++j) {
-      // A column that is constant but for rare values, such as a flag, keeps them.
-      if (trimmed(0, j) == moments(0, j) || trimmed(2, j) == 0) continue;
-      moments.col(j) = trimmed.col(j);
-      changed = true;
+void fit_scaling(const MatrixView& rows, MatrixRef table) {
+  std::vector<double> values;
+  for (Index j = 0; j < rows.cols(); ++j) {
+    values.clear();
+    for (Index i = 0; i < rows.rows(); ++i) {
+      if (!std::isnan(rows(i, j))) values.push_back(std::clamp(rows(i, j), -1e300, 1e300));
     }
-    if (!changed) break;
+    if (!values.empty()) fit_column(values, double(values.size()) / rows.rows(), table, j);
   }
-  return moments;
+}
+
+Index count_missing_values(std::span<const double> values) {
+  Index missing = 0, infinite = 0;
+  for (const double value : values) {
+    missing += std::isnan(value);
+    infinite += std::abs(value) > std::numeric_limits<double>::max();
+  }
+  return infinite > 0 ? -1 : missing;
 }
 
 Matrix trailing_deviations(const MatrixView& rows, const VectorView& rates, MatrixRef averages) {

@@ -1,24 +1,25 @@
 // From raw rows, in which NaN is a missing value, to the inputs of a network.
 #pragma once
 
+#include <span>
+
 #include "gemcore/types.hpp"
 
 namespace gemcore {
 
-// By column.
-struct Scaling {
-  const double* centre;
-  const double* gain;
-  const double* fill;  // the raw value that stands in for a missing one
-  Index width;
+// The rows of a scaling table, which has a column for each input. A value x becomes
+// slope * warp((x - centre) * gain) + offset, clipped to ±6, and NaN becomes fill.
+// The warp is the identity from -1 to 1, and logarithmic beyond.
+enum ScalingRow { kCentre, kGain, kSlope, kOffset, kFill, kScalingRows };
 
-  // Writes a 1 for the bias, then the scaled row. Values beyond ±3 are squeezed into ±6.
-  void apply(const double* raw, float* scaled) const;
-};
+// Writes a 1 for the bias, then the scaled row.
+void scale_row(const double* table, Index width, const double* raw, float* scaled);
 
-// The count, mean and variance of each column, as three rows. Missing values and wild readings are
-// left out.
-Matrix robust_moments(const MatrixView& rows);
+// Refits the table so that each column of `rows` becomes roughly symmetric and standard.
+void fit_scaling(const MatrixView& rows, MatrixRef table);
+
+// How many values are NaN; -1 if one is infinite.
+Index count_missing_values(std::span<const double> values);
 
 // How far each value is from its column's moving averages, one for each of `rates`. `averages` has
 // a row for each rate, starts as NaN, and is carried past the rows.

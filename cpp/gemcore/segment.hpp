@@ -5,24 +5,24 @@
 #include <cstdint>
 #include <span>
 
-#include "gemcore/scaling.hpp"
+#include "gemcore/types.hpp"
 
 namespace gemcore {
 
 // The latest labelled rows. A row's `time` is the number of rows learned before it.
 struct Memory {
   double* rows;
+  float* inputs;  // the rows, scaled
   std::int32_t* labels;
   float* weights;
-  bool* mistakes;  // whether the committee got the row wrong
-  Index capacity;  // a power of two
+  bool* mistakes;         // whether the committee got the row wrong
+  const double* scaling;  // the table of scale_row
+  Index capacity;         // a power of two
+  Index width;
   Index classes;
-  Scaling scaling;
 
   Index slot(Index time) const { return time & (capacity - 1); }
-  void scale(Index time, float* into) const {
-    scaling.apply(rows + slot(time) * scaling.width, into);
-  }
+  float* input(Index time) const { return inputs + slot(time) * (width + 1); }
   // Clamped, since checking a whole loaded memory on every call would be slow.
   std::int32_t label(Index time) const {
     return std::clamp<std::int32_t>(labels[slot(time)], 0, static_cast<std::int32_t>(classes - 1));
@@ -52,10 +52,12 @@ struct Segment {
   Index rows;                    // to learn
   Index oldest;                  // the time of the oldest row that still counts
   std::span<const Index> after;  // for each query, how many of the rows come before it; ascending
-  const float* inputs;           // the scaled rows, then the scaled queries
+  const float* queries;          // scaled
 
   Index items() const { return rows + std::ssize(after); }
-  const float* input(Index item) const { return inputs + item * (memory.scaling.width + 1); }
+  const float* input(Index item) const {
+    return item < rows ? memory.input(first + item) : queries + (item - rows) * (memory.width + 1);
+  }
 
   // Calls answer(item, time) for each query and learn(item, time) for each row, in stream order.
   template <class Answer, class Learn>

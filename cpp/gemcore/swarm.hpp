@@ -11,18 +11,16 @@ enum Copy { kLive, kVelocity, kAveraged, kSnapshot, kCopies };
 enum Trait { kRate, kMomentum, kLoss, kTraits };
 
 struct Block {
+  Architecture architecture;
   Lanes* copies;
   Lanes* traits;
   Index batch_size;  // new rows in a step
   Index replays;     // remembered rows added to a step
+  Index horizon;     // rows over which the weights that predict are averaged; 0 for the live ones
   std::uint32_t key;
 };
 
-// Whether predictions use weights averaged over time, which age better than the live ones.
-inline bool serves_averages(Index period) { return period > 16; }
-
 // Writes one opinion: the networks' vote.
-void run_block(const Architecture& architecture, const Block& block, const Segment& segment,
-               const Opinions& opinions);
+void run_block(const Block& block, const Segment& segment, const Opinions& opinions);
 
 }  // namespace gemcore

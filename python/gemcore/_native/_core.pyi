@@ -6,18 +6,20 @@ import typing
 
 import numpy
 import numpy.typing
+import typing_extensions
 
 __all__: list[str] = [
     "activations",
     "advance_committee",
     "centre_gradient",
-    "count_non_finite",
+    "count_missing",
     "dgoa_move",
     "evaluate_surfaces",
     "evolve",
     "fit_bowls",
     "fit_kernel_model",
     "fit_network",
+    "fit_scaling",
     "goa_move",
     "index_neighbours",
     "kernel_model_spread",
@@ -26,15 +28,15 @@ __all__: list[str] = [
     "nearest_distances",
     "neighbour_sharpness",
     "polish",
-    "robust_moments",
+    "read_dict_row",
     "rows_per_bowl",
     "scale_rows",
     "search_islands",
-    "serves_averages",
     "social_forces",
     "thread_limit",
     "trailing_deviations",
     "trial_losses",
+    "view_committee",
     "warp_forward",
     "warp_slope",
 ]
@@ -45,42 +47,13 @@ def activations(
     sharpness: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def advance_committee(
-    architecture: tuple[
-        typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
-        typing.SupportsFloat | typing.SupportsIndex,
-        typing.SupportsFloat | typing.SupportsIndex,
-    ],
-    swarm: tuple[
-        numpy.typing.NDArray[numpy.float32],
-        numpy.typing.NDArray[numpy.float32],
-        numpy.typing.NDArray[numpy.int64],
-    ],
-    memory: tuple[
-        numpy.typing.NDArray[numpy.float64],
-        numpy.typing.NDArray[numpy.int32],
-        numpy.typing.NDArray[numpy.float32],
-        numpy.typing.NDArray[numpy.bool],
-        numpy.typing.NDArray[numpy.float64],
-    ],
-    neighbours: tuple[
-        numpy.typing.NDArray[numpy.float32],
-        numpy.typing.NDArray[numpy.int64],
-        numpy.typing.NDArray[numpy.float32],
-    ],
-    pool: tuple[numpy.typing.NDArray[numpy.float32], float],
+    view: typing_extensions.CapsuleType,
     time: typing.SupportsInt | typing.SupportsIndex,
-    oldest: typing.SupportsInt | typing.SupportsIndex,
-    lateness: tuple[
-        typing.SupportsInt | typing.SupportsIndex,
-        typing.SupportsInt | typing.SupportsIndex,
-        typing.SupportsInt | typing.SupportsIndex,
-    ],
-    rows: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
-    labels: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
-    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None,
-    queries: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
-    after: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
-    threads: typing.SupportsInt | typing.SupportsIndex,
+    rows: typing.Any,
+    labels: typing.Any,
+    weights: typing.Any,
+    queries: typing.Any,
+    after: typing.Any,
 ) -> numpy.typing.NDArray[numpy.float64]: ...
 def centre_gradient(
     points: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
@@ -89,9 +62,7 @@ def centre_gradient(
     sharpness: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
     weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
-def count_non_finite(
-    arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
-) -> tuple[int, int]: ...
+def count_missing(values: typing.Any) -> int: ...
 def dgoa_move(
     positions: typing.Annotated[
         numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
@@ -173,6 +144,10 @@ def fit_network(
     residual: bool,
     seed: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple[dict, typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]]: ...
+def fit_scaling(
+    rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    scaling: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def goa_move(
     positions: typing.Annotated[
         numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
@@ -185,12 +160,13 @@ def goa_move(
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def index_neighbours(
     neighbours: tuple[
-        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.int16],
         numpy.typing.NDArray[numpy.int64],
         numpy.typing.NDArray[numpy.float32],
     ],
     memory: tuple[
         numpy.typing.NDArray[numpy.float64],
+        numpy.typing.NDArray[numpy.float32],
         numpy.typing.NDArray[numpy.int32],
         numpy.typing.NDArray[numpy.float32],
         numpy.typing.NDArray[numpy.bool],
@@ -233,13 +209,16 @@ def polish(
     axes: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     iterations: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
-def robust_moments(
-    rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
-) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def read_dict_row(
+    row: dict[typing.Any, typing.Any],
+    columns: dict[typing.Any, typing.Any],
+    levels: dict[typing.Any, typing.Any],
+    width: typing.SupportsInt | typing.SupportsIndex,
+) -> tuple[numpy.typing.NDArray[numpy.float64], int] | None: ...
 def rows_per_bowl(dimension: typing.SupportsInt | typing.SupportsIndex) -> int: ...
 def scale_rows(
     rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
-    scaling: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    scaling: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]"]: ...
 def search_islands(
     goals: collections.abc.Sequence,
@@ -254,7 +233,6 @@ def search_islands(
     seed: typing.SupportsInt | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"], float, int]: ...
-def serves_averages(period: typing.SupportsInt | typing.SupportsIndex) -> bool: ...
 def social_forces(
     positions: typing.Annotated[
         numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
@@ -276,6 +254,7 @@ def trial_losses(
         typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
         typing.SupportsFloat | typing.SupportsIndex,
         typing.SupportsFloat | typing.SupportsIndex,
+        bool,
     ],
     start: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
     inputs: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
@@ -287,6 +266,37 @@ def trial_losses(
     ],
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
+def view_committee(
+    blocks: list[
+        tuple[
+            tuple[numpy.typing.NDArray[numpy.int64], float, float, bool],
+            numpy.typing.NDArray[numpy.float32],
+            numpy.typing.NDArray[numpy.float32],
+            tuple[int, int, int, int],
+        ]
+    ],
+    memory: tuple[
+        numpy.typing.NDArray[numpy.float64],
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.int32],
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.bool],
+        numpy.typing.NDArray[numpy.float64],
+    ],
+    neighbours: tuple[
+        numpy.typing.NDArray[numpy.int16],
+        numpy.typing.NDArray[numpy.int64],
+        numpy.typing.NDArray[numpy.float32],
+    ],
+    pool: tuple[numpy.typing.NDArray[numpy.float32], float],
+    oldest: typing.SupportsInt | typing.SupportsIndex,
+    lateness: tuple[
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+    ],
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> typing_extensions.CapsuleType: ...
 def warp_forward(
     warp: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
     y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],

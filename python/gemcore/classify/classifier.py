@@ -12,10 +12,12 @@ from gemcore.checks import Floats, Ints, check_choice, check_integer, check_seed
 from gemcore.classify.committee import Committee
 from gemcore.classify.encoding import Encoder, Rows
 from gemcore.classify.labels import UNLABELLED, Labels
+from gemcore.classify.live import LiveMethod
+from gemcore.classify.paper import PaperMethod
 from gemcore.classify.record import DriftEvent
 from gemcore.classify.timeline import Backlog, History, Lesson
 from gemcore.classify.weights import ClassWeights, RowWeights, check_sample_weight
-from gemcore.search import DGOA, Searcher
+from gemcore.search import Searcher
 
 _CHUNK_CELLS = 1 << 19  # bounds the memory that a call needs, and the wait for Ctrl-C
 
@@ -41,10 +43,10 @@ class StreamClassifier(Saveable):
         Names or positions of columns whose numbers are codes for categories.
     history : bool
         Adds each column's distances from its moving averages, for rows that are a time series.
-    hidden : tuple of int
-        The units in each hidden layer.
+    hidden : tuple of int, optional
+        The units in each hidden layer of the tuned networks: (6,), or (20,) for "dgoa".
     batch_size : int
-        New rows in each step of gradient descent.
+        Rows in each of their steps of gradient descent.
     window : int
         Rows from one tuning and drift test to the next.
     searcher : Searcher, optional
@@ -87,9 +89,9 @@ class StreamClassifier(Saveable):
         method: str = "auto",
         delay: int | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
-        categorical: Iterable[Hashable] = (),
+        categorical: Iterable[Hashable] | None = None,
         history: bool = False,
-        hidden: int | Iterable[int] = (20,),
+        hidden: int | Iterable[int] | None = None,
         batch_size: int = 1,
         window: int = 500,
         searcher: Searcher | None = None,
@@ -100,19 +102,17 @@ class StreamClassifier(Saveable):
         self.delay = None if delay is None else check_integer("delay", delay, 0)
         self.history, self._history = bool(history), None
         self.rows_seen = self.rows_skipped = self.missing_values = 0
-        self._encoder = Encoder([categorical] if type(categorical) is str else list(categorical))
+        self._encoder = Encoder(_listed(categorical))
         self._labels, self._backlog = Labels(), Backlog(self.delay or 0)
         self._row_weights = RowWeights()
         self._class_weights = None if class_weight is None else ClassWeights(class_weight)
         seed, window = check_seed(seed), check_integer("window", window, 20, 20_000)
         batch_size = check_integer("batch_size", batch_size, 1, window)
+        settings = _check_hidden(hidden), batch_size, window, seed
         if method == "auto" and searcher is not None:
             raise ValueError('searcher is used only by method="dgoa"')
-        if method == "dgoa" and searcher is None:
-            searcher = DGOA([(0, 1), (0, 1)], seed=seed)
-        self._committee = Committee(
-            _check_hidden(hidden), batch_size, window, searcher, seed, check_threads(threads)
-        )
+        members = LiveMethod(*settings) if method == "auto" else PaperMethod(*settings, searcher)
+        self._committee = Committee(members, window, check_threads(threads))
 
     def __repr__(self) -> str:
         classes = len(self._labels.codes)
@@ -158,7 +158,8 @@ class StreamClassifier(Saveable):
         """Learn the rows now, in order. A row with a missing label or no weight is skipped."""
         rows, codes, weights, gaps = self._accept(X, y, sample_weight)
         self._committee.expect(self.delay or 0, len(codes) if self.delay is None else 1)
-        if len(codes) == 1 and type(rows) is np.ndarray and not (gaps or self._is_elaborate()):
+        needs_care = gaps or self.history or self._class_weights or self._backlog.count
+        if len(codes) == 1 and type(rows) is np.ndarray and not needs_care:
             self._committee.learn(rows, codes, self._row_weights.relative(weights, 1))
             return self
         for lesson in self._lessons(rows, codes, weights):
@@ -205,9 +206,6 @@ class StreamClassifier(Saveable):
         if not return_proba:
             return labels
         return labels, np.concatenate(kept or [np.empty((0, len(self._labels.codes)))])
-
-    def _is_elaborate(self) -> bool:
-        return bool(self.history or self._class_weights or self._backlog.count)
 
     def _accept(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Ints, Floats | None, bool]:
         """Check a call, then note what is new in it. The last item is whether rows are skipped."""
@@ -278,7 +276,16 @@ def _winners(probabilities: Floats) -> Ints:
     return winners
 
 
-def _check_hidden(hidden: int | Iterable[int]) -> list[int]:
-    layers = list(hidden) if isinstance(hidden, Iterable) else [hidden]
+def _listed(option: Any) -> list[Any]:
+    """An option that may be None, one item or several."""
+    if isinstance(option, Iterable) and not isinstance(option, str):
+        return list(option)
+    return [] if option is None else [option]
+
+
+def _check_hidden(hidden: int | Iterable[int] | None) -> list[int] | None:
+    if hidden is None:
+        return None
+    layers = _listed(hidden)
     check_integer("the number of hidden layers", len(layers), 1, 16)
     return [check_integer("a hidden layer's size", units, 1, 512) for units in layers]

@@ -1,26 +1,19 @@
 """The learner under `StreamClassifier`: it reads encoded rows and class codes."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 
 from gemcore._native import core
 from gemcore.checkpoint import stored
 from gemcore.checks import Floats, Ints
-from gemcore.classify.memory import NEIGHBOUR_ROWS, Memory, neighbour_index
+from gemcore.classify.method import Method
 from gemcore.classify.record import Record
-from gemcore.classify.scaling import Scaler
-from gemcore.classify.swarm import AVERAGED, LIVE, SNAPSHOT, Singles, Swarm
-from gemcore.classify.tuners import LiveTuner, WindowTuner
-from gemcore.drift import ErrorDrift, InputDrift
-from gemcore.search import Searcher
 from gemcore.threads import thread_count
 
-_REPLAYS = [0, 3]  # by block
-_ALARM_SIGMAS = 3.5
 _LONGEST_LATENESS = 1000  # rows; later labels are treated as if this late
 _PROMPT = 1, 0, 0  # see Lateness in cpp/gemcore/segment.hpp
-_OPINIONS = 8
-_FIRST_TRUST = 0.3, 0.4, 0.05, 0.1, 0.15, 0.0, 0.0, 0.0
-_FIRST_VARIANCE, _WANDER = 0.05, 1e-4
 
 _NO_ROWS, _NO_CODES = np.empty((0, 0)), np.empty(0, np.int64)
 _ONE_QUERY = np.zeros(1, np.int64)
@@ -28,76 +21,37 @@ _ONE_QUERY = np.zeros(1, np.int64)
 
 @stored("classify.Committee")
 class Committee:
-    """Networks and neighbours whose opinions are pooled, and retuned after every window.
+    """Runs a method's members in the core, and has the method retune them after every window.
 
-    Given a `searcher` it is the paper's method instead: one network, and trials to tune it.
-    `time` is the number of rows learned.
+    Rows are cut into segments only where the stream itself says so, at a refresh or at a new input
+    or class. That is why the way in which they are split into calls changes nothing.
     """
 
+    method: Method
     window: int
     threads: int | None
-    time: int
+    time: int  # the number of rows learned
     next_refresh: int
-    oldest: int
     width: int
     classes: int
     lateness: tuple[int, int, int]
-    swarm: Swarm
-    architecture: tuple[Ints, float, float]
-    scaler: Scaler
-    memory: Memory
-    neighbours: tuple[Singles, Ints, Singles]
-    pool: tuple[Singles, float]
-    tuner: LiveTuner | WindowTuner
-    error_drift: ErrorDrift
-    input_drift: InputDrift | None
     record: Record
 
-    def __init__(
-        self,
-        hidden: list[int],
-        batch_size: int,
-        window: int,
-        searcher: Searcher | None,
-        seed: int,
-        threads: int | None,
-    ) -> None:
-        self.window, self.threads, self.lateness = window, threads, _PROMPT
-        self.time, self.next_refresh, self.oldest, self.width, self.classes = 0, 1, 0, 0, 0
-        self.record = Record()
-        pool = np.zeros((1 + _OPINIONS, _OPINIONS), np.float32)
-        if searcher is None:
-            replays = [count * batch_size for count in _REPLAYS]
-            self.swarm = Swarm(hidden, batch_size, replays, plain=False, seed=seed)
-            self.tuner, self.scaler = LiveTuner(self.swarm), Scaler(min_max=False)
-            self.memory = Memory(2 * window + NEIGHBOUR_ROWS)
-            self.error_drift, self.input_drift = ErrorDrift(sigmas=_ALARM_SIGMAS), None
-            pool[0], pool[1:] = _FIRST_TRUST, _FIRST_VARIANCE * np.eye(_OPINIONS)
-            self.pool = pool, _WANDER
-        else:
-            self.swarm = Swarm(hidden, batch_size, [0], plain=True, seed=seed)
-            self.tuner, self.scaler = WindowTuner(searcher, self.swarm), Scaler(min_max=True)
-            self.memory = Memory(window + batch_size)
-            self.error_drift, self.input_drift = ErrorDrift(), InputDrift()
-            pool[0, 0] = 1
-            self.pool = pool, 0.0
-        self.architecture = self.swarm.architecture()
-        self._index_neighbours()
+    def __init__(self, method: Method, window: int, threads: int | None) -> None:
+        self.method, self.window, self.threads = method, window, threads
+        self.time, self.next_refresh, self.width, self.classes = 0, 1, 0, 0
+        self.lateness, self.record = _PROMPT, Record()
 
     def expect(self, delay: int, batch: int) -> None:
         """Say how late the coming labels are: each by `delay` rows, or in batches of `batch`."""
-        if self.swarm.plain:
-            return
         if delay:
             delay = min(delay, _LONGEST_LATENESS)
             lateness = 2 * delay + 1, 0, delay
         else:
             lateness = (min(batch, _LONGEST_LATENESS), self.time, 0) if batch > 1 else _PROMPT
-        if lateness == self.lateness:
-            return
-        if core.serves_averages(lateness[0]) and not core.serves_averages(self.lateness[0]):
-            self.swarm.copies[:, [AVERAGED, SNAPSHOT]] = self.swarm.copies[:, [LIVE]]
-        self.lateness = lateness
+        if lateness != self.lateness and self.method.expect_lateness(lateness[0]):
+            self.lateness = lateness
+            self._forget_view()
 
     def predict(self, queries: Floats) -> Floats:
         """Probabilities for the classes learned so far, by code."""
@@ -151,7 +105,10 @@ class Committee:
             if part.stop > asked:
                 served[part, : self.classes], asked = self.predict(queries[part]), part.stop
             if edge < len(rows):
-                self._grow(rows[edge], *growth[edge])
+                width, self.classes = growth[edge]
+                self._forget_view()
+                self.method.grow(rows[edge, self.width : width], self.classes)
+                self.width = width
         return served
 
     def _growth(self, rows: Floats, codes: Ints) -> dict[int, tuple[int, int]]:
@@ -165,60 +122,43 @@ class Committee:
         changes = np.flatnonzero(np.diff(needs, axis=0).any(axis=1))
         return {row: tuple(needs[row + 1].tolist()) for row in changes.tolist()}
 
-    def _grow(self, row: Floats, width: int, classes: int) -> None:
-        if width > self.width:
-            self.scaler.widen(row[self.width : width])
-            self.memory.widen(width - self.width)
-        self.swarm.grow(width, classes)
-        self.width, self.classes, self.architecture = width, classes, self.swarm.architecture()
-        self.tuner.begin(self.swarm)
-
     def _advance(
         self, rows: Floats, codes: Ints, weights: Floats | None, queries: Floats, after: Ints
     ) -> Floats:
         """Probabilities for the rows, then for the queries. The rows end by the next refresh."""
         probabilities = core.advance_committee(
-            self.architecture,
-            self.swarm.state(),
-            self.memory.state(self.scaler.table),
-            self.neighbours,
-            self.pool,
-            self.time,
-            self.oldest,
-            self.lateness,
-            rows,
-            codes,
-            weights,
-            queries,
-            after,
-            thread_count(self.threads),
+            self._view, self.time, rows, codes, weights, queries, after
         )
-        if count := len(codes):
-            self.time += count
+        if len(codes):
+            self.time += len(codes)
             if self.time >= self.next_refresh:
                 self._refresh()
         return probabilities
 
     def _refresh(self) -> None:
         """Runs after each window, and at doubling intervals within the first."""
-        self.next_refresh = self.time + min(self.time, self.window - self.time % self.window)
-        window = self.memory.window(max(0, self.time - self.window), self.time, self.scaler.table)
-        self.swarm.realign()
-        if self.time % self.window == 0:
-            severity = self.error_drift.update(window.mistakes)
-            if self.input_drift:
-                severity = max(severity, self.input_drift.update(window.rows))
-            tuning = self.tuner.tune(self.swarm, window, severity, thread_count(self.threads))
-            self.record.add(
-                self.time, np.count_nonzero(window.mistakes) / self.window, severity, tuning
-            )
-            if severity:
-                self.oldest = self.time - self.window // 2
-        self.oldest = max(self.oldest, self.next_refresh - len(self.memory.rows))
-        self.scaler.update(window.rows, afresh=self.time <= self.window)
-        self._index_neighbours()
+        time, start, memory = self.time, max(0, self.time - self.window), self.method.memory
+        self.next_refresh = time + min(time, self.window - time % self.window)
+        memory.oldest = max(memory.oldest, self.next_refresh - len(memory.rows))
+        self._forget_view()
+        if time % self.window == 0:
+            error = np.count_nonzero(memory.mistakes[memory.slots(start, time)]) / self.window
+            self.record.add(time, error, self.method.tune(start, time, thread_count(self.threads)))
+        self.method.refit(start, time)
 
-    def _index_neighbours(self) -> None:
-        relevance = np.empty(0) if self.swarm.plain else self.swarm.relevance()
-        memory = self.memory.state(self.scaler.table)
-        self.neighbours = neighbour_index(relevance, memory, self.time)
+    @cached_property
+    def _view(self) -> Any:
+        """The core's checked view of the arrays. It is no part of the state."""
+        method, memory = self.method, self.method.memory
+        return core.view_committee(
+            [block.state() for block in method.blocks],
+            memory.state(),
+            memory.neighbours,
+            method.pool,
+            memory.oldest,
+            self.lateness,
+            thread_count(self.threads),
+        )
+
+    def _forget_view(self) -> None:
+        self.__dict__.pop("_view", None)

@@ -23,6 +23,8 @@ from gemcore.frames import Columns, column_names, named_columns, pick_columns
 MAX_INPUTS = 10_000
 MAX_LEVELS = 200  # of one column; later values share the inputs of these
 
+_FLOAT = np.dtype(np.float64)
+
 Levels = dict[Hashable, int]
 
 
@@ -59,34 +61,25 @@ class Encoder:
     named: bool
     columns: dict[Hashable, int]  # each one's first input
     levels: dict[Hashable, Levels]  # of the categorical columns
-    empty: list[Hashable]  # with no value so far, and so of no known kind
+    empty: dict[Hashable, None]  # with no value so far, and so of no known kind
     sources: list[Hashable]  # for each input, its numeric column, or None
 
     def __init__(self, categorical: list[Hashable]) -> None:
         self.declared, self.named = categorical, False
-        self.columns, self.levels, self.empty, self.sources = {}, {}, [], []
+        self.columns, self.levels, self.empty, self.sources = {}, {}, {}, []
 
     def encode(self, X: Any) -> tuple["Encoder", Rows, int]:
         """This encoder with what is new in `X` added, the rows, and how many values are missing."""
-        rows = self._familiar_row(X) if type(X) is dict else self._familiar_matrix(X)
-        if rows is not None:
-            missing, infinite = core.count_non_finite(rows)
-            if not infinite:
-                return self, rows, missing - len(self.sources) + len(self.columns)
+        if type(X) is dict:
+            if self.named and not self.empty:
+                found = core.read_dict_row(X, self.columns, self.levels, len(self.sources))
+                if found:
+                    return self, found[0], len(self.columns) - found[1]
+        elif (rows := self._familiar_matrix(X)) is not None:
+            missing = core.count_missing(rows)
+            if missing >= 0:
+                return self, rows, missing
         return self._encode_columns(X)
-
-    def _familiar_row(self, row: dict[Hashable, Any]) -> Floats | None:
-        """The quick way for one dict row that brings nothing new."""
-        if self.empty or not self.named or not row.keys() <= self.columns.keys():
-            return None
-        try:
-            inputs = np.fromiter(map(row.get, self.sources), np.float64, len(self.sources))
-            for name, levels in self.levels.items():
-                if (value := row.get(name)) is not None:
-                    inputs[_input_of(levels, value)] = 1
-        except (KeyError, TypeError, ValueError, OverflowError, DeprecationWarning):
-            return None
-        return inputs[None]
 
     def _familiar_matrix(self, X: Any) -> Floats | None:
         """The quick way for numbers in the known order of columns."""
@@ -99,11 +92,12 @@ class Encoder:
                 X = np.asarray(X)
             except ValueError:
                 return None
-        if X.ndim == 1:
-            X = X[None]
-        if X.ndim != 2 or X.shape[1] != len(self.sources) or X.dtype.kind not in "fiub":
+        rows: Floats = X[None] if X.ndim == 1 else X
+        if rows.shape[1:] != (len(self.sources),):
             return None
-        return np.ascontiguousarray(X, np.float64)
+        if rows.dtype is _FLOAT:
+            return rows
+        return rows.astype(_FLOAT) if rows.dtype.kind in "fiub" else None
 
     def _encode_columns(self, X: Any) -> tuple["Encoder", Rows, int]:
         columns, count, named = self._matched_columns(X)
@@ -118,11 +112,13 @@ class Encoder:
                 missing -= int(np.count_nonzero(rows.categories[-1] >= 0))
             elif name in grown.columns:
                 values = rows.numbers[grown.columns[name]] = as_floats(_called(name), column)
-                missing -= count - core.count_non_finite(values)[0]
+                missing -= count - core.count_missing(values)
         return grown, rows, missing
 
     def _matched_columns(self, X: Any) -> tuple[Columns, int, bool]:
         """The columns of `X` under the names known here, the rows' count, and if `X` named them."""
+        if hasattr(type(X), "toarray"):
+            raise TypeError("X is a sparse matrix; pass X.toarray()")
         columns = named_columns("X", X)
         if columns is None:
             table = _as_table(X)
@@ -150,7 +146,7 @@ class Encoder:
         grown.named = self.named or named
         grown.columns, grown.sources = dict(self.columns), list(self.sources)
         grown.levels = {name: dict(levels) for name, levels in self.levels.items()}
-        grown.empty = list(self.empty)
+        grown.empty = dict(self.empty)
         if not self.columns and not _holds_dict_rows(X):
             pick_columns("X", columns, self.declared)
         arrivals: list[tuple[int, Hashable, Hashable]] = []
@@ -158,7 +154,7 @@ class Encoder:
             if name not in grown.columns:
                 grown.columns[name] = len(grown.sources)
                 grown.sources.append(name)
-                grown.empty.append(name)
+                grown.empty[name] = None
             if name in grown.empty:
                 grown._settle(name, column, X if named else None)
             if name in grown.levels:
@@ -180,7 +176,7 @@ class Encoder:
         first = next((value for value in column if not is_missing(value)), None)
         if first is None and (table is not None or column.dtype == object):
             return
-        self.empty.remove(name)
+        del self.empty[name]
         if (
             isinstance(first, str | bytes | enum.Enum)
             or name in self.declared
@@ -195,8 +191,6 @@ def _called(name: Hashable) -> str:
 
 
 def _as_table(X: Any) -> NDArray[Any]:
-    if hasattr(X, "toarray"):
-        raise TypeError("X is a sparse matrix; pass X.toarray()")
     try:
         table = np.asanyarray(X)
     except ValueError:
@@ -218,7 +212,7 @@ def _holds_dict_rows(X: Any) -> bool:
 
 
 def _has_category_dtype(table: Any, name: Hashable) -> bool:
-    if table is None or isinstance(table, list) or name not in (column_names(table) or ()):
+    if table is None or isinstance(table, list):
         return False
     column = table[name]
     return str(getattr(column, "dtype", getattr(column, "type", ""))).startswith(("cat", "dict"))
@@ -236,7 +230,7 @@ def _new_levels(
 
 
 def _input_of(levels: Levels, value: Hashable) -> int:
-    if value in levels or len(levels) < MAX_LEVELS or is_missing(value):
+    if value in levels:
         return levels[value]
     return list(levels.values())[zlib.crc32(str(value).encode(errors="replace")) % MAX_LEVELS]
 

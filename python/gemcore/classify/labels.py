@@ -13,6 +13,8 @@ from gemcore.checks import Floats, Ints, is_missing
 MAX_CLASSES = 1000
 UNLABELLED = -1
 
+_ALL_CODES = np.arange(MAX_CLASSES)
+
 
 @stored("classify.Labels")
 class Labels:
@@ -39,6 +41,9 @@ class Labels:
         """The classes with those of `y` added, the codes of `y`, and how many are missing."""
         values = label_list("y", y, rows)
         try:
+            if rows == 1:
+                code = self.codes[values[0]]
+                return self, _ALL_CODES[code : code + 1], 0
             return self, np.fromiter(map(self.codes.__getitem__, values), np.int64, rows), 0
         except (KeyError, TypeError):
             return self._encode_unfamiliar(values)
@@ -60,13 +65,15 @@ def label_list(name: str, y: Any, rows: int) -> list[Any]:
     """`y` as a list of one label for each row. One row may have a bare label."""
     if type(y) is list:
         values = y
+    elif type(y) is np.ndarray and y.ndim == 1:
+        values = y.tolist()
     elif rows == 1 and _is_bare(y):
         return [y]
     elif hasattr(y, "to_pylist") or hasattr(y, "to_list"):  # these keep integers beside gaps
         values = y.to_pylist() if hasattr(y, "to_pylist") else y.to_list()
     elif hasattr(y, "__array__"):
         array = np.asanyarray(y)
-        if array.ndim != 1 and array.shape[1:] != (1,):
+        if array.shape[1:] not in ((), (1,)):
             raise ValueError(f"{name} has shape {array.shape}; it must be one label for each row")
         values = array.ravel().tolist()
     elif isinstance(y, str | bytes | set | dict) or not isinstance(y, Iterable):

@@ -1,6 +1,6 @@
-"""The latest labelled rows, and the index in which their nearest neighbours are found."""
+"""The latest labelled rows, their scaling, and the index in which neighbours are found."""
 
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,65 +8,103 @@ from numpy.typing import NDArray
 from gemcore._native import core
 from gemcore.checkpoint import stored
 from gemcore.checks import Bools, Floats, Ints
-from gemcore.classify.swarm import LANES, Singles, aligned_zeros
+from gemcore.classify.block import Singles, aligned_zeros
 
-_NEIGHBOUR_GROUPS = 128
-_NEIGHBOUR_FEATURES = 16
-NEIGHBOUR_ROWS = _NEIGHBOUR_GROUPS * LANES
+# These follow cpp/gemcore/neighbours.hpp and scaling.hpp.
+NEIGHBOUR_ROWS, _NEIGHBOUR_TILE = 2048, 128
+_SCALING_ROWS, _CLIP = 5, 6
 
-MemoryState = tuple[Floats, NDArray[np.int32], Singles, Bools, Floats]
+_NEIGHBOUR_FEATURES = 12
+_LEAST_RELEVANCE = 0.05  # relative to the greatest
+_LARGEST_DISTANCE = 30_000  # fits in 16 bits
+_CHECKED_ROWS, _FITTED_ROWS = 128, 512
 
-
-class Window(NamedTuple):
-    """A stretch of the memory, with the scaling that was in force."""
-
-    rows: Floats
-    labels: NDArray[np.int32]
-    weights: Singles
-    mistakes: Bools
-    scaling: Floats
+Codes: TypeAlias = NDArray[np.int32]
 
 
 @stored("classify.Memory")
 class Memory:
-    """A ring of at least `rows` raw rows. The core writes to it."""
+    """A ring of at least `rows` rows. The core writes to it; a row's time counts from 0."""
 
     rows: Floats
-    labels: NDArray[np.int32]
+    inputs: Singles  # the rows, scaled, each after a 1
+    labels: Codes
     weights: Singles
     mistakes: Bools
+    scaling: Floats
+    neighbours: tuple[NDArray[np.int16], Ints, Singles]  # points, features, stretch
+    oldest: int  # the time of the oldest row that still counts
 
     def __init__(self, rows: int) -> None:
         capacity = 1 << (rows - 1).bit_length()
-        self.rows = np.zeros((capacity, 0))
+        self.rows, self.inputs = np.zeros((capacity, 0)), np.ones((capacity, 1), np.float32)
         self.labels = np.zeros(capacity, np.int32)
         self.weights = np.zeros(capacity, np.float32)
         self.mistakes = np.zeros(capacity, np.bool_)
+        self.scaling, self.oldest = np.zeros((_SCALING_ROWS, 0)), 0
+        self.index_neighbours(np.empty(0), time=0)
 
-    def widen(self, extra: int) -> None:
-        self.rows = np.hstack([self.rows, np.full((len(self.rows), extra), np.nan)])
+    @property
+    def width(self) -> int:
+        return int(self.rows.shape[1])
 
-    def window(self, start: int, stop: int, scaling: Floats) -> Window:
-        """The rows from time `start` to `stop`."""
+    def state(self) -> tuple[Floats, Singles, Codes, Singles, Bools, Floats]:
+        """The memory as the core takes it."""
+        return self.rows, self.inputs, self.labels, self.weights, self.mistakes, self.scaling
+
+    def slots(self, start: int, stop: int) -> Ints | slice:
+        """Where the rows from time `start` to `stop` lie."""
         first, capacity = start % len(self.rows), len(self.rows)
-        wraps = first + stop - start > capacity
-        slots = np.arange(start, stop) % capacity if wraps else slice(first, first + stop - start)
-        return Window(
-            self.rows[slots], self.labels[slots], self.weights[slots], self.mistakes[slots], scaling
-        )
+        if first + stop - start <= capacity:
+            return slice(first, first + stop - start)
+        return np.arange(start, stop) % capacity
 
-    def state(self, scaling: Floats) -> MemoryState:
-        return self.rows, self.labels, self.weights, self.mistakes, scaling
+    def widen(self, values: Floats) -> None:
+        """Add inputs, given their first values."""
+        if len(values):
+            shape = len(self.rows), len(values)
+            self.rows = np.hstack([self.rows, np.full(shape, np.nan)])
+            self.inputs = np.hstack([self.inputs, np.zeros(shape, np.float32)])
+            added = core.fit_scaling(values[None], np.zeros((_SCALING_ROWS, len(values))))
+            self.scaling = np.hstack([self.scaling, added])
 
+    def standardise(self, time: int) -> None:
+        """Refit the inputs whose scaling no longer suits them. A steady scale helps learning."""
+        start = max(0, min(self.oldest, time - _FITTED_ROWS))
+        columns = np.arange(self.width)
+        if time > _FITTED_ROWS:
+            sample = self.inputs[self._sample(start, time, _CHECKED_ROWS), 1:]
+            means = sample.sum(axis=0) / len(sample)
+            squares = np.einsum("ij,ij->j", sample, sample) / len(sample)
+            columns = columns[(np.abs(means) > 0.5) | (squares > 2) | (squares < 0.4)]
+        if len(columns):
+            rows = self.rows[self._sample(start, time, _FITTED_ROWS)[:, None], columns]
+            self._rescale(columns, core.fit_scaling(rows, self.scaling[:, columns]), time)
 
-def neighbour_index(
-    relevance: Floats, memory: MemoryState, time: int
-) -> tuple[Singles, Ints, Singles]:
-    """The rows before `time` on their most relevant inputs, each stretched by its relevance."""
-    features = np.argsort(-relevance, kind="stable")[:_NEIGHBOUR_FEATURES]
-    stretch = relevance[features] / relevance.max(initial=1e-30)
-    points = aligned_zeros(_NEIGHBOUR_GROUPS, len(features), LANES)
-    index = points, features, stretch.astype(np.float32)
-    if len(features):
-        core.index_neighbours(index, memory, time)
-    return index
+    def scale_to_unit_range(self, low: Floats, high: Floats, *, time: int) -> None:
+        """Min-max scaling, under which a missing value counts as the middle."""
+        half_range = high / 2 - low / 2
+        (columns,) = np.nonzero(half_range > 1e-300)
+        scaling = np.broadcast_arrays(low[columns], 0.5 / half_range[columns], 1.0, 0.0, 0.5)
+        self._rescale(columns, np.array(scaling), time)
+
+    def index_neighbours(self, relevance: Floats, time: int) -> None:
+        """Index the rows on their most relevant inputs, each stretched by its relevance."""
+        features = np.argsort(-relevance, kind="stable")[:_NEIGHBOUR_FEATURES]
+        features = features[relevance[features] >= _LEAST_RELEVANCE * relevance.max(initial=0)]
+        stretch = relevance[features] + 1e-30
+        stretch = _LARGEST_DISTANCE / (2 * _CLIP) * stretch / stretch.sum()
+        shape = NEIGHBOUR_ROWS // _NEIGHBOUR_TILE, len(features), _NEIGHBOUR_TILE
+        self.neighbours = aligned_zeros(shape, np.int16), features, stretch.astype(np.float32)
+        core.index_neighbours(self.neighbours, self.state(), time)
+
+    def _sample(self, start: int, stop: int, rows: int) -> Ints:
+        """The slots of about so many rows. An odd stride does not lock onto even cycles."""
+        return np.arange(start, stop, (stop - start) // rows | 1) % len(self.rows)
+
+    def _rescale(self, columns: Ints, scaling: Floats, time: int) -> None:
+        changed = columns[(scaling != self.scaling[:, columns]).any(axis=0)]
+        self.scaling[:, columns] = scaling
+        if len(changed):
+            scaled = core.scale_rows(self.rows[:time].take(changed, 1), self.scaling[:, changed])
+            self.inputs[:time, changed + 1] = scaled[:, 1:]

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from gemcore.checkpoint import stored
 from gemcore.checks import Floats
-from gemcore.classify.tuners import Tuning
+from gemcore.classify.method import Tuning
 
 _LENGTH = 1000
-_FIELDS = ("rows", "error", "severity", *Tuning._fields)
+_FIELDS = ("rows", "error", *Tuning._fields)
 
 
 class DriftEvent(NamedTuple):
@@ -34,12 +34,12 @@ class Record:
         self.windows, self.table = 0, np.zeros((_LENGTH, len(_FIELDS)))
         self.alarm_count, self.alarms = 0, deque(maxlen=_LENGTH)
 
-    def add(self, rows: int, error: float, severity: float, tuning: Tuning) -> None:
-        self.table[self.windows % _LENGTH] = rows, error, severity, *tuning
+    def add(self, rows: int, error: float, tuning: Tuning) -> None:
+        self.table[self.windows % _LENGTH] = rows, error, *tuning
         self.windows += 1
-        if severity:
+        if tuning.severity:
             self.alarm_count += 1
-            self.alarms.append((rows, severity))
+            self.alarms.append((rows, tuning.severity))
 
     def trace(self) -> dict[str, NDArray[Any]]:
         order = np.arange(max(0, self.windows - _LENGTH), self.windows) % _LENGTH

@@ -1,15 +1,19 @@
 """The first stage of drift detection: has the error rate risen?"""
 
-import math
+import functools
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gemcore.checkpoint import Saveable, stored
-from gemcore.checks import as_floats, check_number
+from gemcore.checks import Floats, Ints, as_floats, check_number
 
 _BASELINE_WINDOWS = 20  # the baseline's memory
-_RUNS = 10  # parts of a window, whose means show how errors cluster
+_IMPROVEMENT_SIGMAS = 2.0
+_PARTS = 10  # of a window; a rise is looked for in every run of consecutive parts
+_STARTS, _STOPS = np.triu_indices(_PARTS + 1, 1)
+_MEMBERS = 1.0 * ((_STARTS[:, None] <= range(_PARTS)) & (_STOPS[:, None] > range(_PARTS)))
+_WHOLE = _PARTS - 1  # the run that is the whole window
 
 
 @stored("drift.ErrorDrift")
@@ -23,22 +27,32 @@ class ErrorDrift(Saveable):
     ----------
     threshold : float
         The relative rise that counts as drift. The DGOA paper uses 0.1.
-    sigmas : float
-        The standard errors that the rise must also exceed. They allow for errors that come in
-        runs, and for the differences among the baseline's windows. The paper has no such test.
+    sigmas : float, optional
+        Asks also that the rise be significant, by this many standard errors; 4 is a good choice.
+        The test allows for errors that come in bursts. It looks at stretches within the window too,
+        and so finds a change from which the learner has already recovered.
+
+    Attributes
+    ----------
+    onset : int
+        The row of its window at which the last alarm's rise began.
     """
 
     threshold: float
-    sigmas: float
+    sigmas: float | None
+    onset: int
     _windows: int
     _baseline: float
-    _within: float
-    _between: float
+    _square: float  # the mean square of an error
+    _compared: int  # windows, across alarms
+    _bursts: float  # how much more the parts' means vary than independent errors would make them
+    _swings: float  # the same for the windows' means, from their rises; falls are learning
 
-    def __init__(self, threshold: float = 0.1, sigmas: float = 0.0) -> None:
+    def __init__(self, threshold: float = 0.1, sigmas: float | None = None) -> None:
         self.threshold = check_number("threshold", threshold, 0)
-        self.sigmas = check_number("sigmas", sigmas, 0)
-        self._windows, self._baseline, self._within, self._between = 0, 0.0, 0.0, 0.0
+        self.sigmas = None if sigmas is None else check_number("sigmas", sigmas, 0)
+        self.onset = self._windows = self._compared = 0
+        self._baseline = self._square = self._bursts = self._swings = 0.0
 
     def update(self, errors: ArrayLike) -> float:
         """Take a window's errors, such as 1 for a wrong label and 0 for a right one.
@@ -46,34 +60,57 @@ class ErrorDrift(Saveable):
         Returns
         -------
         float
-            0 without drift; else the share of the window's error that is new, up to 1.
+            0 without drift; else the share of the raised error that is new, up to 1.
         """
         values = as_floats("errors", errors)
-        if values.ndim != 1 or not len(values) or not values.min() >= 0:
-            raise ValueError("errors must be a flat list of numbers, none negative or missing")
-        level, within = _mean_and_its_variance(values)
-        rise = level - self._baseline
-        if self._windows and rise > max(self.threshold * self._baseline, self._noise(within)):
-            self._windows = 0
-            return rise / level
-        if -rise > self._noise(within) > 0:
-            self._windows = 0  # the learner has improved, so the old level is no baseline
-        self._windows = min(self._windows + 1, _BASELINE_WINDOWS)
-        share = 1 / self._windows
-        self._baseline += share * rise
-        self._within += share * (within - self._within)
-        self._between = (1 - share) * (self._between + share * rise**2)
+        if values.ndim != 1 or len(values) < _PARTS or not values.min() >= 0:
+            raise ValueError(f"errors must be {_PARTS} or more numbers, none negative or missing")
+        edges, sizes = _runs(len(values))
+        sums = np.add.reduceat(values, edges[:-1])
+        levels = _MEMBERS @ sums / sizes
+        square = float(values @ values) / len(values)
+        level, run, is_significant = float(levels[_WHOLE]), _WHOLE, True
+        if self._windows and self.sigmas is not None and square:
+            scores = self._scores(levels, sizes, square / level)
+            run = int(scores.argmax())
+            is_significant = scores[run] > self.sigmas**2
+            if not is_significant and -scores[_WHOLE] > _IMPROVEMENT_SIGMAS**2:
+                self._windows = 0  # the learner has improved, so the old level is no baseline
+        if self._windows and is_significant and levels[run] > (1 + self.threshold) * self._baseline:
+            self._windows, self.onset = 0, int(edges[_STARTS[run]])
+            return 1 - self._baseline / float(levels[run])
+        offsets = sums - sums.sum() / _PARTS
+        bursts = float(offsets @ offsets) / (len(values) * (1 - 1 / _PARTS))
+        self._absorb(level, square, bursts, len(values))
         return 0.0
 
-    def _noise(self, within: float) -> float:
-        """How far a window's mean may stray from the baseline by chance."""
-        variance = max((within + self._within) / 2, self._between)
-        return self.sigmas * math.sqrt(variance * (1 + 1 / max(self._windows, 1)))
+    def _scores(self, levels: Floats, sizes: Floats, typical_error: float) -> Floats:
+        """Signed squares of z-scores, from the quasi-Poisson deviance, which suits rare errors."""
+        rows = self._windows * sizes[_WHOLE]
+        baseline = self._baseline + typical_error / rows  # a clean baseline does not mean never
+        clustering = max(1, self._bursts, self._swings)
+        clustering += max(0, clustering - 2.5)  # long bursts are few, and have heavy tails
+        variance = (self._square - self._baseline**2) * clustering
+        dispersion = (variance + typical_error**2 / rows) / baseline
+        rise = levels - baseline
+        deviance = levels * np.log(levels / baseline + 1e-300) - rise
+        scores: Floats = np.copysign(deviance, rise) * (2 / dispersion) / (1 / sizes + 1 / rows)
+        return scores
+
+    def _absorb(self, level: float, square: float, bursts: float, rows: int) -> None:
+        rise, variance = level - self._baseline, square - level**2
+        if variance > 0:
+            self._compared = min(self._compared + 1, _BASELINE_WINDOWS)
+            swings = 2 * rows * max(rise, 0) ** 2 if self._windows else bursts
+            self._bursts += (bursts / variance - self._bursts) / self._compared
+            self._swings += (swings / variance - self._swings) / self._compared
+        self._windows = min(self._windows + 1, _BASELINE_WINDOWS)
+        self._baseline += rise / self._windows
+        self._square += (square - self._square) / self._windows
 
 
-def _mean_and_its_variance(values: np.ndarray) -> tuple[float, float]:
-    count, runs = len(values), min(_RUNS, len(values))
-    mean = float(values.sum()) / count
-    independent = (float(values @ values) / count - mean**2) / count
-    offsets = values[: count - count % runs].reshape(runs, -1).sum(axis=1) / (count // runs) - mean
-    return mean, max(independent, float(offsets @ offsets) / max(runs * (runs - 1), 1))
+@functools.lru_cache(maxsize=4)
+def _runs(rows: int) -> tuple[Ints, Floats]:
+    """The edges of a window's parts, and the rows in each run."""
+    edges = np.arange(_PARTS + 1) * rows // _PARTS
+    return edges, (edges[_STOPS] - edges[_STARTS]).astype(np.float64)

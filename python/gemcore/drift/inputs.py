@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gemcore._native import core
 from gemcore.checkpoint import Saveable, stored
 from gemcore.checks import Floats, as_floats, check_number
 
+_TAIL = 0.02
 _LEAST_VALUES = 30  # that a column needs in both windows to be compared
 
 
@@ -33,9 +33,9 @@ class InputDrift(Saveable):
     def update(self, X: ArrayLike) -> float:
         """Take a window of rows, in which NaN is missing. Gives 0, or the divergence on drift."""
         rows = as_floats("X", X)
-        if rows.ndim != 2:
+        if rows.ndim != 2 or not len(rows):
             raise ValueError(f"X has shape {rows.shape}; it must be rows of columns")
-        moments = core.robust_moments(rows)
+        moments = _moments(rows)
         if self._reference is None or self._reference.shape != moments.shape:
             self._reference = moments
             return 0.0
@@ -44,6 +44,16 @@ class InputDrift(Saveable):
             return 0.0
         self._reference = None
         return divergence
+
+
+def _moments(rows: Floats) -> Floats:
+    """Each column's count, mean and variance, with its wildest values pulled in."""
+    counts = np.count_nonzero(~np.isnan(rows), axis=0)
+    tails = (_TAIL * counts).astype(np.int64)
+    low, high = np.take_along_axis(np.sort(rows, axis=0), np.array([tails, counts - 1 - tails]), 0)
+    tame, sizes = rows.clip(low, high).clip(-1e150, 1e150), np.maximum(counts, 1)
+    means = np.nansum(tame, axis=0) / sizes
+    return np.array([counts, means, np.nansum((tame - means) ** 2, axis=0) / sizes])
 
 
 def _largest_distance(first: Floats, second: Floats) -> float:

@@ -1,0 +1,1 @@
+"""The classifier's accuracy beside that of river's adaptive random forest."""

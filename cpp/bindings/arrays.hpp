@@ -1,0 +1,21 @@
+// NumPy arrays as plain memory, for bindings that are called once for each row of a stream.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "bindings/bindings.hpp"
+
+namespace gemcore {
+
+template <class Scalar>
+using Array = py::array_t<Scalar, py::array::c_style>;
+
+// Quicker than pybind11's own conversion when there is nothing to convert.
+template <class Scalar>
+Array<Scalar> as_array(py::handle values) {
+  if (Array<Scalar>::check_(values)) return py::reinterpret_borrow<Array<Scalar>>(values);
+  return values.cast<Array<Scalar>>();
+}
+
+}  // namespace gemcore

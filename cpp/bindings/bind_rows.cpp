@@ -1,0 +1,69 @@
+// Quick looks at users' rows, for calls that bring a single one.
+#include <pybind11/typing.h>
+
+#include <cmath>
+#include <limits>
+
+#include "bindings/arrays.hpp"
+#include "gemcore/scaling.hpp"
+
+namespace gemcore {
+namespace {
+
+using AnyDict = py::typing::Dict<py::object, py::object>;
+
+constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
+constexpr double kUnfamiliar = std::numeric_limits<double>::infinity();
+
+// Null if the key is absent or cannot be hashed.
+py::object look_up(py::handle dict, py::handle key) {
+  return py::reinterpret_borrow<py::object>(PyDict_GetItem(dict.ptr(), key.ptr()));
+}
+
+double as_number(py::handle value) {
+  if (PyFloat_Check(value.ptr())) return PyFloat_AS_DOUBLE(value.ptr());
+  if (PySequence_Check(value.ptr())) return kUnfamiliar;
+  const double number = PyFloat_AsDouble(value.ptr());
+  if (number != -1 || !PyErr_Occurred()) return number;
+  PyErr_Clear();
+  return kUnfamiliar;
+}
+
+// The inputs of a dict row and how many columns have a value; None if anything in it is new or odd.
+std::optional<std::pair<Array<double>, Index>> read_dict_row(const AnyDict& row,
+                                                             const AnyDict& columns,
+                                                             const AnyDict& levels, Index width) {
+  Array<double> inputs({Index{1}, width});
+  double* values = inputs.mutable_data();
+  std::fill_n(values, width, kMissing);
+  const bool has_levels = !levels.empty();
+  Index present = 0;
+  for (const auto& [name, value] : row) {
+    py::object input = look_up(columns, name);
+    if (!input) return std::nullopt;
+    if (value.is_none()) continue;
+    const py::object column_levels = has_levels ? look_up(levels, name) : py::object();
+    if (column_levels) input = look_up(column_levels, value);
+    const double number = column_levels ? 1 : as_number(value);
+    if (!input || std::isinf(number)) return std::nullopt;
+    const Index position = PyLong_AsSsize_t(input.ptr());
+    require(0 <= position && position < width, "an input is out of range");
+    values[position] = number;
+    present += !std::isnan(number);
+  }
+  return std::pair(inputs, present);
+}
+
+Index count_missing(py::handle any_values) {
+  const auto values = as_array<double>(any_values);
+  return count_missing_values({values.data(), static_cast<std::size_t>(values.size())});
+}
+
+}  // namespace
+
+void bind_rows(py::module_& module) {
+  module.def("read_dict_row", &read_dict_row, "row"_a, "columns"_a, "levels"_a, "width"_a);
+  module.def("count_missing", &count_missing, "values"_a);
+}
+
+}  // namespace gemcore

@@ -1,0 +1,73 @@
+"""`StreamClassifier` as a river classifier."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import gemcore
+from gemcore.extras import needs_extra
+from gemcore.search import Searcher
+
+with needs_extra("river"):
+    from river import base
+
+
+class StreamClassifier(base.Classifier):
+    """`gemcore.StreamClassifier`, with the same parameters, for river's pipelines and metrics.
+
+    It needs no scaler and no one-hot encoder before it.
+
+    Attributes
+    ----------
+    model : gemcore.StreamClassifier
+        The classifier itself, with its `trace`, `drift_events`, `save` and batch methods.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, metrics
+    >>> model = StreamClassifier(seed=0)
+    >>> evaluate.progressive_val_score(datasets.Phishing(), model, metrics.Accuracy()).get() > 0.85
+    True
+    """
+
+    def __init__(
+        self,
+        method: str = "auto",
+        delay: int | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
+        categorical: Iterable[Hashable] | None = None,
+        history: bool = False,
+        hidden: tuple[int, ...] | None = None,
+        batch_size: int = 1,
+        window: int = 500,
+        searcher: Searcher | None = None,
+        seed: int | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self.method = method
+        self.delay = delay
+        self.class_weight = class_weight
+        self.categorical = categorical
+        self.history = history
+        self.hidden = hidden
+        self.batch_size = batch_size
+        self.window = window
+        self.searcher = searcher
+        self.seed = seed
+        self.threads = threads
+        self.model = gemcore.StreamClassifier(**self._get_params())
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+    def learn_one(self, x: dict[Any, Any], y: Any, w: float | None = None) -> None:
+        if not self.model.rows_seen:  # the first row orders the inputs, and a dict has no order
+            x = {name: x[name] for name in sorted(x, key=repr)}
+        self.model.partial_fit(x, [y], w)
+
+    def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
+        return self.model.predict(x).item()
+
+    def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
+        probabilities = self.model.predict_proba(x)[0].tolist()
+        return dict(zip(self.model.classes_.tolist(), probabilities, strict=True))

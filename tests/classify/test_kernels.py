@@ -1,0 +1,164 @@
+"""The compiled kernels against plain NumPy, on every level."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from gemcore import StreamClassifier
+from gemcore.classify import committee as committee_module
+from gemcore.classify.block import LIVE, MOMENTUM, RATE, Block
+from gemcore.classify.memory import Memory
+from gemcore.classify.method import new_pool
+from gemcore.problems import DriftingClasses
+
+NOTHING = np.empty((0, 0)), np.empty(0, np.int64)
+
+
+def unpack(flat, sizes):
+    shapes = [(units, below + 1) for below, units in itertools.pairwise(sizes)]
+    parts = np.split(flat.astype(float), np.cumsum([a * b for a, b in shapes])[:-1])
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+def softmax(logits):
+    powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return powers / powers.sum(axis=-1, keepdims=True)
+
+
+def trial_oracle(layers, X, y, weights, batch, rate, momentum, leak, gain):
+    velocity, total = [np.zeros_like(layer) for layer in layers], 0.0
+    for start in range(0, len(y), batch):
+        part = slice(start, start + batch)
+        signals = [X[part]]
+        for layer in layers:
+            sums = signals[-1] @ layer.T
+            signals.append(np.insert(np.maximum(sums, leak * sums), 0, 1, axis=1))
+        chances, truth = softmax(sums), np.eye(sums.shape[1])[y[part]]
+        total -= weights[part] @ np.log((chances * truth).sum(axis=1) + 1e-4)
+        delta = (truth - chances) * weights[part, None] * rate / batch
+        for depth in reversed(range(len(layers))):
+            below = delta @ layers[depth][:, 1:] * np.where(signals[depth][:, 1:] > 0, 1, leak)
+            velocity[depth] = momentum * velocity[depth] + delta.T @ signals[depth]
+            layers[depth] += velocity[depth]
+            delta = below * (gain if depth == 1 else 1)
+    return total / len(y)
+
+
+@pytest.mark.parametrize("sizes", [(3, 20, 2), (7, 5, 9, 4), (1, 1, 1, 3, 17)])
+@pytest.mark.parametrize("batch", [1, 7, 16])
+def test_trial_losses(core, rng, sizes, batch):
+    count = sum(units * (below + 1) for below, units in itertools.pairwise(sizes))
+    start = rng.normal(scale=0.4, size=count).astype(np.float32)
+    X = np.insert(rng.normal(size=(40, sizes[0])), 0, 1, axis=1).astype(np.float32)
+    y, weights = rng.integers(sizes[-1], size=40), rng.uniform(0.5, 2, 40)
+    candidates = rng.uniform([0.001, 0], [0.05, 0.7], (19, 2))
+    architecture = np.array(sizes), 0.1, 0.5, False
+    examples = X, y.astype(np.int32), weights.astype(np.float32)
+    losses = core.trial_losses(architecture, start, *examples, batch, candidates, 2)
+    expected = [
+        trial_oracle(unpack(start, sizes), X, y, weights, batch, *pair, leak=0.1, gain=0.5)
+        for pair in candidates
+    ]
+    np.testing.assert_allclose(losses, expected, rtol=2e-4)
+
+
+def identity_memory(width):
+    memory = Memory(4096)
+    memory.widen(np.ones(width))
+    return memory
+
+
+def view_of(core, block, memory, trust):
+    pool = new_pool(trust)
+    return core.view_committee(
+        [block.state()], memory.state(), memory.neighbours, pool, 0, (1, 0, 0), 1
+    )
+
+
+def test_joined_lanes_are_one_wide_network_and_step_down_its_gradient(core, rng):
+    block, memory = Block("joined", [3], batch_size=1, seed=0), identity_memory(4)
+    block.grow(4, 5)
+    block.copies[LIVE] *= 4
+    block.traits[RATE], block.traits[MOMENTUM] = 0.01, 0
+    x, before = rng.uniform(-1, 1, (1, 4)), block.copies[LIVE].astype(float)
+
+    def chances(weights):
+        logits = 0
+        for lane in weights.T:
+            first, second = unpack(lane, (4, 3, 5))
+            sums = first @ np.append(1, x)
+            logits += second @ np.append(0.25, np.maximum(sums, 0.01 * sums))
+        return softmax(logits)
+
+    view = view_of(core, block, memory, [1.0])
+    served = core.advance_committee(view, 0, x, np.array([2]), None, *NOTHING)
+    np.testing.assert_allclose(served[0], chances(before), atol=3e-4)
+    for index, gain in (((1, 0), 2), ((7, 9), 2), ((15, 3), 1), ((25, 15), 1)):
+        nudged = before.copy()
+        nudged[index] += 1e-6
+        slope = np.log(chances(nudged)[2] / chances(before)[2]) / 1e-6
+        expected = (1 - 3e-4) * before[index] + 0.01 * gain * slope
+        assert block.copies[LIVE][index] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("classes", [3, 9])
+def test_neighbours_vote_with_the_nearest_row_of_each_place(core, rng, classes):
+    block, memory = Block("rivals", [2], batch_size=1, seed=0), identity_memory(3)
+    block.grow(3, classes)
+    memory.index_neighbours(np.array([1.0, 0.5, 0.25]), time=0)
+    X, y = rng.uniform(-1, 1, (645, 3)), rng.integers(classes, size=640)
+    view = view_of(core, block, memory, [0, 0, 1.0])
+    served = core.advance_committee(view, 0, X[:640], y, None, X[640:], np.full(5, 640))[640:]
+    points = np.trunc(X.astype(np.float32) * memory.neighbours[2])
+    for point, chances in zip(points[640:], served, strict=True):
+        distances = np.abs(points[:640] - point).sum(axis=1) + 1
+        nearest = (39 - distances.reshape(40, 16)[::-1].argmin(axis=0)) * 16 + np.arange(16)
+        say = np.bincount(y[nearest], distances[nearest] ** -2.0, classes)
+        expected = say / say.sum() + 0.0501
+        np.testing.assert_allclose(chances, expected / expected.sum(), atol=5e-3)
+
+
+def test_scaling_makes_skewed_and_offset_columns_standard(core, rng):
+    z = rng.normal(size=2000)
+    X = np.column_stack([z, 1e9 + 1e-3 * z, np.exp(3 * z), -np.exp(z)])
+    scaled = core.scale_rows(X, core.fit_scaling(X, np.zeros((5, 4))))
+    assert (scaled[:, 0] == 1).all()
+    np.testing.assert_allclose(scaled[:, 1:].mean(axis=0), 0, atol=0.03)
+    np.testing.assert_allclose(scaled[:, 1:].std(axis=0), 1, atol=0.06)
+    assert (np.abs(np.corrcoef(z, scaled[:, 1:].T)[0, 1:]) > 0.97).all()
+
+
+def test_trailing_deviations(core):
+    averages = np.full((2, 1), np.nan)
+    rows = np.array([[1.0], [3.0], [np.nan], [4.0]])
+    deviations = core.trailing_deviations(rows, np.array([1, 0.5]), averages)
+    np.testing.assert_equal(deviations, [[np.nan] * 2, [2, 2], [np.nan] * 2, [1, 2]])
+    np.testing.assert_equal(averages, [[4], [3]])
+
+
+def test_every_level_learns_a_stream(core, monkeypatch):
+    monkeypatch.setattr(committee_module, "core", core)
+    X, y = DriftingClasses(10, 3, seed=0).take(3000)
+    assert (StreamClassifier(seed=0).test_then_train(X, y) == y)[1000:].mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda method: method.blocks[0].sizes.__setitem__(1, 99),
+        lambda method: setattr(method.blocks[1], "traits", np.zeros((3, 8), np.float32)),
+        lambda method: setattr(method.blocks[1], "batch_size", 0),
+        lambda method: setattr(method.memory, "labels", np.zeros(5, np.int32)),
+        lambda method: setattr(method.memory, "oldest", 10**9),
+        lambda method: method.memory.neighbours[1].fill(1000),
+        lambda method: setattr(method, "pool", (np.zeros(3, np.float32),) * 3),
+    ],
+)
+def test_a_state_that_does_not_fit_together_is_refused(damage):
+    X, y = DriftingClasses(seed=0).take(100)
+    model = StreamClassifier(seed=0).partial_fit(X, y)
+    damage(model._committee.method)
+    model._committee._forget_view()
+    with pytest.raises(ValueError, match=r"fit|range|shape"):
+        model.partial_fit(X, y)

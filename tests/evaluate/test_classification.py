@@ -1,0 +1,73 @@
+import collections
+import math
+import pickle
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from gemcore.evaluate import ClassificationScores
+
+
+def test_scores_agree_with_scikit_learn(rng):
+    classes = np.array(["a", "b", "c"])
+    y, chances = rng.choice(classes, 900, p=[0.6, 0.3, 0.1]), rng.dirichlet([3, 3, 3], 900)
+    predicted = np.where(rng.random(900) < 0.5, y, rng.choice(classes, 900))
+    scores = ClassificationScores(warm_up=100)
+    for part in np.split(np.arange(900), [7, 7, 400]):
+        scores.update(y[part], predicted[part], chances[part], classes)
+    pair, unchanged = (y[100:], predicted[100:]), (y[100:] == y[99:-1]).mean()
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(*pair, average="macro")
+    assert scores.summary() == pytest.approx(
+        {
+            "rows": 800,
+            "accuracy": metrics.accuracy_score(*pair),
+            "macro_f1": f1,
+            "precision": precision,
+            "recall": recall,
+            "kappa": metrics.cohen_kappa_score(*pair),
+            "kappa_temporal": (metrics.accuracy_score(*pair) - unchanged) / (1 - unchanged),
+            "log_loss": metrics.log_loss(y[100:], chances[100:]),
+            "no_change_accuracy": unchanged,
+            "majority_accuracy": (y[100:] == "a").mean(),
+        }
+    )
+
+
+@pytest.mark.parametrize("delay", [0, 1, 25])
+def test_baselines_know_only_the_labels_that_had_arrived(rng, delay):
+    y = [None if rng.random() < 0.2 else int(rng.integers(3)) for _ in range(300)]
+    counts, latest, leader, hits = collections.Counter(), None, None, []
+    for row, label in enumerate(y):
+        if label is not None:
+            hits.append((latest == label, leader == label))
+        if row >= delay and y[row - delay] is not None:
+            latest = y[row - delay]
+            counts[latest] += 1
+            leader = latest if counts[latest] > counts[leader] else leader
+    scores = ClassificationScores(delay=delay)
+    for start in range(0, 300, 17):
+        scores.update(y[start : start + 17], [None] * len(y[start : start + 17]))
+    summary = scores.summary()
+    assert [summary["no_change_accuracy"], summary["majority_accuracy"]] == pytest.approx(
+        np.mean(hits, axis=0)
+    )
+    assert (summary["rows"], summary["accuracy"]) == (len(hits), 0)
+
+
+def test_the_curve_is_bounded_and_shows_a_change():
+    scores, sizes = ClassificationScores(), []
+    for batch in range(20):
+        scores.update(np.ones(10_000, int), np.full(10_000, int(batch < 10)))
+        sizes.append(len(pickle.dumps(scores)))
+    curve = scores.curve()
+    assert max(sizes) < min(sizes) + 500
+    np.testing.assert_array_equal(curve["accuracy"], curve["rows"] <= 100_000)
+
+
+def test_no_rows_give_nan_and_a_bad_call_changes_nothing():
+    scores = ClassificationScores()
+    with pytest.raises(ValueError, match="a column for each class"):
+        scores.update([1], [1], [[0.5, 0.5]], classes=[1])
+    assert scores.summary()["rows"] == 0
+    assert math.isnan(scores.summary()["macro_f1"])
