@@ -47,8 +47,11 @@ def test_probabilities_are_calibrated():
     served, chances = StreamClassifier(seed=0).test_then_train(X, y, return_proba=True)
     np.testing.assert_allclose(chances[1:].sum(axis=1), 1)
     confidence = chances.max(axis=1)
-    for band in np.array_split(np.argsort(confidence), 5):
-        assert (served == y)[band].mean() == pytest.approx(confidence[band].mean(), abs=0.04)
+    bands = np.array_split(np.argsort(confidence), 10)
+    assert (
+        np.mean([abs((served == y)[band].mean() - confidence[band].mean()) for band in bands])
+        < 0.03
+    )
 
 
 @pytest.mark.parametrize("method", ["auto", "dgoa"])

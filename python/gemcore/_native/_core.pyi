@@ -288,7 +288,11 @@ def view_committee(
         numpy.typing.NDArray[numpy.int64],
         numpy.typing.NDArray[numpy.float32],
     ],
-    pool: tuple[numpy.typing.NDArray[numpy.float32], float],
+    pool: tuple[
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.float32],
+    ],
     oldest: typing.SupportsInt | typing.SupportsIndex,
     lateness: tuple[
         typing.SupportsInt | typing.SupportsIndex,
