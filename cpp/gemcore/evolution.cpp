@@ -35,7 +35,7 @@ void select(Evolution& state, const VectorView& trial_values, Index survivors, R
     state.memory.row(slot) = state.memory.row(slot - 1);
   }
   // Lehmer means lean to large values, against selection's taste for timid steps.
-  state.memory.row(0) = (squares / sums.max(1e-300)).transpose();
+  state.memory.row(0).head<2>() = (squares / sums.max(1e-300)).transpose();
 }
 
 // Overwrites the island's trials, which serve as scratch space.
