@@ -22,7 +22,7 @@ Box box_from(const py::object& object) {
   return box;
 }
 
-Support support_from(const py::object& object, Index d) {
+Support support_from(py::handle object, Index d) {
   Support support{vector_field(object, "shift"), matrix_field(object, "whitening"),
                   matrix_field(object, "rows"), object.attr("radius").cast<double>()};
   require(support.shift.size() == d && support.whitening.rows() == d &&
@@ -31,24 +31,29 @@ Support support_from(const py::object& object, Index d) {
   return support;
 }
 
+Blend blend_from(const py::object& object, Index d) {
+  Blend blend{{}, vector_field(object, "weights")};
+  for (const py::handle member : object.attr("members"))
+    blend.members.push_back(surface_from(member, d));
+  require(!blend.members.empty() && blend.weights.size() == std::ssize(blend.members),
+          "a blend needs members, and a weight for each");
+  return blend;
+}
+
 Goal goal_from(py::handle object, Index d) {
   Goal goal;
-  for (const py::handle member : object.attr("members")) {
-    goal.members.push_back(surface_from(member, d));
-  }
-  goal.weights = vector_field(object, "weights");
+  goal.objective = blend_from(object.attr("objective"), d);
   goal.anchor = vector_field(object, "anchor");
   goal.pull = vector_field(object, "pull");
-  require(goal.weights.size() == std::ssize(goal.members), "each member needs a weight");
+
   require(goal.pull.size() <= d && goal.anchor.size() == goal.pull.size(),
           "anchor and pull must have one value per column");
   for (const py::handle limit : object.attr("limits")) {
-    const auto [surface, low, high] = limit.cast<std::tuple<py::object, double, double>>();
-    goal.limits.push_back({surface_from(surface, d), low, high});
+    const auto [outcome, low, high] = limit.cast<std::tuple<py::object, double, double>>();
+    goal.limits.push_back({blend_from(outcome, d), low, high});
   }
-  if (const py::object support = object.attr("support"); !support.is_none()) {
-    goal.support = support_from(support, d);
-  }
+  for (const py::handle support : object.attr("supports"))
+    goal.supports.push_back(support_from(support, d));
   // A borrowed reference: the Python goal outlives the search.
   if (const py::handle function = object.attr("constraints"); !function.is_none()) {
     goal.constraints = [function](const Matrix& points) {

@@ -82,9 +82,8 @@ void bind_surface(py::module_& module) {
       },
       "surfaces"_a, "x"_a, "threads"_a);
   module.def(
-      "warp_forward",
-      [](const Vector& warp, const VectorView& y) -> Vector { return warp_from(warp).forward(y); },
-      "warp"_a, "y"_a);
+      "standardised", [](const MatrixView& x) { return InputScaling::standardising(x).apply(x); },
+      "x"_a);
   module.def(
       "warp_slope",
       [](const Vector& warp, const VectorView& y) -> Vector { return warp_from(warp).slope(y); },

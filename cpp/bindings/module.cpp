@@ -10,7 +10,7 @@ void bind_rows(py::module_& module);
 void bind_runtime(py::module_& module);
 void bind_surface(py::module_& module);
 void bind_rbf(py::module_& module);
-void bind_committee(py::module_& module);
+void bind_surrogates(py::module_& module);
 void bind_islands(py::module_& module);
 
 }  // namespace gemcore
@@ -23,7 +23,7 @@ PYBIND11_MODULE(GEMCORE_MODULE, module) {
   bind_evolution(module);
   bind_surface(module);
   bind_rbf(module);
-  bind_committee(module);
+  bind_surrogates(module);
   bind_islands(module);
   bind_goa(module);
 }

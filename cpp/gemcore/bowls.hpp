@@ -15,9 +15,6 @@ struct BowlFit {
   Vector doubt;    // the standard error of each bowl's depth there
 };
 
-// The rows that one bowl needs.
-inline Index rows_per_bowl(Index dimension) { return dimension + 6; }
-
 // Bowls are round once each input is divided by its entry in `units`. The fit goes on from
 // `previous` and tries `attempts` ways of adding a bowl. Requires rows_per_bowl rows.
 BowlFit fit_bowls(const MatrixView& x, const VectorView& y, const VectorView& units,

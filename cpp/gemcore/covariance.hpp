@@ -1,6 +1,7 @@
 // The covariance function of the kernel model: a sum of parts, each with a variance of its own.
 #pragma once
 
+#include "gemcore/points.hpp"
 #include "gemcore/types.hpp"
 
 namespace gemcore {
@@ -18,16 +19,23 @@ enum Part : Index {
   kLevelDrift = kLandscapeParts,  // a random walk back from the newest row
   kShapeDrift,
   kWander,  // noise that lasts for a few rows
-  kNoise,
+  kSharedParts,
+  // These are each row's own.
+  kNoise = kSharedParts,
+  kHighNoise,  // noise that grows with the outcome, so that poor rows need not be fitted well
   kParts,
 };
 
 // Drift variances are per this many rows.
 inline constexpr double kDriftRows = 100;
 
-using PartRows = Eigen::Array<double, kParts, Eigen::Dynamic, Eigen::RowMajor>;
+using PartRows = Eigen::Array<double, kSharedParts, Eigen::Dynamic, Eigen::RowMajor>;
 
-// Points as the parts see them. Each array has a row per input and a column per point.
+// Parts are worked out this many points at a time, so arrays over points are padded to match.
+inline constexpr Index kPartLanes = kBlockPoints / 2;
+inline Index padded(Index count) { return (count + kPartLanes - 1) / kPartLanes * kPartLanes; }
+
+// Points as the parts see them. Each array has a row per input and a column per point, padded.
 struct Features {
   using Array = Eigen::Array<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
@@ -41,8 +49,9 @@ struct Features {
 // between point `i` of `a` and the first `count` points of `b`.
 void landscape_parts(const Features& a, Index i, const Features& b, Index count, PartRows& parts);
 
-// Fills the other parts between row `i` and rows 0 to `i`. Requires ages in increasing order.
-void history_parts(const VectorView& age, Index i, PartRows& parts);
+// Fills the drift and wander parts between row `i` and rows 0 to `i`. `age` is padded, and
+// increases.
+void history_parts(const Vector& age, Index i, PartRows& parts);
 
 // How a landscape is taken to change: mostly by tilting, which is what moves an optimum.
 inline auto shape_change(const PartRows& parts, Index count) {

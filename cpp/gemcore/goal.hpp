@@ -1,9 +1,7 @@
 // What a search minimises, and the conditions that its answer must meet.
 #pragma once
 
-#include <compare>
 #include <functional>
-#include <optional>
 #include <vector>
 
 #include "gemcore/surface.hpp"
@@ -14,7 +12,10 @@ namespace gemcore {
 // point only lacks support, and at least 1 if it breaks a limit or a constraint.
 struct Score {
   double violation, value;
-  auto operator<=>(const Score&) const = default;
+  // Without short-circuits, which the processor would mispredict in every selection.
+  bool operator<(const Score& other) const {
+    return (violation < other.violation) | ((violation == other.violation) & (value < other.value));
+  }
 };
 
 // The points within `radius` of one of `rows`, after x -> (x - shift) * whitening.
@@ -24,19 +25,25 @@ struct Support {
   double radius;
 };
 
+struct Blend {
+  std::vector<Surface> members;  // at least one
+  Vector weights;
+
+  PerPoint evaluate_block(const PointBlock& block) const;
+};
+
 struct Limit {
-  Surface surface;
+  Blend outcome;
   double low, high;
 };
 
 struct Goal {
-  // The value is sum_m weights[m] * members[m](x) + sum_j pull[j] * (x[j] - anchor[j])^2.
-  std::vector<Surface> members;
-  Vector weights;
+  // The value is objective(x) + sum_j pull[j] * (x[j] - anchor[j])^2.
+  Blend objective;
   Vector anchor, pull;  // both may be empty
 
   std::vector<Limit> limits;
-  std::optional<Support> support;
+  std::vector<Support> supports;
   // By how much each row breaks the user's constraints. It is called on the calling thread only.
   std::function<Vector(const Matrix&)> constraints;
 
@@ -50,6 +57,7 @@ struct Box {
   std::vector<Index> integers;
   std::vector<std::vector<Index>> categories;  // the one-hot columns of each categorical setting
 
+  Matrix clipped(Matrix points) const;
   Matrix snapped(Matrix points) const;
   void score(const Goal& goal, const Matrix& points, std::vector<Score>& scores) const;
 };

@@ -11,12 +11,13 @@ namespace {
 class Island {
  public:
   Island(const Goal& goal, const Box& box, const Matrix& population, Random random)
-      : goal_(goal), box_(box), points_(population), trials_(population), random_(random) {
-    for (auto point : points_.rowwise()) {
-      point = point.cwiseMax(box.lower.transpose()).cwiseMin(box.upper.transpose());
-    }
+      : goal_(goal),
+        box_(box),
+        points_(box.clipped(population)),
+        trials_(population),
+        random_(random) {
     box_.score(goal_, points_, scores_);
-    best_ = std::ranges::min_element(scores_) - scores_.begin();
+    best_ = std::min_element(scores_.begin(), scores_.end()) - scores_.begin();
   }
 
   auto best_point() const { return points_.row(best_); }
@@ -39,7 +40,7 @@ class Island {
     }
     box_.score(goal_, trials_, trial_scores_);
     for (Index i = 0; i < size; ++i) {
-      if (trial_scores_[i] <= scores_[i]) place(i, trials_.row(i), trial_scores_[i]);
+      if (!(scores_[i] < trial_scores_[i])) place(i, trials_.row(i), trial_scores_[i]);
     }
   }
 
@@ -49,7 +50,7 @@ class Island {
     box_.score(goal_, migrants, trial_scores_);
     Index accepted = 0;
     for (Index m = 0; m < migrants.rows(); ++m) {
-      const Index worst = std::ranges::max_element(scores_) - scores_.begin();
+      const Index worst = std::max_element(scores_.begin(), scores_.end()) - scores_.begin();
       if (!(trial_scores_[m] < scores_[gated ? best_ : worst])) continue;
       place(worst, migrants.row(m), trial_scores_[m]);
       ++accepted;

@@ -11,7 +11,8 @@ namespace gemcore {
 // Newest first. Variances are shares of the variance of the warped outcome.
 struct LoggedRows {
   MatrixView x;
-  VectorView y;
+  Vector y;
+  VectorView expected;   // y without its noise, as well as is known
   VectorView age;        // in rows; increasing
   VectorView source;     // rows from one regime share a number
   VectorView staleness;  // the variance by which that regime differs from the present
@@ -28,9 +29,11 @@ struct KernelTuning {
 struct KernelFit {
   Fitted fitted;
   KernelTuning next;
-  Vector variances;  // of each Part in this fit
-  double unit;       // the standard deviation of the warped outcome
-  Matrix factor;     // the Cholesky factor of the rows' covariance
+  Vector variances;    // of each Part in this fit
+  double unit;         // the standard deviation of the warped outcome
+  double noise;        // the mean variance of a row's noise
+  double flexibility;  // the share of the rows' degrees of freedom that the fit uses up
+  Matrix factor;       // the Cholesky factor of the rows' covariance
   Indices outliers;
 };
 

@@ -14,7 +14,7 @@ constexpr int kColdIterations = 8, kWarmIterations = 2;
 // In standard deviations of the inputs. Noisy rows give large weights, and gradients to match.
 constexpr double kLongestStep = 0.25;
 
-Vector standardised(const VectorView& y) {
+Vector standardised(const Vector& y) {
   const Eigen::ArrayXd centred = y.array() - y.mean();
   const double spread = std::sqrt(centred.square().mean());
   return spread > 0 ? Vector(centred / spread) : Vector(centred);
@@ -34,8 +34,8 @@ Network adapt(const MatrixView& u, const VectorView& z, const Matrix& centres,
 }
 
 // The meta level, to first order: adapt on half of each task, and take the gradient on the rest.
-Matrix meta_gradient(const std::vector<Task>& tasks, const Scaling& scaling, const Matrix& centres,
-                     const MetaOptions& options) {
+Matrix meta_gradient(const std::vector<Task>& tasks, const InputScaling& scaling,
+                     const Matrix& centres, const MetaOptions& options) {
   Matrix gradient = Matrix::Zero(centres.rows(), centres.cols());
   for (const Task& task : tasks) {
     const Index half = task.y.size() / 2;
@@ -49,9 +49,9 @@ Matrix meta_gradient(const std::vector<Task>& tasks, const Scaling& scaling, con
   return gradient;
 }
 
-Matrix inherited_centres(const std::optional<Surface>& prior, const Scaling& scaling) {
+Matrix inherited_centres(const std::optional<Surface>& prior, const InputScaling& scaling) {
   if (!prior || prior->dimension() != scaling.shift.size()) return {};
-  const Scaling& old = prior->scaling;
+  const InputScaling& old = prior->scaling;
   const Vector spread = (old.scale.array() > 0).select(old.scale.cwiseInverse(), 0);
   return scaling.apply((prior->centres * spread.asDiagonal()).rowwise() + old.shift.transpose());
 }
@@ -62,7 +62,7 @@ Fitted fit_meta_network(const Task& current, const std::vector<Task>& related,
                         const std::optional<Surface>& prior, const MetaOptions& options,
                         std::uint64_t seed) {
   Surface surface;
-  surface.scaling = Scaling::standardising(current.x);
+  surface.scaling = InputScaling::standardising(current.x);
   const Matrix u = surface.scaling.apply(current.x);
   const Vector z = standardised(current.y);
   const double mean = current.y.mean(),

@@ -11,7 +11,7 @@ namespace gemcore {
 
 struct Task {
   MatrixView x;
-  VectorView y;
+  Vector y;
 };
 
 struct MetaOptions {

@@ -8,7 +8,8 @@ namespace {
 
 inline double scaled(double x, double shift, double scale) {
   const double u = (x - shift) * scale;
-  return u == u ? std::clamp(u, -kInputReach, kInputReach) : 0;
+  const double known = u == u ? u : 0, capped = known < kInputReach ? known : kInputReach;
+  return capped > -kInputReach ? capped : -kInputReach;
 }
 
 }  // namespace
@@ -33,7 +34,7 @@ Nearest nearest_rows(const MatrixView& points, const MatrixView& rows, bool skip
   return nearest;
 }
 
-Scaling Scaling::standardising(const MatrixView& x) {
+InputScaling InputScaling::standardising(const MatrixView& x) {
   const Index d = x.cols();
   Eigen::ArrayXd count = Eigen::ArrayXd::Zero(d), sum = count, squares = count;
   for (Index i = 0; i < x.rows(); ++i) {
@@ -55,7 +56,7 @@ Scaling Scaling::standardising(const MatrixView& x) {
   return {mean, (spread > 1e-13 * mean.abs()).select(spread.inverse(), 0)};
 }
 
-Matrix Scaling::apply(const MatrixView& x) const {
+Matrix InputScaling::apply(const MatrixView& x) const {
   Matrix u(x.rows(), shift.size());
   for (Index i = 0; i < u.rows(); ++i) {
     for (Index j = 0; j < u.cols(); ++j) u(i, j) = scaled(x(i, j), shift[j], scale[j]);
@@ -63,7 +64,7 @@ Matrix Scaling::apply(const MatrixView& x) const {
   return u;
 }
 
-PointBlock Scaling::apply_to_block(const PointBlock& x) const {
+PointBlock InputScaling::apply_to_block(const PointBlock& x) const {
   PointBlock u(kBlockPoints, shift.size());
   for (Index j = 0; j < u.cols(); ++j) {
     const double by = shift[j], times = scale[j];

@@ -45,11 +45,11 @@ Nearest nearest_rows(const MatrixView& points, const MatrixView& rows, bool skip
 // Models see (x - shift) * scale, with a missing value as 0 and the rest clipped to this.
 inline constexpr double kInputReach = 6;
 
-struct Scaling {
+struct InputScaling {
   Vector shift, scale;
 
   // To mean 0 and variance 1, ignoring NaN. A constant column gets a scale of 0.
-  static Scaling standardising(const MatrixView& x);
+  static InputScaling standardising(const MatrixView& x);
 
   // Both read only the columns that the scaling was made for; `x` may have gained more.
   Matrix apply(const MatrixView& x) const;

@@ -11,13 +11,6 @@ namespace {
 constexpr double kProbe = 1e-3;  // of an axis
 constexpr Index kSteps = 32;
 
-Matrix clipped(Matrix points, const Box& box) {
-  for (auto point : points.rowwise()) {
-    point = point.cwiseMax(box.lower.transpose()).cwiseMin(box.upper.transpose());
-  }
-  return points;
-}
-
 }  // namespace
 
 Vector polish(const Goal& goal, const Box& box, const VectorView& start, const MatrixView& axes,
@@ -31,7 +24,7 @@ Vector polish(const Goal& goal, const Box& box, const VectorView& start, const M
   for (int iteration = 0; iteration < iterations && count > 0; ++iteration) {
     check_interrupt();
     probes << kProbe * axes, -kProbe * axes;
-    goal.score(clipped(probes.rowwise() + point.row(0), box), scores);
+    goal.score(box.clipped(probes.rowwise() + point.row(0)), scores);
     for (Index k = 0; k < count; ++k) {
       // An axis along which neither probe is better is at its optimum, or against a bound.
       const bool helps = std::min(scores[k], scores[count + k]) < score;
@@ -45,9 +38,9 @@ Vector polish(const Goal& goal, const Box& box, const VectorView& start, const M
 
     const Matrix heading = direction.normalized().transpose() * axes;
     for (Index s = 0; s < kSteps; ++s) line.row(s) = point + 4 * std::pow(0.75, s) * heading;
-    line = clipped(std::move(line), box);
+    line = box.clipped(std::move(line));
     goal.score(line, scores);
-    const auto best = std::ranges::min_element(scores);
+    const auto best = std::min_element(scores.begin(), scores.end());
     if (*best < score) {
       score = *best;
       point = line.row(best - scores.begin());

@@ -44,7 +44,7 @@ Network solve_network(const MatrixView& points, const VectorView& y, Matrix cent
   network.centres = std::move(centres);
   network.sharpness = neighbour_sharpness(network.centres, kNeighbours, kWidthFactor);
   network.activations = activations(points, network.centres, network.sharpness);
-  const Scaling columns = Scaling::standardising(network.activations);
+  const InputScaling columns = InputScaling::standardising(network.activations);
   const Matrix standard =
       (network.activations.rowwise() - columns.shift.transpose()) * columns.scale.asDiagonal();
   const Vector centred = y.array() - y.mean();

@@ -1,6 +1,7 @@
 // The radial basis function network of GeM-EA.
 #pragma once
 
+#include "gemcore/exponential.hpp"
 #include "gemcore/points.hpp"
 #include "gemcore/types.hpp"
 
@@ -8,7 +9,7 @@ namespace gemcore {
 
 EIGEN_ALWAYS_INLINE PerPoint gaussian(const PointBlock& block, const double* centre,
                                       double sharpness) {
-  return (-sharpness * squared_distances(block, centre)).exp();
+  return exp_nonpositive(PerPoint(-sharpness * squared_distances(block, centre)));
 }
 
 // Entry (i, k) is exp(-sharpness[k] * |points[i] - centres[k]|^2).

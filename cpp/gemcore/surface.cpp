@@ -26,7 +26,8 @@ PerPoint polynomial(const Matrix& powers, const Matrix& cross, const PointBlock&
 }
 
 PerPoint lowest_bowl(const Matrix& bowls, const PointBlock& u) {
-  const PerPoint squares = u.square().rowwise().sum();
+  PerPoint squares = PerPoint::Zero();
+  for (Index j = 0; j < u.cols(); ++j) squares += u.col(j).square();
   PerPoint lowest = PerPoint::Constant(std::numeric_limits<double>::infinity());
   for (Index k = 0; k < bowls.rows(); ++k) {
     lowest = lowest.min(bowls(k, 0) + bowls(k, 1) * squares + dot(u, &bowls(k, 2), u.cols()));
@@ -46,7 +47,7 @@ PerPoint Surface::evaluate_block(const PointBlock& x) const {
   PerPoint z = offset + polynomial(powers, cross, u);
   if (bowls.rows() > 0) z += lowest_bowl(bowls, u);
   if (centres.rows() > 0) {
-    u.rowwise() *= metric.array().transpose();
+    for (Index j = 0; j < u.cols(); ++j) u.col(j) *= metric[j];
     for (Index k = 0; k < centres.rows(); ++k) {
       z += weights[k] * gaussian(u, centres.row(k).data(), sharpness[k]);
     }

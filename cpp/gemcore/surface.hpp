@@ -13,7 +13,7 @@ inline constexpr double kPowerReach = 2;
 // With u the scaled point, y = warp^-1(offset + Gaussians + polynomial + lowest bowl).
 // A part that a surrogate does not use has no rows.
 struct Surface {
-  Scaling scaling;
+  InputScaling scaling;
   Warp warp;
   double offset = 0;
 

@@ -18,7 +18,8 @@ using MatrixF = MatrixOf<float>;
 using VectorF = VectorOf<float>;
 using Indices = VectorOf<Index>;
 
-// Views of memory that the caller owns.
+// Views of memory that the caller owns. Eigen orders a sum by the alignment of its data, so copy
+// a view before calling sum() or mean() on it, or results will differ from run to run.
 using MatrixView = Eigen::Ref<const Matrix>;
 using VectorView = Eigen::Ref<const Vector>;
 using MatrixRef = Eigen::Ref<Matrix>;

@@ -17,11 +17,14 @@ struct Shape {
       : stretch(std::expm1(warp.bend)),
         total(std::expm1(warp.bend * warp.power)),
         first_slope(warp.power * stretch / total),
-        last_slope(first_slope * std::exp(warp.bend * (warp.power - 1))) {}
+        last_slope(first_slope * std::exp(warp.bend * (warp.power - 1))),
+        upper_slope(std::max(last_slope, 1.0)) {}
 
   Array log_s(const Array& t) const { return (1 + stretch * t.max(0.0).min(1.0)).log(); }
 
   double stretch, total, first_slope, last_slope;
+  // Above the range, a flat warp would turn a slight overshoot into a wild prediction.
+  double upper_slope;
 };
 
 Array unit_range(const Warp& warp, const VectorView& y) {
@@ -32,7 +35,14 @@ Array unit_range(const Warp& warp, const VectorView& y) {
 
 Warp Warp::spanning(const VectorView& y) {
   const double low = y.minCoeff(), high = y.maxCoeff();
-  return {low, high > low ? high : low + std::max(1.0, std::abs(low))};
+  if (!(high > low)) return {low, low + std::max(1.0, std::abs(low))};
+  Vector t = (y.array() - low) / (high - low);
+  const Index inward = std::min<Index>(4, t.size() - 1);
+  const auto bend_at = [&](Index rank, double end) {
+    std::nth_element(t.begin(), t.begin() + rank, t.end());
+    return std::min(std::log1p(2 / std::abs(t[rank] - end)), 8.0);
+  };
+  return {low, high, 0.5, 1, -bend_at(t.size() - 1 - inward, 1), bend_at(inward, 0)};
 }
 
 Warp Warp::moved_to(const VectorView& y) const {
@@ -43,15 +53,19 @@ Warp Warp::moved_to(const VectorView& y) const {
 }
 
 Warp Warp::with_shape(double new_bend, double new_power) const {
-  return {low, high, off_zero(std::clamp(new_bend, -8.0, 8.0)),
-          off_zero(std::clamp(new_power, -2.0, 3.0))};
+  return {low,
+          high,
+          off_zero(std::clamp(new_bend, least_bend, most_bend)),
+          off_zero(std::clamp(new_power, -2.0, 3.0)),
+          least_bend,
+          most_bend};
 }
 
 Array Warp::forward(const VectorView& y) const {
   const Shape shape(*this);
   const Array t = unit_range(*this, y);
   return ((power * shape.log_s(t)).exp() - 1) / shape.total + shape.first_slope * t.min(0.0) +
-         shape.last_slope * (t - 1).max(0.0);
+         shape.upper_slope * (t - 1).max(0.0);
 }
 
 Array Warp::forward_comparable(const VectorView& y, double* divisor) const {
@@ -66,7 +80,7 @@ void Warp::invert(Eigen::Ref<Array> z) const {
   if (power != 1) {
     const Shape shape(*this);
     z = (((1 + shape.total * z.max(0.0).min(1.0)).log() / power).exp() - 1) / shape.stretch +
-        z.min(0.0) / shape.first_slope + (z - 1).max(0.0) / shape.last_slope;
+        z.min(0.0) / shape.first_slope + (z - 1).max(0.0) / shape.upper_slope;
   }
   z = low + (high - low) * z;
 }

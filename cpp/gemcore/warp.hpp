@@ -12,14 +12,16 @@ namespace gemcore {
 // power = 1 is the identity, 0 a shifted logarithm, -1 a reciprocal. Requires high > low.
 struct Warp {
   double low = 0, high = 1, bend = 1, power = 1;
+  double least_bend = -8, most_bend = 8;
 
-  // The identity over the range of `y`.
+  // The identity over the range of `y`. The likelihood grows without bound as the pole nears the
+  // outermost reading, so the bend is limited to keep it about one gap between readings away.
   static Warp spanning(const VectorView& y);
 
   // The same pole and power over the range of `y`, if the pole lies outside that range.
   Warp moved_to(const VectorView& y) const;
 
-  // Within the range that the arithmetic can bear.
+  // As near to this shape as the limits allow.
   Warp with_shape(double bend, double power) const;
 
   Eigen::ArrayXd forward(const VectorView& y) const;

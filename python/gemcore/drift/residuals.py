@@ -1,6 +1,6 @@
 """Tests for change in a regression model's out-of-sample errors. All are free of units.
 
-Each gives a z-score: about standard normal while nothing changes, and large once something has.
+The z-scores are about standard normal while nothing changes, and large once something has.
 """
 
 import functools
@@ -13,10 +13,11 @@ from gemcore.checks import Floats
 
 LEAST_REFERENCE = 20
 _SPARE_ROWS = 10
+_MOST_ROWS_LEARNED = 400
 
 
 def error_rise(errors: Floats, searched: int) -> tuple[float, int]:
-    """The evidence that errors grew within the last `searched`, and how many came after that.
+    """The z-score that errors grew within the last `searched`, and how many came after that.
 
     It uses only ranks, so a wild reading counts no more than any other large error.
     """
@@ -24,39 +25,37 @@ def error_rise(errors: Floats, searched: int) -> tuple[float, int]:
     searched = min(searched, count - LEAST_REFERENCE)
     if searched < 1:
         return 0.0, 0
+    rank_scores, deviations = _rank_tables(count)
     scores = np.empty(count)
     # Newest first, so that among equal errors the newest rank lowest.
-    scores[np.abs(errors[::-1]).argsort(kind="stable")] = _rank_scores(count)
-    after = np.arange(1, searched + 1)
-    evidence = scores[:searched].cumsum() / np.sqrt(after * (count - after) / count)
+    scores[np.abs(errors[::-1]).argsort(kind="stable")] = rank_scores
+    evidence = scores[:searched].cumsum() / deviations[:searched]
     best = int(evidence.argmax())
-    return float(evidence[best]) / math.sqrt(persistence(scores[best + 1 :])), best + 1
+    return float(evidence[best]), best + 1
 
 
-def error_tilt(errors: Floats, inputs: Floats, inflation: float) -> float:
-    """The evidence that errors lean one way, or depend linearly on `inputs`.
+def error_tilt(errors: Floats, inputs: Floats, learned_from: int, lingering: float = 1) -> float:
+    """The z-score that errors lean one way, or depend linearly on `inputs`.
 
-    This is how a moved optimum first shows, long before the errors are much larger. `inflation`
-    is the factor by which the model's own uncertainty is expected to raise the F statistic.
+    This is how a moved optimum first shows, long before the errors are much larger. Some lean is
+    expected of a model that was `learned_from` few rows. `lingering` is a known `persistence`.
     """
     count = len(errors)
     if count < LEAST_REFERENCE:
         return 0.0
     errors = winsorised(errors)
-    design = np.ones((count, 1))
+    left, used = errors - errors.sum() / count, 1
     if count > inputs.shape[1] + _SPARE_ROWS:
-        centred = inputs - inputs.sum(axis=0) / count
-        sizes = np.sqrt(np.einsum("ij,ij->j", centred, centred))
-        varies = sizes > 1e-12 * np.abs(inputs[0])  # also leaves out columns with missing values
-        design = np.hstack([design / math.sqrt(count), centred[:, varies] / sizes[varies]])
-    left = errors - design @ core.least_squares(design, errors, 0.0)
+        design = core.standardised(inputs)
+        left -= design @ core.least_squares(design, left, 1e-6)
+        used += inputs.shape[1]
     unexplained = float(left @ left)
     explained = float(errors @ errors) - unexplained
     if explained <= 0:
         return 0.0
-    used, spare = design.shape[1], count - design.shape[1]
-    ratio = explained / used * spare / (unexplained + 1e-12 * explained)
-    return _f_to_z(ratio / (inflation * persistence(left)), used, spare)
+    ratio = explained / used * (count - used) / (unexplained + 1e-12 * explained)
+    ratio /= max(lingering, persistence(left)) * (1 + count / min(learned_from, _MOST_ROWS_LEARNED))
+    return _f_to_z(ratio, used, count - used)
 
 
 def persistence(values: Floats) -> float:
@@ -75,22 +74,24 @@ def persistence(values: Floats) -> float:
 
 def winsorised(errors: Floats) -> Floats:
     """`errors`, with the wildest pulled in to where normal ones would end."""
-    reach = 1.5 * upper_decile(errors)
+    reach = 1.5 * size_quantile(errors, 0.9)
     return np.minimum(np.maximum(errors, -reach), reach)
 
 
-def upper_decile(errors: Floats) -> float:
-    """The size that a further error stays within nine times in ten."""
-    rank = min(math.ceil(0.9 * (len(errors) + 1)), len(errors)) - 1
-    return float(np.partition(np.abs(errors), rank)[rank])
+def size_quantile(errors: Floats, share: float) -> float:
+    """The size that this `share` of further errors is expected to stay within."""
+    rank = min(math.ceil(share * (len(errors) + 1)), len(errors)) - 1
+    sizes = np.abs(errors)
+    sizes.partition(rank)
+    return float(sizes[rank])
 
 
-@functools.lru_cache(maxsize=64)
-def _rank_scores(count: int) -> Floats:
-    """Scores for ranks, with mean 0 and variance 1, that are most telling for a change of scale."""
-    scores = -np.log1p(-np.arange(1, count + 1) / (count + 1))
-    scores = np.minimum(scores, 3.0)
-    return np.asarray((scores - scores.mean()) / scores.std())
+@functools.lru_cache(maxsize=128)
+def _rank_tables(count: int) -> tuple[Floats, Floats]:
+    """Standardised scores that tell a change of scale well, and the deviations of their sums."""
+    ranks = np.arange(1, count + 1)
+    scores = np.minimum(-np.log1p(-ranks / (count + 1)), 3.0)
+    return (scores - scores.mean()) / scores.std(), np.sqrt(ranks * (count - ranks) / count)
 
 
 def _f_to_z(ratio: float, used: int, spare: int) -> float:

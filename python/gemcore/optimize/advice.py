@@ -1,92 +1,65 @@
-"""Turns the surrogates into a recommendation: boldly as in the paper, or with the default's care."""
+"""Plans a search for a request, runs it, and says why if nothing is feasible."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
-from gemcore._native import core
 from gemcore.checks import Floats
-from gemcore.optimize.committee import KERNEL_ROWS, Committee
-from gemcore.optimize.replay import Box, Goal, search
-from gemcore.optimize.request import InfeasibleError, Request
+from gemcore.optimize.box import Box
+from gemcore.optimize.caution import cautious_plan
+from gemcore.optimize.committee import Committee
+from gemcore.optimize.forecaster import Forecaster
+from gemcore.optimize.replay import Goal, Plan, search
+from gemcore.optimize.request import InfeasibleError, Limit, Request
 from gemcore.optimize.space import Space
-from gemcore.optimize.support import fills_its_box, find_support
-from gemcore.optimize.surface import Surface
+from gemcore.optimize.surrogate import Blend
 from gemcore.optimize.tracker import Tracker
-from gemcore.optimize.tunable import T
+
+# In units of a model's median error: about one standard deviation and a half.
+_LIMIT_MARGIN = 2.0
+# About a quarter of a standard deviation beyond the support.
+_UNSUPPORTED = 0.2
 
 
 def advise(
-    tracker: Tracker,
-    space: Space,
-    request: Request,
-    seen: Floats,
-    rng: np.random.Generator,
-    threads: int,
+    tracker: Tracker, space: Space, request: Request, rng: np.random.Generator, threads: int
 ) -> tuple[Floats, Floats]:
-    """The best point, and each generation's best. `seen` is each column's lowest and highest."""
-    surrogate = tracker.objective.surrogate
-    blend = surrogate.blend.used()
-    goal = Goal(
-        blend.members,
-        blend.weights,
-        limits=_limits(tracker, request),
-        constraints=request.constraints,
-    )
-    low, high = (np.where(np.isinf(end), known, end) for end, known in zip(space.bounds(), seen))
-    starts = None
+    """The best point, and each generation's best point."""
+    objective, surrogate = tracker.objective, tracker.objective.surrogate
+    limits = [_with_margin(limit, tracker.forecasters[limit.target]) for limit in request.limits]
+    goal = Goal(surrogate.blend, limits, request.constraints)
     if isinstance(surrogate, Committee):
-        sample = surrogate.sample
-        x = np.where(np.isnan(sample.x), surrogate.blend.members[0].shift, sample.x)
-        if not request.extrapolate:
-            least, most = x.min(axis=0), x.max(axis=0)
-            margin = (most - least) * min(5 / len(x), 0.1)
-            low, high = np.maximum(low, least - margin), np.minimum(high, most + margin)
-        box = Box.around(space, request, low, high)
-        free = space.settings.columns
-        x = x[:KERNEL_ROWS]
-        probes = x[np.arange(128) % len(x)]
-        for j in [free]:
-            probes[:, j] = rng.uniform(x.min(axis=0)[j], x.max(axis=0)[j], (128, len(j)))
-        axes = np.diag((box.upper - box.lower) / 3)
-        if not request.extrapolate and not fills_its_box(x, probes):
-            support = find_support(x, np.nan_to_num(request.point), free)
-            goal = replace(goal, support=support)
-            starts, axes = support.starts, support.axes
-        else:
-            best = sample.y.argsort()[: max(int(T("elite", 0.7) * math.sqrt(len(sample))), 1)]
-            elite = np.nan_to_num(sample.x[best])
-            anchor = elite.mean(axis=0)
-            starts = np.vstack([surrogate.bottoms, anchor, elite[:5]])
-            errors = tracker.objective.typical_errors()
-            if len(errors):
-                e = float(np.median(np.abs(errors)))
-                unit = surrogate.blend.unit_at(sample.y[best]).mean()
-                pull = T("pull", 0.3) * e * unit / (x.var(axis=0) * len(free) + 1e-300)
-                pull[box.upper <= box.lower] = 0
-                goal = replace(goal, anchor=anchor, pull=pull)
-        if len(surrogate.doubt) > 1 and surrogate.blend.weights[1] > 0:
-            b = surrogate.blend.members[1]
-            bowls = b.bowls.copy()
-            bowls[:, 0] += T("caution", 2) * (surrogate.doubt - surrogate.doubt.min())
-            goal = replace(
-                goal, members=[replace(m, bowls=bowls) if m is b else m for m in goal.members]
-            )
+        plan = cautious_plan(goal, objective, surrogate, space, request, rng)
     else:
-        box = Box.around(space, request, low, high)
-    trace, violation = search(tracker, goal, box, starts, rng, threads)
+        plan = Plan(goal, Box.around(space, request, *request.reach))
+    best, trace, violation = search(tracker, plan, rng, threads)
     if violation >= 1:
-        raise InfeasibleError("no settings were found that meet the constraints and limits")
-    point = trace[-1]
-    if starts is not None:
-        axes[:, box.integers + [j for c in box.categories for j in c]] = 0
-        point = core.polish(goal, box, point, axes[axes.any(axis=1)], 10)
-    return point, trace
+        raise InfeasibleError(_what_failed(request, goal, trace[-1:]))
+    # Without conditions, the point nearest to support is the answer, as when a step is limited.
+    if violation > _UNSUPPORTED and (limits or request.constraints):
+        raise InfeasibleError("only settings unlike any logged row meet the limits and constraints")
+    return best, trace
 
 
-def _limits(tracker: Tracker, request: Request) -> list[tuple[Surface, float, float]]:
-    return [
-        (tracker.forecasters[t].surrogate.blend.members[0], *pair)
-        for t, pair in request.limits.items()
-    ]
+def _with_margin(limit: Limit, outcome: Forecaster | None) -> tuple[Blend, float, float]:
+    """The best point usually lies on a limit, where half of the model's errors would break it."""
+    if outcome is None:
+        raise ValueError(f"no row so far has a value for {limit.name!r}, so it cannot be limited")
+    ends = [limit.low, limit.high]
+    for side, end in enumerate(ends):
+        if math.isfinite(end):
+            margin = _LIMIT_MARGIN * outcome.doubt(np.array([end])) + 1e-12 * abs(end)
+            ends[side] += (1 - 2 * side) * min(margin, (limit.high - limit.low) / 4)
+    return outcome.surrogate.blend, ends[0], ends[1]
+
+
+def _what_failed(request: Request, goal: Goal, nearest: Floats) -> str:
+    reasons = []
+    for limit, (outcome, low, high) in zip(request.limits, goal.limits, strict=True):
+        predicted = outcome(nearest)[0]
+        if not low <= predicted <= high:
+            rule = f"below {limit.high:g}" if predicted > high else f"above {limit.low:g}"
+            reasons.append(f"keep {limit.name} safely {rule} (the nearest is {predicted:.4g})")
+    if request.constraints and request.constraints(nearest)[0] > 0:
+        reasons.append("meet the constraints")
+    return f"no settings were found that {' and '.join(reasons or ['meet the limits'])}"

@@ -1,4 +1,4 @@
-"""Earlier regimes: which are relevant now, which has come back, and which to forget."""
+"""Earlier regimes: what is kept of each, which are relevant now, and which to forget."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,31 +8,33 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checkpoint import stored
 from gemcore.checks import Floats
-from gemcore.drift.residuals import error_rise, error_tilt, winsorised
 from gemcore.optimize.parameters import GemParameters
-from gemcore.optimize.rows import Rows
+from gemcore.optimize.rows import Rows, without_wild
 from gemcore.optimize.surface import Surface, evaluate
 from gemcore.optimize.surrogate import Blend
 
 REGIME_ROWS = 1000
-COMPARED_ROWS = 100
+REPEAT_BUDGET = 300
+_RETRIEVAL_ROWS = 64
 
 
 @stored("optimize.Elite")
 @dataclass(frozen=True)
 class Elite:
-    """A regime's best rows, as a normal distribution: mean + standard normal @ factor."""
+    """A regime's best rows as a normal distribution, with its covariance shrunk halfway to its
+    diagonal. A draw is mean + standard normal @ factor.
+    """
 
     mean: Floats
     factor: Floats
 
     @classmethod
-    def of(cls, x: Floats, y: Floats) -> "Elite":
-        best = np.nan_to_num(x[y.argsort()[: math.isqrt(len(y))]])
+    def of(cls, rows: Rows) -> "Elite":
+        best = rows.x[rows.y[:, 0].argsort()[: math.isqrt(len(rows))]]
+        best[np.isnan(best)] = 0
         mean = best.sum(axis=0) / len(best)
         offsets = (best - mean) / math.sqrt(2 * len(best))
-        # Half of the covariance is shrunk onto its diagonal.
-        diagonal = np.diag(np.sqrt(np.einsum("ij,ij->j", offsets, offsets)))
+        diagonal = np.diag(np.sqrt(np.square(offsets).sum(axis=0)))
         return cls(mean, np.concatenate([offsets, diagonal]))
 
 
@@ -45,19 +47,6 @@ class Memory:
     errors: Floats
 
 
-@dataclass(frozen=True)
-class Likeness:
-    """How an earlier regime accounts for one target in the present one's rows."""
-
-    contradiction: float
-    """A z-score."""
-    staleness: float
-    """The variance of the difference in shape, as a share of the outcome's variance."""
-    offset: float
-    """The difference in level, in standard deviations of the outcome."""
-    noise: float
-
-
 @stored("optimize.Regime")
 @dataclass(frozen=True)
 class Regime:
@@ -67,58 +56,50 @@ class Regime:
     memories: list[Memory | None]
     elite: Elite
 
-    def merged_with(self, newer: "Regime") -> "Regime":
-        rows = Rows.joined([newer.rows, self.rows])
-        return replace(newer, number=self.number, rows=rows[rows.informative(400)][:REGIME_ROWS])
+    @classmethod
+    def of(
+        cls, number: int, rows: Rows, network: Surface, memories: list[Memory | None]
+    ) -> "Regime":
+        rows = rows[rows.informative(REPEAT_BUDGET)][:REGIME_ROWS]
+        rows = rows[without_wild(rows.y[:, 0])]
+        return cls(number, rows, network, memories, Elite.of(rows))
 
-    def likeness(self, rows: Rows, target: int, threads: int) -> Likeness | None:
-        memory = self.memories[target]
-        rows = rows[~np.isnan(rows.y[:, target])]
-        if memory is None or not len(rows) or not len(memory.errors):
-            return None
-        predicted = memory.blend(rows.x, threads)
-        raw = np.clip(
-            (rows.y[:, target] - predicted) / (memory.blend.unit_at(predicted) + 1e-200), -1e9, 1e9
-        )
-        rise, _ = error_rise(np.concatenate([memory.errors, raw]), len(raw))
-        tilt = error_tilt(raw, rows.x, 1 + len(rows) / min(len(self.rows), 400))
-        errors, usual = winsorised(raw), winsorised(memory.errors)
-        noise = float(usual @ usual) / len(usual)
-        offset = float(errors.mean())
-        excess = float(errors @ errors) / len(errors) - offset**2 - noise
-        return Likeness(max(rise, tilt), max(excess, 0), offset, noise)
+    def widened(self, width: int) -> "Regime":
+        return replace(self, rows=self.rows.widened(width))
 
 
 def most_relevant(
     regimes: list[Regime], rows: Rows, parameters: GemParameters, seed: int
 ) -> list[int]:
-    """The positions of the P regimes nearest to `rows` by Eq. 1, nearest first."""
+    """The positions of the P regimes nearest to the newest `rows` by Eq. 1, nearest first."""
     if not regimes:
         return []
-    x, y = rows.x, np.ascontiguousarray(rows.y[:, 0])
+    kept = np.flatnonzero(without_wild(rows.y[:_RETRIEVAL_ROWS, 0]))
+    x, y = rows.x[kept], rows.y[kept, 0]
     fields, _ = core.fit_network(
         x, y, [], None, math.isqrt(len(y)), parameters.ridge, 0, 0, parameters.residual, seed
     )
     predictions = evaluate([Surface(**fields), *(regime.network for regime in regimes)], x)
     temporary, earlier = predictions[0], predictions[1:]
-    # Errors are relative to y's spread, not to y: that survives y = 0, and any offset.
+    # Errors are relative to the spread of y, not to y: that survives y = 0, and any offset.
     spread = fields["warp"][1] - fields["warp"][0]
-    distances = parameters.error_weight * np.abs((earlier - y) / spread).sum(axis=1)
-    distances += parameters.divergence_weight * np.square((earlier - temporary) / spread).sum(
-        axis=1
-    )
-    return [int(i) for i in distances.argsort(kind="stable")[: max(parameters.anchors, 1)]]
+    error = np.abs((earlier - y) / spread).sum(axis=1)
+    divergence = np.square(np.clip((earlier - temporary) / spread, -1e50, 1e50)).sum(axis=1)
+    distances = parameters.error_weight * error + parameters.divergence_weight * divergence
+    positions: list[int] = distances.argsort(kind="stable").tolist()
+    return positions[: max(parameters.anchors, 1)]
 
 
-def with_regime(regimes: list[Regime], regime: Regime, twin: int | None, size: int) -> list[Regime]:
-    """The archive once `regime` has ended: merged with its `twin`, or added. Oldest first."""
+def with_regime(regimes: list[Regime], ended: Regime, twin: int | None, size: int) -> list[Regime]:
+    """The archive, oldest first, with `ended` added or merged with the `twin` that it repeated."""
     regimes = list(regimes)
     if twin is not None:
-        regime = regimes.pop(twin).merged_with(regime)
-    regimes.append(regime)
+        rows = Rows.joined([ended.rows, regimes.pop(twin).rows])
+        ended = Regime.of(ended.number, rows, ended.network, ended.memories)
+    regimes.append(ended)
     if len(regimes) > size:
         # The older of the two regimes that agree best is the one that will be missed least.
-        predictions = evaluate([r.network for r in regimes], regime.rows.x[:32])
+        predictions = evaluate([regime.network for regime in regimes], ended.rows.x[:32])
         gaps = np.abs(predictions[:, None] - predictions).sum(axis=2)
         gaps[np.tri(len(regimes), dtype=bool)] = np.inf
         del regimes[int(gaps.min(axis=1).argmin())]

@@ -12,6 +12,7 @@ from gemcore.optimize.surface import Surface
 from gemcore.optimize.surrogate import Blend, Occasion, Sample
 
 _TASK_ROWS = 128
+_ROWS_TO_JUDGE = 30
 
 
 @stored("optimize.Network")
@@ -22,17 +23,17 @@ class Network:
     """An estimate of the error on each row, had the row been left out."""
 
     @classmethod
-    def fit(cls, sample: Sample, previous: "Network | None", occasion: Occasion) -> "Network":
+    def fit(cls, sample: Sample, prior: Blend | None, occasion: Occasion) -> "Network":
+        """The centres start from those of the last member of `prior`."""
         parameters = occasion.parameters
         learns = parameters.meta_learning
-        tasks = [rows[:_TASK_ROWS] for rows in occasion.related if learns]
-        centres = min(parameters.centres or math.isqrt(len(sample)), len(sample))
+        tasks = occasion.related if learns else []
         fields, held_out = core.fit_network(
             sample.x,
             sample.y,
-            related=[(task.x, task.y[:, 0]) for task in tasks],
-            prior=previous.surface if previous and (learns or not occasion.changed) else None,
-            centres=centres,
+            related=[(rows.x[:_TASK_ROWS], rows.y[:_TASK_ROWS, 0]) for rows in tasks],
+            prior=prior.members[-1] if prior and (learns or not occasion.changed) else None,
+            centres=min(parameters.centres or math.isqrt(len(sample)), len(sample)),
             ridge=parameters.ridge,
             inner_rate=parameters.inner_rate * learns,
             meta_rate=parameters.meta_rate * learns,
@@ -41,9 +42,26 @@ class Network:
         )
         return cls(Surface(**fields), held_out)
 
+    @classmethod
+    def fit_without_outlier(
+        cls, sample: Sample, prior: Blend | None, occasion: Occasion
+    ) -> "Network":
+        """Fit again without the worst row, if it alone makes up most of the squared error."""
+        network = cls.fit(sample, prior, occasion)
+        squares = np.square(network.held_out)
+        if len(sample) < _ROWS_TO_JUDGE or 2 * squares.max() <= squares.sum():
+            return network
+        return cls.fit(sample[squares < squares.max()], prior, occasion)
+
     @property
     def blend(self) -> Blend:
-        return Blend([self.surface], np.ones(1), 1.0)
+        return Blend.of(self.surface)
+
+    @property
+    def own_share(self) -> float:
+        """How much of an error on a new row is the model's own, and not noise."""
+        coefficients = len(self.surface.centres) + self.surface.powers.size
+        return math.sqrt(min(coefficients / len(self.held_out), 1))
 
     def spread(self, x: Floats, threads: int) -> Floats:
         """The uncalibrated standard deviation of a reading at each row, in the blend's units."""

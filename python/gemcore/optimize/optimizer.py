@@ -15,7 +15,7 @@ from gemcore.optimize.parameters import GemParameters
 from gemcore.optimize.request import (
     Constraint,
     Request,
-    limits_by_target,
+    checked_limits,
     step_bounds,
     violation_of,
     with_current,
@@ -130,7 +130,7 @@ class StreamOptimizer(Saveable):
         seen = np.zeros((2, space.width)) if not first else np.full((2, space.width), np.nan)
         seen[:, : self._seen.shape[1]] = self._seen
         seen = np.array([np.fmin(seen[0], np.fmin.reduce(x)), np.fmax(seen[1], np.fmax.reduce(x))])
-        units = space.units(seen)
+        box = space.bounds[1] - space.bounds[0]
         tracker = copy.copy(self._tracker)
         if first:
             tracker.forecasters = [None] * targets.shape[1]
@@ -139,9 +139,7 @@ class StreamOptimizer(Saveable):
             # Each step is tested on a model of at least as many rows before it is learned.
             step = slice(done, done + min(max(len(tracker.rows), _LEAST_STEP_ROWS), REGIME_ROWS))
             seed = self._seed_at(tracker.clock)
-            found = tracker.absorb(
-                Rows.from_log(x[step], targets[step]), units, seed, self._threads
-            )
+            found = tracker.absorb(Rows.from_log(x[step], targets[step]), box, seed, self._threads)
             severity, recalled, done = max(severity, found[0]), recalled or found[1], step.stop
         vars(self).update(_space=space, _outcomes=names, _seen=seen, _tracker=tracker)
         recalled = recalled and tracker.twin is not None
@@ -189,22 +187,23 @@ class StreamOptimizer(Saveable):
         request = Request(
             point,
             *step_bounds(space, point, max_step),
-            limits_by_target(limits, self._outcomes),
+            space.reach(self._seen),
+            checked_limits(limits, self._outcomes),
             violation_of(space, constraints),
             extrapolate,
         )
         rng = np.random.default_rng(self._seed_at(tracker.clock))
-        best, trace = advise(tracker, space, request, self._seen, rng, self._threads)
+        best, trace = advise(tracker, space, request, rng, self._threads)
         x = best[None]
-        predicted = objective.predict(x, 1)
+        predicted = objective.predict(x)
         others = zip(self._outcomes, tracker.forecasters[1:], strict=True)
         return Recommendation(
             x=space.decode(x)[0],
             settings=space.by_name(x)[0],
             predicted=self._sign * float(predicted[0]),
-            std=float(objective.std(x, predicted, 1)[0]),
+            std=float(objective.std(x, predicted)[0]),
             regime=tracker.number,
-            outcomes={name: float(f.predict(x, 1)[0]) if f else np.nan for name, f in others},
+            outcomes={name: float(f.predict(x)[0]) if f else np.nan for name, f in others},
             trace=space.decode(trace),
         )
 

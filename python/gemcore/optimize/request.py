@@ -20,21 +20,30 @@ class InfeasibleError(ValueError):
 
 
 @dataclass(frozen=True)
+class Limit:
+    name: Hashable
+    target: int
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
 class Request:
     point: Floats
     """The current settings and the context."""
     lower: Floats
     upper: Floats
     """The bounds, narrowed by the largest step. Infinite where the rows are to decide."""
-    limits: dict[int, tuple[float, float]]
-    """By target."""
+    reach: tuple[Floats, Floats]
+    """The bounds or, where there are none, the range of the rows seen."""
+    limits: list[Limit]
     constraints: Callable[[Floats], Floats] | None
     extrapolate: bool
 
 
 def step_bounds(space: Space, point: Floats, max_step: Any) -> tuple[Floats, Floats]:
     """The declared bounds, narrowed to within `max_step` of the settings in `point`."""
-    lower, upper = space.bounds()
+    lower, upper = space.bounds.copy()
     for variable, step in _steps(space, max_step):
         now = point[variable.columns]
         if np.isnan(now).any():
@@ -72,16 +81,17 @@ def with_current(space: Space, point: Floats, current: Any) -> Floats:
     return point
 
 
-def limits_by_target(
-    limits: Mapping[Hashable, Any] | None, outcomes: list[Hashable]
-) -> dict[int, tuple[float, float]]:
-    by_target = {}
+def checked_limits(limits: Mapping[Hashable, Any] | None, outcomes: list[Hashable]) -> list[Limit]:
+    checked = []
     for name, pair in (limits or {}).items():
         if name not in outcomes:
             told = ", ".join(map(repr, outcomes)) or "none"
             raise ValueError(f"limits names {name!r}, but the outcomes given to tell are: {told}")
-        by_target[1 + outcomes.index(name)] = interval(f"limits of {name!r}", pair)
-    return by_target
+
+        checked.append(
+            Limit(name, 1 + outcomes.index(name), *interval(f"limits of {name!r}", pair))
+        )
+    return checked
 
 
 def violation_of(

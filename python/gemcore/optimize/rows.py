@@ -26,7 +26,7 @@ class Rows:
     @classmethod
     def from_log(cls, x: Floats, y: Floats) -> "Rows":
         """From rows in the order of a log, oldest first."""
-        x, y = np.ascontiguousarray(x[::-1]), np.ascontiguousarray(y[::-1])
+        x, y = x[::-1].copy(), y[::-1].copy()
         bits = (x + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
         mixed = (bits ^ (bits >> np.uint64(32))) * _ODD
         odd_numbers = np.arange(1, 2 * x.shape[1], 2, dtype=np.uint64)

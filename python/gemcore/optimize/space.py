@@ -80,7 +80,8 @@ class Space:
 
     settings: Group
     context: Group
-    width: int
+    bounds: Floats
+    """A row of lower and a row of upper ends, infinite where the user gave none."""
 
     @classmethod
     def of(cls, settings: Group, context: Group) -> "Space":
@@ -90,7 +91,11 @@ class Space:
                 f"the settings and context make {width} columns, counting one for each category; "
                 f"the limit is {MAX_COLUMNS}"
             )
-        return cls(settings, context, width)
+        bounds = np.repeat([[-math.inf], [math.inf]], width, axis=1)
+        for variable in settings.variables:
+            if isinstance(variable, NumericVariable):
+                bounds[:, variable.column] = variable.low, variable.high
+        return cls(settings, context, bounds)
 
     @classmethod
     def declared(cls, bounds: Any) -> "Space":
@@ -105,8 +110,14 @@ class Space:
                 free_column += len(variables[-1].columns)
         return cls.of(Group("X", variables, named), Group("context", []))
 
+    @property
+    def width(self) -> int:
+        return int(self.bounds.shape[1])
+
     def meeting(self, X: Any, context: Any, rows: int, first: bool) -> "Space":
         """The space once these rows are known. Only the `first` rows can introduce a context."""
+        if context is None and not first and self._is_plain(X):
+            return self
         space = Space.of(self.settings.meeting(X, rows, self.width), self.context)
         if not space.settings.variables:
             raise ValueError("X has no columns")
@@ -156,19 +167,10 @@ class Space:
         columns = [variable.read(x).tolist() for variable in self.settings.variables]
         return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
-    def bounds(self) -> tuple[Floats, Floats]:
-        """What the user declared for each column; infinite where nothing was."""
-        lower, upper = np.full(self.width, -math.inf), np.full(self.width, math.inf)
-        for variable in self.settings.variables:
-            if isinstance(variable, NumericVariable):
-                lower[variable.column], upper[variable.column] = variable.low, variable.high
-        return lower, upper
-
-    def units(self, seen: Floats) -> Floats:
-        """Each column's range: that of its bounds if the rows span most of them, else the rows'."""
-        lower, upper = self.bounds()
-        declared, spanned = upper - lower, seen[1] - seen[0]
-        return np.where(np.abs(spanned - declared) < 0.3 * spanned, declared, spanned)
+    def reach(self, seen: Floats) -> tuple[Floats, Floats]:
+        """The bounds, with the lowest and highest values `seen` where there are none."""
+        low, high = np.where(np.isinf(self.bounds), seen, self.bounds)
+        return low, high
 
     def missing(self, x: Floats) -> int:
         """The number of values that are missing."""

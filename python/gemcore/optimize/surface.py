@@ -29,10 +29,6 @@ class Surface:
         values: Floats = evaluate([self], x, threads)[0]
         return values
 
-    def warped(self, y: Floats) -> Floats:
-        """`y` on the scale on which this surface was fitted."""
-        return core.warp_forward(self.warp, y)
-
 
 def evaluate(surfaces: Sequence[Surface], x: Floats, threads: int = 1) -> Floats:
     """A row of predictions for each surface."""

@@ -1,38 +1,39 @@
-"""What both methods' models of one target offer, and what they are fitted from."""
+"""What surrogates are fitted from, and what they come to."""
 
 import itertools
 from dataclasses import dataclass
+
+import numpy as np
 
 from gemcore._native import core
 from gemcore.checkpoint import stored
 from gemcore.checks import Bools, Floats, Ints
 from gemcore.optimize.parameters import GemParameters
-from gemcore.optimize.rows import Rows
+from gemcore.optimize.rows import Rows, without_wild
 from gemcore.optimize.surface import Surface, evaluate
 
 
 @stored("optimize.Blend")
 @dataclass(frozen=True)
 class Blend:
-    """A weighted mean of surfaces."""
+    """A weighted mean of surfaces. The last is always GeM-EA's network."""
 
     members: list[Surface]
     weights: Floats
     unit: float
     """The standard deviation of the outcome, under the first member's warp."""
 
-    def __call__(self, x: Floats, threads: int = 1) -> Floats:
-        used = self.used()
-        return used.weights @ evaluate(used.members, x, threads)
+    @classmethod
+    def of(cls, network: Surface) -> "Blend":
+        return cls([network], np.ones(1), 1.0)
 
-    def used(self) -> "Blend":
-        """Without the members that have no weight."""
+    def __call__(self, x: Floats, threads: int = 1) -> Floats:
         members = list(itertools.compress(self.members, self.weights))
-        return Blend(members, self.weights[self.weights > 0], self.unit)
+        return np.asarray(self.weights[self.weights > 0] @ evaluate(members, x, threads))
 
     def unit_at(self, y: Floats) -> Floats:
         """What `unit` comes to in the outcome's own units, where the outcome is `y`."""
-        return self.unit / core.warp_slope(self.members[0].warp, y)
+        return max(self.unit, 1e-12) / core.warp_slope(self.members[0].warp, y)
 
 
 @stored("optimize.Sample")
@@ -53,6 +54,14 @@ class Sample:
     def __getitem__(self, which: slice | Ints | Bools) -> "Sample":
         return Sample(self.x[which], self.y[which], self.source[which], self.staleness[which])
 
+    def without_wild_inputs(self) -> "Sample":
+        """One spike in a column would squeeze all its other values together."""
+        squares = np.square(self.x - self.x[len(self) // 2])
+        kept = np.ones(len(self), dtype=bool)
+        for column in self.x.T[np.fmax.reduce(squares) > 0.2 * np.nansum(squares, axis=0)]:
+            kept &= without_wild(column) | np.isnan(column)
+        return self if kept.all() or not kept.any() else self[kept]
+
 
 @dataclass(frozen=True)
 class Occasion:
@@ -61,10 +70,11 @@ class Occasion:
     parameters: GemParameters
     related: list[Rows]
     """The rows of the most relevant earlier regimes."""
-    units: Floats
-    """The range of each column."""
-    new_rows: int
+    box: Floats
+    """The width of each column's bounds; infinite if it has none."""
+    novelty: float
+    """From 0 to 1: how much has been learned since the last fit, and so how hard to work."""
     changed: bool
-    """Whether the rows of the last fit no longer count."""
+    """Whether a new regime has just begun."""
     seed: int
     threads: int

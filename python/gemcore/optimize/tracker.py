@@ -1,32 +1,29 @@
 """Follows the stream: tests new rows, opens and recalls regimes, and refits the surrogates."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gemcore.checkpoint import stored
 from gemcore.checks import Bools, Floats
-from gemcore.optimize.archive import (
-    COMPARED_ROWS,
-    REGIME_ROWS,
-    Elite,
-    Likeness,
-    Memory,
-    Regime,
-    most_relevant,
-    with_regime,
-)
-from gemcore.optimize.committee import KERNEL_ROWS, Committee
-from gemcore.optimize.forecaster import Forecaster, Record, Suspicion
-from gemcore.optimize.network import Network
+from gemcore.optimize.archive import REGIME_ROWS, Memory, Regime, most_relevant, with_regime
+from gemcore.optimize.forecaster import Forecaster
+from gemcore.optimize.kernel_model import KERNEL_ROWS
+from gemcore.optimize.lending import Likeness, training_sample
 from gemcore.optimize.parameters import GemParameters
-from gemcore.optimize.rows import Rows, without_wild
-from gemcore.optimize.surrogate import Occasion, Sample
-from gemcore.optimize.tunable import T
+from gemcore.optimize.record import Change, Record
+from gemcore.optimize.rows import Rows
+from gemcore.optimize.surface import Surface
+from gemcore.optimize.surrogate import Occasion
 
 _ROWS_TO_IDENTIFY = 30
-_RECALL_BELOW, _DROP_ABOVE = T("recall", 2.5), T("drop", 3.5)
-_REPEAT_BUDGET = 300
+_COMPARED_ROWS = 128
+# z-scores of the evidence that an earlier regime differs from the present one.
+_RECALL_BELOW, _DROP_ABOVE = 3.0, 4.0
+
+Likenesses = dict[int, list[Likeness | None]]
+"""By position in the archive, then by target."""
 
 
 @stored("optimize.Tracker")
@@ -39,45 +36,15 @@ class Tracker:
     rows: Rows
     """The present regime's own rows."""
     forecasters: list[Forecaster | None]
+    """One per target; None until the target has had a value."""
     clock: int = 0
+    number: int = 0
     archive: list[Regime] = field(default_factory=list)
     relevant: list[int] = field(default_factory=list)
     twin: int | None = None
     """The position in the archive of the regime that has come back."""
     identified: bool = True
-    number: int = 0
-    numbers_used: int = 1
-
-    def absorb(self, new: Rows, units: Floats, seed: int, threads: int) -> tuple[float, bool]:
-        """Learn `new` rows. Returns the severity of any drift, and whether a regime was recalled."""
-        if len(self.rows) and self.rows.x.shape[1] < new.x.shape[1]:
-            self._widen(new.x.shape[1])
-        earlier = self.rows
-        self.rows = Rows.joined([new, earlier]) if len(earlier) else new
-        self.clock += len(new)
-        untested = self.forecasters
-        suspicion = self._test(new, earlier, threads) if len(earlier) else Suspicion()
-        changed = suspicion.evidence > 0
-        if changed:
-            self.forecasters = untested
-            self._open_regime(min(self.clock - suspicion.first_row, len(self.rows)))
-        self.rows = self.rows[:REGIME_ROWS]
-
-        if changed or len(self.rows) <= 2 * COMPARED_ROWS:
-            recent = self.rows[:COMPARED_ROWS]
-            self.relevant = most_relevant(
-                self.archive, recent[without_wild(recent.y[:, 0])], self.parameters, seed
-            )
-        likenesses = self._compare(threads)
-        recalled = self._identify(likenesses)
-        related = [
-            self.archive[position].rows for position in self.relevant[: self.parameters.anchors]
-        ]
-        occasion = Occasion(self.parameters, related, units, len(new), changed, seed, threads)
-        self.forecasters = [
-            self._refit(target, likenesses, occasion) for target in range(len(self.forecasters))
-        ]
-        return suspicion.severity, recalled
+    """Whether the archive has been searched for a twin of the present regime."""
 
     @property
     def objective(self) -> Forecaster:
@@ -87,125 +54,134 @@ class Tracker:
         return forecaster
 
     @property
-    def network(self) -> Network:
-        surrogate = self.objective.surrogate
-        return surrogate.network if isinstance(surrogate, Committee) else surrogate
+    def network(self) -> Surface:
+        return self.objective.surrogate.blend.members[-1]
 
-    def _widen(self, width: int) -> None:
-        self.rows = self.rows.widened(width)
-        self.archive = [replace(r, rows=r.rows.widened(width)) for r in self.archive]
+    def absorb(self, new: Rows, box: Floats, seed: int, threads: int) -> tuple[float, bool]:
+        """Learn `new` rows. Returns the severity of any drift, and whether a regime came back."""
+        change = self._append(new, threads)
+        if change or not self.identified or len(self.rows) <= _COMPARED_ROWS:
+            self.relevant = most_relevant(self.archive, self.rows, self.parameters, seed)
+        likenesses = self._compare(threads)
+        recalled = self._identify(likenesses)
+        occasion = Occasion(
+            self.parameters,
+            related=[self.archive[at].rows for at in self.relevant[: self.parameters.anchors]],
+            box=box,
+            novelty=min(len(new) / 50, 1),
+            changed=change is not None,
+            seed=seed,
+            threads=threads,
+        )
+        self.forecasters = [
+            self._refit(target, likenesses, occasion) for target in range(len(self.forecasters))
+        ]
+        return change.severity if change else 0.0, recalled
 
-    def _test(self, new: Rows, earlier: Rows, threads: int) -> Suspicion:
-        """Record each forecaster's errors on the new rows, and look for a change in them."""
+    def _append(self, new: Rows, threads: int) -> Change | None:
+        """Add the rows to the present regime or, from where it changed, to a new one."""
+        self.clock += len(new)
+        if not len(self.rows):
+            self.rows = new
+            return None
+        if (width := new.x.shape[1]) > self.rows.x.shape[1]:
+            self.rows = self.rows.widened(width)
+            self.archive = [regime.widened(width) for regime in self.archive]
+        tested = self._tested(new, threads)
+        self.rows = Rows.joined([new, self.rows])
+        since = self.clock - len(new)
+        found = (f and f.record.change(since, f.stand_in, self.rows.x, self.clock) for f in tested)
+        change = max(filter(None, found), default=None)
+        if change:
+            self._open_regime(self.clock - change.first_row)
+        else:
+            self.forecasters = tested
+        self.rows = self.rows[:REGIME_ROWS]
+        return change
+
+    def _tested(self, new: Rows, threads: int) -> list[Forecaster | None]:
+        """The forecasters, with their errors on the new rows recorded."""
         unseen = np.ones(len(new), dtype=bool)
-        surrogate = self.objective.surrogate
-        if isinstance(surrogate, Committee):
-            known = [earlier, *(self.archive[position].rows for position in self.relevant)]
-            unseen = ~new.copies_in(known)
-        x, y, unseen = new.x[::-1], new.y[::-1], unseen[::-1]
-        numbers = np.arange(self.clock - len(new), self.clock)
-        familiar = _familiar(x, earlier.x)
-        suspicions, forecasters = [Suspicion()], list(self.forecasters)
-        for target, forecaster in enumerate(forecasters):
-            counts = np.flatnonzero(familiar & ~np.isnan(y[:, target]))
-            if forecaster is not None and len(counts):
-                forecasters[target] = tested = forecaster.tested(
-                    x[counts], y[counts, target], numbers[counts], unseen[counts], threads
+        if self.uses_committee:
+            unseen = ~new.copies_in([self.rows, *(self.archive[at].rows for at in self.relevant)])
+        numbers = np.arange(self.clock - 1, self.clock - 1 - len(new), -1)
+        numbers[_unfamiliar(new.x, self.rows.x[:KERNEL_ROWS])] = -1
+        tested = []
+        for y, forecaster in zip(new.y.T, self.forecasters, strict=True):
+            known = np.flatnonzero(~np.isnan(y))[::-1]
+            if forecaster and len(known):
+                forecaster = forecaster.tested(
+                    new.x[known], y[known], numbers[known], unseen[known], threads
                 )
-                suspicions.append(tested.suspicion(len(counts), self.rows.x, self.clock))
-        self.forecasters = forecasters
-        return max(suspicions)
+            tested.append(forecaster)
+        return tested
 
     def _open_regime(self, rows_since: int) -> None:
         ended, self.rows = self.rows[rows_since:], self.rows[:rows_since]
         if len(ended) >= _ROWS_TO_IDENTIFY:
-            ended = ended[ended.informative(_REPEAT_BUDGET)][:REGIME_ROWS]
-            ended = ended[without_wild(ended.y[:, 0])]
             memories = [
-                f and Memory(f.surrogate.blend, f.typical_errors()) for f in self.forecasters
+                Memory(f.surrogate.blend, f.typical_errors()) if f else None
+                for f in self.forecasters
             ]
-            elite = Elite.of(ended.x, ended.y[:, 0])
-            regime = Regime(self.number, ended, self.network.surface, memories, elite)
-            self.archive = with_regime(
-                self.archive, regime, self.twin, self.parameters.archive_size
-            )
-        self.twin, self.identified = None, False
-        self.number = self.numbers_used
-        self.numbers_used += 1
+            regime = Regime.of(self.number, ended, self.network, memories)
+            size = self.parameters.archive_size
+            self.archive = with_regime(self.archive, regime, self.twin, size)
+        self.forecasters = [f and replace(f, record=Record()) for f in self.forecasters]
+        self._renumber()
+        self.identified = False
 
-    def _compare(self, threads: int) -> dict[int, list[Likeness | None]]:
-        """How each regime that matters accounts for the present rows, target by target."""
+    def _renumber(self) -> None:
+        self.twin = None
+        self.number = 1 + max([self.number, *(regime.number for regime in self.archive)])
+
+    def _compare(self, threads: int) -> Likenesses:
+        """How each regime that matters accounts for the present rows."""
         positions = [] if self.twin is None else [self.twin]
         if self.uses_committee and len(self.rows) < KERNEL_ROWS:
             positions += self.relevant
         elif not self.identified:
-            positions += self.relevant[:2]
-        recent = self.rows[: 2 * COMPARED_ROWS]
-        targets = range(len(self.forecasters))
+            positions += self.relevant[:1]
+        recent, targets = self.rows[:_COMPARED_ROWS], range(len(self.forecasters))
         return {
-            position: [self.archive[position].likeness(recent, t, threads) for t in targets]
-            for position in dict.fromkeys(positions)
+            at: [Likeness.of(self.archive[at], recent, target, threads) for target in targets]
+            for at in dict.fromkeys(positions)
         }
 
-    def _identify(self, likenesses: dict[int, list[Likeness | None]]) -> bool:
+    def _identify(self, likenesses: Likenesses) -> bool:
         """Recall a regime that fits the rows, or drop one that they have come to contradict."""
-        contradiction = {
-            position: max((each.contradiction for each in by_target if each), default=np.inf)
-            for position, by_target in likenesses.items()
-        }
-        if self.twin is not None and contradiction[self.twin] > _DROP_ABOVE:
-            self.twin, self.number = None, self.numbers_used
-            self.numbers_used += 1
+
+        def contradiction(at: int) -> float:
+            return max((each.contradiction() for each in likenesses[at] if each), default=math.inf)
+
+        if self.twin is not None and contradiction(self.twin) > _DROP_ABOVE:
+            self._renumber()
         if self.identified or len(self.rows) < _ROWS_TO_IDENTIFY:
             return False
         self.identified = True
-        self.twin = next((p for p, z in contradiction.items() if z < _RECALL_BELOW), None)
-        if self.twin is None:
-            return False
-        self.number = self.archive[self.twin].number
-        return True
+        self.twin = next((at for at in likenesses if contradiction(at) < _RECALL_BELOW), None)
+        if self.twin is not None:
+            self.number = self.archive[self.twin].number
+        return self.twin is not None
 
-    def _refit(
-        self, target: int, likenesses: dict[int, list[Likeness | None]], occasion: Occasion
-    ) -> Forecaster | None:
+    def _refit(self, target: int, likenesses: Likenesses, occasion: Occasion) -> Forecaster | None:
         previous = self.forecasters[target]
-        sample = self._sample(target, likenesses if self.uses_committee else {})
+        lenders = [
+            (likeness.staleness(recalled=at == self.twin), likeness.regime)
+            for at, by_target in likenesses.items()
+            if self.uses_committee and (likeness := by_target[target])
+        ]
+        sample = training_sample(self.rows, target, lenders)
         if not len(sample):
-            return previous and replace(previous, record=Record()) if occasion.changed else previous
-        kind = Committee if self.uses_committee else Network
-        surrogate = kind.fit(sample, previous and previous.surrogate, occasion)
-        own = sample.y[sample.source == 0]
-        return Forecaster.after_fit(surrogate, own, previous, occasion.changed)
-
-    def _sample(self, target: int, likenesses: dict[int, list[Likeness | None]]) -> Sample:
-        """The regime's own rows, followed by those of earlier regimes, least stale first."""
-        lenders = []
-        for position, by_target in likenesses.items():
-            if (likeness := by_target[target]) and likeness.staleness + likeness.offset**2 < T(
-                "maxstale", 2
-            ):
-                if position == self.twin:
-                    staleness = max(likeness.staleness - T("twinslack", 0.5) * likeness.noise, 0)
-                else:
-                    staleness = (
-                        likeness.staleness
-                        + likeness.offset**2
-                        + T("stalefloor", 0.2) * likeness.noise
-                        + 1e-9
-                    )
-                lenders.append((staleness, position))
-        lenders.sort()
-        parts = [self.rows, *(self.archive[position].rows for _, position in lenders)]
-        rows = Rows.joined(parts) if lenders else self.rows
-        source = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-        staleness = np.array([0.0, *(staleness for staleness, _ in lenders)])[source]
-        sample = Sample(rows.x, rows.y[:, target], source.astype(float), staleness)
-        sample = sample[rows.informative(_REPEAT_BUDGET, target)][:REGIME_ROWS]
-        return sample[without_wild(sample.y)]
+            return previous
+        prior = previous.surrogate.blend if previous else None
+        if occasion.changed and self.relevant:
+            memory = self.archive[self.relevant[0]].memories[target]
+            prior = memory.blend if memory else prior
+        return Forecaster.fit(sample, previous, prior, occasion, self.uses_committee)
 
 
-def _familiar(x: Floats, known: Floats) -> Bools:
-    """Which rows lie about within the known rows' ranges. Errors elsewhere are no sign of drift."""
+def _unfamiliar(x: Floats, known: Floats) -> Bools:
+    """Which rows lie well outside the known rows' ranges."""
     low, high = np.fmin.reduce(known), np.fmax.reduce(known)
     margin = 0.1 * (high - low)
-    return ~((x < low - margin) | (x > high + margin)).any(axis=1)
+    return np.asarray(((x < low - margin) | (x > high + margin)).any(axis=1))

@@ -1,5 +1,6 @@
 #include "bindings/surfaces.hpp"
 #include "gemcore/bowls.hpp"
+#include "gemcore/envelope.hpp"
 #include "gemcore/kernel_model.hpp"
 
 namespace gemcore {
@@ -14,22 +15,25 @@ std::optional<KernelTuning> tuning_from(const py::object& object) {
   return tuning;
 }
 
-py::dict fit_kernel(const MatrixView& x, const VectorView& y, const VectorView& age,
-                    const VectorView& source, const VectorView& staleness, const py::object& start,
-                    int iterations, int threads) {
+py::dict fit_kernel(const MatrixView& x, const VectorView& y, const VectorView& expected,
+                    const VectorView& age, const VectorView& source, const VectorView& staleness,
+                    const py::object& start, int iterations, int threads) {
   const Index n = x.rows();
-  require(x.size() > 0 && y.size() == n && age.size() == n && source.size() == n &&
-              staleness.size() == n,
+  require(x.size() > 0 && y.size() == n && expected.size() == n && age.size() == n &&
+              source.size() == n && staleness.size() == n,
           "x must have rows, and the other arrays one value for each");
   const std::optional<KernelTuning> tuning = tuning_from(start);
   KernelFit fit = without_gil([&] {
-    return fit_kernel_model({x, y, age, source, staleness}, tuning, iterations, threads);
+    return fit_kernel_model({x, y, expected, age, source, staleness}, tuning, iterations, threads);
   });
   const py::dict next("variances"_a = fit.next.variances, "lengths"_a = fit.next.lengths,
                       "steps"_a = fit.next.steps, "warp"_a = numbers_of(fit.next.warp));
-  return py::dict("surface"_a = fields_of(fit.fitted.surface), "held_out"_a = fit.fitted.held_out,
-                  "tuning"_a = next, "variances"_a = fit.variances, "unit"_a = fit.unit,
-                  "factor"_a = std::move(fit.factor), "outliers"_a = fit.outliers);
+  return py::dict(
+      "surface"_a = fields_of(fit.fitted.surface), "held_out"_a = fit.fitted.held_out,
+      "tuning"_a = next, "variances"_a = fit.variances,
+      "drift_per_row"_a = (fit.variances[kLevelDrift] + fit.variances[kShapeDrift]) / kDriftRows,
+      "noise"_a = fit.noise, "unit"_a = fit.unit, "flexibility"_a = fit.flexibility,
+      "factor"_a = std::move(fit.factor), "outliers"_a = fit.outliers);
 }
 
 Vector kernel_spread(const py::object& object, const VectorView& variances,
@@ -55,9 +59,9 @@ std::tuple<py::dict, Matrix, Vector> fit_envelope(const MatrixView& x, const Vec
 
 }  // namespace
 
-void bind_committee(py::module_& module) {
-  module.def("fit_kernel_model", &fit_kernel, "x"_a, "y"_a, "age"_a, "source"_a, "staleness"_a,
-             "start"_a, "iterations"_a, "threads"_a);
+void bind_surrogates(py::module_& module) {
+  module.def("fit_kernel_model", &fit_kernel, "x"_a, "y"_a, "expected"_a, "age"_a, "source"_a,
+             "staleness"_a, "start"_a, "iterations"_a, "threads"_a);
   module.def("kernel_model_spread", &kernel_spread, "surface"_a, "variances"_a, "factor"_a, "x"_a,
              "threads"_a);
   module.def("rows_per_bowl", &rows_per_bowl, "dimension"_a);

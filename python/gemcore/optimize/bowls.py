@@ -1,0 +1,44 @@
+"""The envelope of bowls: a model of separate optima that can place one from distant rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gemcore._native import core
+from gemcore.checkpoint import stored
+from gemcore.checks import Floats
+from gemcore.optimize.surface import Surface
+from gemcore.optimize.surrogate import Occasion, Sample
+
+_STANDARD_ERRORS = 3
+
+
+@stored("optimize.Bowls")
+@dataclass(frozen=True)
+class Bowls:
+    surface: Surface
+    bottoms: Floats
+    doubt: Floats
+    """The standard error of each bowl's depth."""
+
+    @classmethod
+    def fit(cls, sample: Sample, prior: Surface | None, occasion: Occasion) -> "Bowls | None":
+        rows, columns = sample.x.shape
+        if rows < core.rows_per_bowl(columns):
+            return None
+        if prior and (len(prior.shift) != columns or not len(prior.bowls)):
+            prior = None
+        # Bowls are round in the box if the rows span most of it, and in the rows' ranges if not.
+        spanned = np.fmax.reduce(sample.x) - np.fmin.reduce(sample.x)
+        units = np.where(np.abs(spanned - occasion.box) < 0.3 * spanned, occasion.box, spanned)
+        attempts = round(8 * occasion.novelty * 200 / max(rows, 200) * 20 / (columns + 10))
+        fields, bottoms, doubt = core.fit_bowls(
+            sample.x, sample.y, units, prior, max(attempts, 1), occasion.seed
+        )
+        return cls(Surface(**fields), bottoms, doubt)
+
+    def cautious(self) -> "Bowls":
+        """With each bowl raised by as much as its depth is more in doubt than the surest one's."""
+        raised = self.surface.bowls.copy()
+        raised[:, 0] += _STANDARD_ERRORS * (self.doubt - self.doubt.min())
+        return replace(self, surface=replace(self.surface, bowls=raised))

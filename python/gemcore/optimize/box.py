@@ -1,0 +1,48 @@
+"""The box that a search moves in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gemcore.checks import Floats
+from gemcore.optimize.request import Request
+from gemcore.optimize.space import Space
+from gemcore.optimize.variables import CategoricalVariable, NumericVariable
+
+
+@dataclass(frozen=True)
+class Box:
+    """Context columns have equal ends. The core snaps integers and categories as it scores."""
+
+    lower: Floats
+    upper: Floats
+    integers: list[int]
+    categories: list[list[int]]
+
+    @classmethod
+    def around(cls, space: Space, request: Request, low: Floats, high: Floats) -> "Box":
+        """The part of the request's bounds that is nearest to the range from `low` to `high`."""
+        lower = np.minimum(np.maximum(low, request.lower), request.upper)
+        upper = np.minimum(np.maximum(high, request.lower), request.upper)
+        variables = space.settings.variables
+        categories = [v.columns for v in variables if isinstance(v, CategoricalVariable)]
+        if np.isnan(lower + upper).any() or not all(categories):
+            for variable in variables:
+                if not variable.columns or np.isnan((lower + upper)[variable.columns]).any():
+                    raise ValueError(f"no row so far has a value for {variable.name!r}")
+        if context := space.context.columns:
+            lower[context] = upper[context] = request.point[context]
+        integers = [v.column for v in variables if isinstance(v, NumericVariable) and v.whole]
+        if integers:
+            # Nearly half a step beyond each end gives the ends their share of a rounded range.
+            allowed = np.ceil(request.lower[integers]), np.floor(request.upper[integers])
+            lower[integers] = np.clip(np.rint(lower[integers]), *allowed) - 0.49
+            upper[integers] = np.clip(np.rint(upper[integers]), *allowed) + 0.49
+        return cls(lower, upper, integers, categories)
+
+    @property
+    def category_columns(self) -> list[int]:
+        return [column for columns in self.categories for column in columns]
+
+    def uniform(self, count: int, rng: np.random.Generator) -> Floats:
+        return self.lower + (self.upper - self.lower) * rng.random((count, len(self.lower)))

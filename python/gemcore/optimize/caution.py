@@ -1,0 +1,77 @@
+"""What the default adds to the paper's search, so that it does not chase the model's errors."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from gemcore.checks import Floats
+from gemcore.optimize.box import Box
+from gemcore.optimize.committee import Committee
+from gemcore.optimize.forecaster import Forecaster
+from gemcore.optimize.kernel_model import KERNEL_ROWS
+from gemcore.optimize.replay import Goal, Plan
+from gemcore.optimize.request import Request
+from gemcore.optimize.space import Space
+from gemcore.optimize.support import Support, Ties, fills_its_box
+
+# What it costs to go one standard deviation from the best rows, in the model's usual errors.
+_PULL = 2.0
+
+
+def cautious_plan(
+    goal: Goal,
+    objective: Forecaster,
+    committee: Committee,
+    space: Space,
+    request: Request,
+    rng: np.random.Generator,
+) -> Plan:
+    """Keep to where the rows give support, and lean to the best of them while in doubt."""
+    sample, means = committee.sample, committee.kernel.surface.shift
+    x = np.where(np.isnan(sample.x), means, sample.x)
+    request = replace(request, point=np.where(np.isnan(request.point), means, request.point))
+    box = _logged_box(x, space, request)
+    free, recent = np.flatnonzero(box.upper > box.lower).tolist(), x[:KERNEL_ROWS]
+    starts = [committee.bowls.bottoms] if committee.bowls else []
+    candidates, axes, supports = x, np.diag(box.upper - box.lower) / 3, []
+    if free and not request.extrapolate and not fills_its_box(recent, free, box, rng):
+        ties = Ties.of(recent, box.lower, free)
+        candidates, axes, supports = ties.moved_rows, ties.axes, [ties.support]
+        starts += [candidates[ties.by_context[:20]], recent[ties.by_context]]
+        if space.context.variables:
+            supports.append(Support.of_settings(recent, free))
+    elif space.context.variables:
+        candidates = np.where(box.upper > box.lower, recent, box.lower)
+
+    # Rows logged in another context are judged by what they would give in this one.
+    merit = sample.y[: len(candidates)]
+    if space.context.variables:
+        merit = objective.predict(candidates)
+    best = merit.argsort()[: round(2 * math.sqrt(len(merit)))]
+    anchor = candidates[best].mean(axis=0)
+    pull = _PULL * objective.doubt(merit[best]) * _precision(x, box)
+    goal = replace(
+        goal, objective=committee.cautious_blend, supports=supports, anchor=anchor, pull=pull
+    )
+    axes[:, box.integers + box.category_columns] = 0
+    starts = [anchor[None], candidates[best[:8]], *starts]
+    return Plan(goal, box, np.concatenate(starts), axes[axes.any(axis=1)])
+
+
+def _logged_box(x: Floats, space: Space, request: Request) -> Box:
+    low, high = request.reach
+    if not request.extrapolate:
+        # Rows that fill a range fall short of its ends by about one part in their number.
+        least, most = x.min(axis=0), x.max(axis=0)
+        margin = (most - least) * min(5 / len(x), 0.1)
+        low, high = np.maximum(low, least - margin), np.minimum(high, most + margin)
+    return Box.around(space, request, low, high)
+
+
+def _precision(x: Floats, box: Box) -> Floats:
+    """Weights that turn squared offsets into their mean over the numeric settings, in variances."""
+    variance = x.var(axis=0)
+    moves = (box.upper > box.lower) & (variance > 1e-24 * x[0] ** 2 + 1e-200)
+    moves[box.category_columns] = False
+    return np.asarray(np.divide(1, variance * moves.sum(), out=np.zeros(len(moves)), where=moves))

@@ -1,0 +1,88 @@
+"""The kernel model: a Gaussian process that warps the outcome and discounts old rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gemcore._native import core
+from gemcore.checkpoint import stored
+from gemcore.checks import Bools, Floats, Ints
+from gemcore.optimize.surface import Surface
+from gemcore.optimize.surrogate import Occasion, Sample
+
+KERNEL_ROWS = 400
+_ALWAYS_TRUSTED_ROWS = 200
+
+
+@stored("optimize.KernelTuning")
+@dataclass(frozen=True)
+class KernelTuning:
+    """Where the next fit starts. cpp/gemcore/kernel_model.hpp gives the meaning of the fields."""
+
+    variances: Floats
+    lengths: Floats
+    steps: Floats
+    warp: Floats
+
+
+@stored("optimize.KernelModel")
+@dataclass(frozen=True)
+class KernelModel:
+    surface: Surface
+    tuning: KernelTuning
+    held_out: Floats
+    variances: Floats
+    factor: Floats
+    unit: float
+    flexibility: float
+
+    @classmethod
+    def fit(
+        cls, sample: Sample, previous: "KernelModel | None", occasion: Occasion
+    ) -> tuple["KernelModel", Bools]:
+        """The model, and which rows it finds neither wild nor stale, for the other members."""
+        # Rows are chosen and weighed by prediction, since y itself would favour lucky noise.
+        expected = sample.y
+        if previous and not occasion.changed:
+            expected = previous.surface(sample.x[: _reach(sample)], occasion.threads)
+        chosen = _chosen_rows(expected[: _reach(sample)])
+        part = sample[chosen]
+        iterations = round(2 * occasion.novelty * (200 / len(part)) ** 2)
+        fit = core.fit_kernel_model(
+            part.x,
+            part.y,
+            expected[chosen],
+            chosen.astype(float),
+            part.source,
+            part.staleness,
+            start=previous.tuning if previous else None,
+            iterations=min(max(iterations, 1), 12),
+            threads=occasion.threads,
+        )
+        trusted = _fresh_enough(sample, fit.pop("drift_per_row"), fit.pop("noise"))
+        trusted[chosen[fit.pop("outliers")]] = False
+        fit.update(surface=Surface(**fit["surface"]), tuning=KernelTuning(**fit["tuning"]))
+        return cls(**fit), trusted
+
+    def spread(self, x: Floats, threads: int) -> Floats:
+        return core.kernel_model_spread(self.surface, self.variances, self.factor, x, threads)
+
+
+def _reach(sample: Sample) -> int:
+    """How far back rows may be chosen from: stale ones only to make up the number."""
+    return max(int(np.count_nonzero(sample.staleness < 0.01)), KERNEL_ROWS)
+
+
+def _chosen_rows(expected: Floats) -> Ints:
+    """The cost is cubic in the rows, so take the newest, and the most promising of the others."""
+    if len(expected) <= KERNEL_ROWS:
+        return np.arange(len(expected))
+    half = KERNEL_ROWS // 2
+    return np.concatenate([np.arange(half), half + np.sort(expected[half:].argsort()[:half])])
+
+
+def _fresh_enough(sample: Sample, drift_per_row: float, noise: float) -> Bools:
+    """A row helps while its staleness is below the error of a bowl fitted to the newer rows."""
+    age = np.arange(len(sample))
+    helps = (sample.staleness + drift_per_row * age) * age <= (sample.x.shape[1] + 2) * noise
+    return np.asarray(helps | ((age < _ALWAYS_TRUSTED_ROWS) & (sample.staleness == 0)))

@@ -1,0 +1,101 @@
+"""A surrogate's errors on rows that it had not yet learned, and the signs of drift in them."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gemcore._native import core
+from gemcore.checkpoint import stored
+from gemcore.checks import Bools, Floats, Ints
+from gemcore.drift.residuals import (
+    LEAST_REFERENCE,
+    error_rise,
+    error_tilt,
+    persistence,
+    size_quantile,
+    winsorised,
+)
+
+_RECORD_ROWS = 300
+_LOOK_BACK = 50
+# A z-score; stationary streams pass it about once in a thousand batches.
+_ALARM = 4.5
+# Leaving one row out flatters a model, so such errors are enlarged while they stand in.
+_STAND_IN_MARGIN = 1.5
+# Errors this many times the usual upper decile are a change, however noise lingers or inputs move.
+_GLARING = 3
+# In standard deviations of the outcome: too small to count at all, and large enough to glare.
+_NEGLIGIBLE, _MATERIAL = 1e-3, 0.2
+_LEAST_SEVERITY = 0.05
+
+
+@dataclass(frozen=True, order=True)
+class Change:
+    severity: float
+    first_row: int
+
+
+@stored("optimize.Record")
+@dataclass(frozen=True)
+class Record:
+    """The present regime's errors, oldest first."""
+
+    errors: Floats = field(default_factory=lambda: np.empty(0))
+    """In standard deviations, as the surrogate gave them."""
+    spreads: Floats = field(default_factory=lambda: np.empty(0))
+    """Those standard deviations, in the blend's units."""
+    numbers: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    """Of the rows; -1 for one outside the known ranges, where an error is no sign of drift."""
+
+    def __len__(self) -> int:
+        return len(self.errors)
+
+    def __getitem__(self, which: slice | Bools) -> "Record":
+        return Record(self.errors[which], self.spreads[which], self.numbers[which])
+
+    def followed_by(self, new: "Record") -> "Record":
+        return Record(
+            np.concatenate([self.errors[-_RECORD_ROWS:], new.errors]),
+            np.concatenate([self.spreads[-_RECORD_ROWS:], new.spreads]),
+            np.concatenate([self.numbers[-_RECORD_ROWS:], new.numbers]),
+        )
+
+    def change(self, since: int, stand_in: Floats, inputs: Floats, clock: int) -> Change | None:
+        """A change in, or shortly before, the rows numbered from `since`.
+
+        `inputs` are the regime's rows, newest first, and the newest has the number `clock` - 1.
+        """
+        familiar = self[self.numbers >= 0]
+        numbers, spread = familiar.numbers, familiar.spreads.sum() / max(len(familiar), 1)
+        errors = familiar.errors * (np.abs(familiar.errors * familiar.spreads) > _NEGLIGIBLE)
+        new = len(numbers) - int(numbers.searchsorted(since))
+        if not new:
+            return None
+        if len(errors) - new < LEAST_REFERENCE:
+            errors = np.concatenate([_STAND_IN_MARGIN * stand_in / spread, errors])
+        rise, after = error_rise(errors, min(new + _LOOK_BACK, len(numbers)))
+        if not after:
+            return None
+        before = errors[:-after]
+        usual, now = size_quantile(before, 0.9), size_quantile(errors[-after:], 0.5)
+        window = min(max(new, _LOOK_BACK), len(numbers))
+        ages = clock - 1 - numbers[-window:]
+        if not (rise > _ALARM and now > _GLARING * usual and now * spread > _MATERIAL):
+            if max(ages[0], window) >= len(inputs):
+                return None
+            lingering = persistence(winsorised(before))
+            rise /= math.sqrt(lingering)
+            tilt = error_tilt(errors[-window:], inputs[ages], len(inputs) - window, lingering)
+            if max(rise, tilt) < _ALARM or _have_moved(inputs, window):
+                return None
+            after = after if rise > 3 else window
+        severity = 1 - size_quantile(before, 0.5) / (now + 1e-300)
+        return Change(max(severity, _LEAST_SEVERITY), int(numbers[-after]))
+
+
+def _have_moved(inputs: Floats, window: int) -> bool:
+    """Whether the newest rows lie off to one side, where the model may simply be less good."""
+    u = core.standardised(inputs[: window + _RECORD_ROWS])
+    new, old = u[:window], u[window:]
+    return bool((np.abs(new.mean(axis=0) - old.mean(axis=0)) > old.std(axis=0) + 1e-9).any())

@@ -1,0 +1,52 @@
+import numpy as np
+
+from gemcore.optimize.box import Box
+from gemcore.optimize.replay import Goal
+from gemcore.optimize.surface import Surface
+from gemcore.optimize.surrogate import Blend
+
+BOX = Box(np.full(3, -5.0), np.full(3, 5.0), [], [])
+
+
+def bowl_at(centre):
+    none, empty = np.empty(0), np.empty((0, 0))
+    bowl = np.array([[0, 1, *(-2 * np.array(centre))]], float)
+    warp = np.array([0.0, 1, 1, 1])
+    surface = Surface(np.zeros(3), np.ones(3), warp, 0, none, empty, none, none, empty, empty, bowl)
+    return Goal(Blend.of(surface))
+
+
+def search(core, goals, populations, generations=50, interval=10):
+    return core.search_islands(goals, populations, BOX, generations, interval, 0.5, 0.9, 0, 1)
+
+
+def test_the_meta_island_converges_and_never_gets_worse(core, rng):
+    trace, violation, _ = search(core, [bowl_at([1, -2, 4])], [BOX.uniform(60, rng)])
+    distances = np.linalg.norm(trace - [1, -2, 4], axis=1)
+    assert violation == 0
+    assert distances[-1] < 1e-4
+    assert (np.diff(distances) < 1e-7).all()
+
+
+def test_an_optimum_outside_the_box_is_met_at_its_face(core, rng):
+    trace, _, _ = search(core, [bowl_at([5.5, 0, 0])], [BOX.uniform(60, rng)])
+    assert np.abs(trace).max() <= 5
+    np.testing.assert_allclose(trace[-1], [5, 0, 0], atol=1e-2)
+
+
+def test_an_anchor_elite_arrives_at_the_migration(core):
+    stuck, at_optimum = np.zeros((4, 3)), np.ones((4, 3))
+    trace, _, _ = search(core, [bowl_at([1, 1, 1])] * 2, [stuck, at_optimum], 6, interval=5)
+    assert trace[:, 0].tolist() == [0, 0, 0, 0, 1, 1]
+
+
+def test_an_anchor_admits_the_leader_only_if_its_own_model_prefers_it(core):
+    populations = [np.ones((4, 3)), np.zeros((4, 3))]
+    for anchor_optimum, admitted in ([2, 2, 2], 1), ([-2, -2, -2], 0):
+        goals = [bowl_at([1, 1, 1]), bowl_at(anchor_optimum)]
+        assert search(core, goals, populations, 1, interval=1)[2] == admitted
+
+
+def test_polish_moves_only_along_its_axes(core):
+    point = core.polish(bowl_at([1, -2, 4]), BOX, np.zeros(3), np.eye(3)[:2], 10)
+    np.testing.assert_allclose(point, [1, -2, 0], atol=1e-2)

@@ -1,0 +1,163 @@
+"""The optimiser's kernels against plain NumPy, on every instruction-set level."""
+
+import numpy as np
+import pytest
+
+from gemcore.optimize.surface import Surface
+
+
+def squared_distances(a, b):
+    return ((a[:, None] - b) ** 2).sum(axis=2)
+
+
+def surface_oracle(s, x):
+    u = np.clip(np.nan_to_num((x - s.shift) * s.scale), -6, 6)
+    near = np.clip(u, -2, 2)
+    z = s.offset + np.exp(-s.sharpness * squared_distances(u * s.metric, s.centres)) @ s.weights
+    z += sum(term @ row for term, row in zip([u, u**2, near**3, near**4], s.powers, strict=True))
+    z += np.einsum("ij,jk,ik->i", u, np.tril(s.cross), u)
+    z += (np.column_stack([np.ones(len(u)), (u**2).sum(axis=1), u]) @ s.bowls.T).min(axis=1)
+    assert ((z > 0) & (z < 1)).all()
+    low, high, bend, power = s.warp
+    t = ((1 + np.expm1(bend * power) * z) ** (1 / power) - 1) / np.expm1(bend)
+    return low + (high - low) * t
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (33, 3), (100, 17)])
+def test_activations(core, rng, rows, columns):
+    points, centres = rng.normal(1e6, 1, (rows, columns)), rng.normal(1e6, 1, (7, columns))
+    sharpness = 10.0 ** np.arange(-3, 4)
+    expected = np.exp(-sharpness * squared_distances(points, centres))
+    actual = core.activations(points, centres, sharpness)
+    np.testing.assert_allclose(actual, expected, rtol=1e-12, atol=1e-80)
+
+
+def test_widths_come_from_the_nearest_centres(core, rng):
+    centres = rng.normal(size=(12, 4))
+    nearest = np.sort(np.sqrt(squared_distances(centres, centres)), axis=1)[:, 1:4]
+    expected = 1 / (2 * (2.5 * nearest.mean(axis=1)) ** 2)
+    np.testing.assert_allclose(core.neighbour_sharpness(centres, 3, 2.5), expected)
+
+
+def test_nearest_distances(core, rng):
+    rows = rng.normal(size=(45, 3))
+    ordered = np.sort(np.sqrt(squared_distances(rows, rows)), axis=1)
+    np.testing.assert_allclose(core.nearest_distances(rows, rows, True), ordered[:, 1])
+    assert not core.nearest_distances(rows, rows, False).any()
+
+
+def test_kmeans_finds_planted_clusters(core, rng):
+    labels = rng.integers(4, size=200)
+    points = 50 * np.eye(4)[labels] + rng.normal(size=(200, 4))
+    centres = core.kmeans(points, 4, iterations=10, seed=1)
+    expected = [points[labels == k].mean(axis=0) for k in centres.argmax(axis=1)]
+    assert sorted(centres.argmax(axis=1)) == [0, 1, 2, 3]
+    np.testing.assert_allclose(centres, expected)
+
+
+def test_ridge_and_pseudo_inverse(core, rng):
+    a, y = rng.normal(size=(40, 6)), rng.normal(size=40)
+    a[:, 5] = a[:, 0] - a[:, 1]
+    ridge = np.linalg.solve(a.T @ a + 0.01 * np.eye(6), a.T @ y)
+    np.testing.assert_allclose(core.least_squares(a, y, 0.01), ridge)
+    np.testing.assert_allclose(core.least_squares(a, y, 0.0), np.linalg.pinv(a, 1e-10) @ y)
+
+
+def test_centre_gradient_matches_finite_differences(core, rng):
+    points, y = rng.normal(size=(40, 3)), rng.normal(size=40)
+    centres, sharpness, weights = rng.normal(size=(5, 3)), rng.random(5), rng.normal(size=5)
+
+    def loss(c):
+        return ((np.exp(-sharpness * squared_distances(points, c)) @ weights - y) ** 2).sum()
+
+    nudges = 1e-6 * np.eye(15).reshape(15, 5, 3)
+    expected = [(loss(centres + nudge) - loss(centres - nudge)) / 2e-6 for nudge in nudges]
+    actual = core.centre_gradient(points, y, centres, sharpness, weights)
+    np.testing.assert_allclose(actual.ravel(), expected, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(2.0, 0.5), (-3.0, -1.0), (1.0, 1.0)])
+def test_a_surface_with_every_part(core, rng, shape):
+    def small(*size):
+        return rng.normal(0, 0.002, size)
+
+    surface = Surface(
+        *(rng.normal(size=3), rng.random(3), np.array([-7, 9, *shape]), 0.5, rng.random(3)),
+        *(rng.normal(size=(9, 3)), rng.random(9), small(9), small(4, 3), small(3, 3), small(2, 5)),
+    )
+    x = rng.normal(0, 2, (70, 3))
+    x[0, 0], x[1, 1] = np.nan, 1e9
+    np.testing.assert_allclose(
+        core.evaluate_surfaces([surface], x, 1)[0], surface_oracle(surface, x)
+    )
+
+
+def test_the_network_is_ridge_regression_plus_a_linear_residual(core, rng):
+    x = rng.normal(3, 2, (80, 3))
+    y = np.sin(x).sum(axis=1)
+    surface = Surface(**core.fit_network(x, y, [], None, 8, 0.01, 1e-4, 1e-4, True, 0)[0])
+    u = (x - x.mean(axis=0)) / x.std(axis=0)
+    phi = np.exp(-surface.sharpness * squared_distances(u, surface.centres))
+    phi = (phi - phi.mean(axis=0)) / phi.std(axis=0)
+    fitted = phi @ np.linalg.solve(phi.T @ phi + 0.01 * np.eye(8), phi.T @ y)
+    design = np.column_stack([x, np.ones(80)])
+    fitted += design @ np.linalg.pinv(design) @ (y - fitted)
+    np.testing.assert_allclose(core.evaluate_surfaces([surface], x, 1)[0], fitted, atol=1e-7)
+
+
+@pytest.mark.parametrize("rates", [(1e-4, 0), (0, 1e-4)], ids=["inner", "meta"])
+def test_each_level_of_meta_learning_lowers_the_loss(core, rng, rates):
+    x = rng.uniform(-2, 2, (400, 2))
+    y = np.sin(2 * x[:, 0]) * x[:, 1]
+
+    def loss(*rates):
+        held_out = core.fit_network(x, y, [(x, y)], None, 10, 0.01, *rates, False, 0)[1]
+        return held_out @ held_out
+
+    assert loss(*rates) < loss(0, 0)
+
+
+def test_the_kernel_model_is_a_gaussian_process(core, rng):
+    x, new = rng.normal(size=(20, 2)), rng.normal(size=(5, 2))
+    y, age, zeros = np.sin(x).sum(axis=1), np.arange(20.0), np.zeros(20)
+    fit = core.fit_kernel_model(x, y, y, age, zeros, zeros, None, 3, 1)
+    surface, variances = Surface(**fit["surface"]), fit["variances"]
+
+    u = (np.vstack([x, new]) - x.mean(axis=0)) / x.std(axis=0)
+    age, near = np.append(age, np.zeros(5)), np.clip(u, -2, 2)
+    gaussian = np.exp(-0.5 * squared_distances(u * surface.metric, u * surface.metric))
+    powers = [u, (u**2 - 1).sum(axis=1)[:, None], u**2 - 1]
+    powers.append(np.hstack([0.5 * near**3, 0.4 * (near**4 - 1.8)]))
+    parts = [gaussian, *(p @ p.T / 2 for p in powers), (u @ u.T / 2) ** 2]
+    drift = np.minimum.outer(age, age) / 100
+    parts += [drift, drift * (0.7 * parts[1] + 0.3 * gaussian)]
+    k = 10 + np.tensordot(variances[:8], parts, 1)
+    height = (y - y.min()) / np.ptp(y)
+    logged = k[:20, :20] + variances[8] * np.exp(-np.abs(age[:20, None] - age[:20]) / 10)
+    logged += np.diag(variances[9] + variances[10] * height**2)
+    mean = y.mean() + k[20:, :20] @ np.linalg.solve(logged, y - y.mean())
+    variance = np.diag(k[20:, 20:] - k[20:, :20] @ np.linalg.solve(logged, k[:20, 20:]))
+    variance = variance + variances[8] + variances[9]
+    variance += variances[10] * np.clip((mean - y.min()) / np.ptp(y), 0, 1) ** 2
+
+    np.testing.assert_allclose(core.evaluate_surfaces([surface], new, 1)[0], mean, atol=1e-5)
+    spread = core.kernel_model_spread(surface, variances, fit["factor"], new, 1)
+    np.testing.assert_allclose(spread, np.sqrt(variance), rtol=1e-4)
+
+
+def test_bowls_place_two_narrow_peaks_from_distant_rows(core, rng):
+    x, tips = rng.uniform(-5, 5, (200, 5)), np.array([[3.0, 3, 3, -1, 0], [-3, -2, -3, 2, 1]])
+    y = 7 + (-np.array([50, 60]) / (1 + 3 * squared_distances(x, tips))).min(axis=1)
+    _, bottoms, _ = core.fit_bowls(x, y, np.ones(5), None, 20, 0)
+    np.testing.assert_allclose(bottoms[np.argsort(-bottoms[:, 0])], tips, atol=1e-3)
+
+
+def test_mismatched_shapes_are_refused(core):
+    x = np.ones((5, 3))
+    with pytest.raises(ValueError, match="same columns"):
+        core.activations(x, np.ones((2, 4)), np.ones(2))
+    with pytest.raises(ValueError, match="one value for each"):
+        core.fit_network(x, np.ones(4), [], None, 2, 0.01, 0, 0, True, 0)
+    surface = Surface(**core.fit_network(x, np.ones(5), [], None, 2, 0.01, 0, 0, True, 0)[0])
+    with pytest.raises(ValueError, match="fewer columns"):
+        core.evaluate_surfaces([surface], np.ones((5, 2)), 1)
