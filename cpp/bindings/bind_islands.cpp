@@ -66,7 +66,7 @@ Goal goal_from(py::handle object, Index d) {
   return goal;
 }
 
-std::tuple<Matrix, double, Index> search(const py::sequence& goal_objects,
+std::tuple<Matrix, double, Index> search(const Objects& goal_objects,
                                          const std::vector<Matrix>& populations,
                                          const py::object& box_object, Index generations,
                                          Index migration_interval, double scale, double crossover,

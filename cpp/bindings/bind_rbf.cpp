@@ -17,11 +17,11 @@ void require_network(const MatrixView& points, const MatrixView& centres,
   require(sharpness.size() == centres.rows(), "there must be one sharpness per centre");
 }
 
-std::pair<py::dict, Vector> fit_network(const MatrixView& x, const VectorView& y,
-                                        const std::vector<std::pair<Matrix, Vector>>& related,
-                                        const py::object& prior, Index centres, double ridge,
-                                        double inner_rate, double meta_rate, bool residual,
-                                        std::uint64_t seed) {
+std::pair<Fields, Vector> fit_network(const MatrixView& x, const VectorView& y,
+                                      const std::vector<std::pair<Matrix, Vector>>& related,
+                                      const py::object& prior, Index centres, double ridge,
+                                      double inner_rate, double meta_rate, bool residual,
+                                      std::uint64_t seed) {
   require_rows(x, y);
   require(centres >= 1 && centres <= x.rows(), "centres must be from 1 to the number of rows");
   std::vector<Task> tasks;

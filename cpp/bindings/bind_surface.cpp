@@ -62,7 +62,7 @@ std::optional<Surface> optional_surface_from(py::handle object, Index columns) {
   return surface_from(object, columns);
 }
 
-py::dict fields_of(const Surface& s) {
+Fields fields_of(const Surface& s) {
   return py::dict("shift"_a = s.scaling.shift, "scale"_a = s.scaling.scale,
                   "warp"_a = numbers_of(s.warp), "offset"_a = s.offset, "metric"_a = s.metric,
                   "centres"_a = s.centres, "sharpness"_a = s.sharpness, "weights"_a = s.weights,
@@ -72,7 +72,7 @@ py::dict fields_of(const Surface& s) {
 void bind_surface(py::module_& module) {
   module.def(
       "evaluate_surfaces",
-      [](const py::sequence& objects, const MatrixView& x, int threads) {
+      [](const Objects& objects, const MatrixView& x, int threads) {
         std::vector<Surface> surfaces;
         for (const py::handle object : objects) surfaces.push_back(surface_from(object, x.cols()));
         const py::gil_scoped_release release;

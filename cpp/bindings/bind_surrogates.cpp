@@ -15,9 +15,9 @@ std::optional<KernelTuning> tuning_from(const py::object& object) {
   return tuning;
 }
 
-py::dict fit_kernel(const MatrixView& x, const VectorView& y, const VectorView& expected,
-                    const VectorView& age, const VectorView& source, const VectorView& staleness,
-                    const py::object& start, int iterations, int threads) {
+Fields fit_kernel(const MatrixView& x, const VectorView& y, const VectorView& expected,
+                  const VectorView& age, const VectorView& source, const VectorView& staleness,
+                  const py::object& start, int iterations, int threads) {
   const Index n = x.rows();
   require(x.size() > 0 && y.size() == n && expected.size() == n && age.size() == n &&
               source.size() == n && staleness.size() == n,
@@ -45,10 +45,9 @@ Vector kernel_spread(const py::object& object, const VectorView& variances,
   return without_gil([&] { return kernel_model_spread(surface, variances, factor, x, threads); });
 }
 
-std::tuple<py::dict, Matrix, Vector> fit_envelope(const MatrixView& x, const VectorView& y,
-                                                  const VectorView& units,
-                                                  const py::object& previous, int attempts,
-                                                  std::uint64_t seed) {
+std::tuple<Fields, Matrix, Vector> fit_envelope(const MatrixView& x, const VectorView& y,
+                                                const VectorView& units, const py::object& previous,
+                                                int attempts, std::uint64_t seed) {
   require(x.cols() > 0 && x.rows() >= rows_per_bowl(x.cols()), "there are too few rows for a bowl");
   require(y.size() == x.rows() && units.size() == x.cols(), "y and units must match x");
   const std::optional<Surface> start = optional_surface_from(previous, x.cols());

@@ -1,12 +1,17 @@
 // Surfaces to and from Python, where they are objects with one attribute per field.
 #pragma once
 
+#include <pybind11/typing.h>
+
 #include <optional>
 
 #include "bindings/bindings.hpp"
 #include "gemcore/surface.hpp"
 
 namespace gemcore {
+
+using Fields = py::typing::Dict<py::str, py::object>;
+using Objects = std::vector<py::object>;
 
 Vector vector_field(py::handle object, const char* name);
 Matrix matrix_field(py::handle object, const char* name);
@@ -18,6 +23,6 @@ Vector numbers_of(const Warp& warp);
 Surface surface_from(py::handle object, Index columns);
 std::optional<Surface> optional_surface_from(py::handle object, Index columns);
 
-py::dict fields_of(const Surface& surface);
+Fields fields_of(const Surface& surface);
 
 }  // namespace gemcore

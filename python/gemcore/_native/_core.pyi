@@ -33,11 +33,11 @@ __all__: list[str] = [
     "scale_rows",
     "search_islands",
     "social_forces",
+    "standardised",
     "thread_limit",
     "trailing_deviations",
     "trial_losses",
     "view_committee",
-    "warp_forward",
     "warp_slope",
 ]
 
@@ -75,7 +75,7 @@ def dgoa_move(
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def evaluate_surfaces(
-    surfaces: collections.abc.Sequence,
+    surfaces: collections.abc.Sequence[typing.Any],
     x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
@@ -113,20 +113,21 @@ def fit_bowls(
     attempts: typing.SupportsInt | typing.SupportsIndex,
     seed: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple[
-    dict,
+    dict[str, typing.Any],
     typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"],
     typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
 ]: ...
 def fit_kernel_model(
     x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    expected: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
     age: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
     source: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
     staleness: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
     start: typing.Any,
     iterations: typing.SupportsInt | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex,
-) -> dict: ...
+) -> dict[str, typing.Any]: ...
 def fit_network(
     x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
@@ -143,7 +144,9 @@ def fit_network(
     meta_rate: typing.SupportsFloat | typing.SupportsIndex,
     residual: bool,
     seed: typing.SupportsInt | typing.SupportsIndex,
-) -> tuple[dict, typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]]: ...
+) -> tuple[
+    dict[str, typing.Any], typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]
+]: ...
 def fit_scaling(
     rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     scaling: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"],
@@ -221,7 +224,7 @@ def scale_rows(
     scaling: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]"]: ...
 def search_islands(
-    goals: collections.abc.Sequence,
+    goals: collections.abc.Sequence[typing.Any],
     populations: collections.abc.Sequence[
         typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"]
     ],
@@ -240,6 +243,9 @@ def social_forces(
     amplitude: typing.SupportsFloat | typing.SupportsIndex,
     length: typing.SupportsFloat | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex,
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def standardised(
+    x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def thread_limit() -> int: ...
 def trailing_deviations(
@@ -301,10 +307,6 @@ def view_committee(
     ],
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing_extensions.CapsuleType: ...
-def warp_forward(
-    warp: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
-    y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
-) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 def warp_slope(
     warp: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
     y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],

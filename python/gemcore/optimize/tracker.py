@@ -90,7 +90,7 @@ class Tracker:
         tested = self._tested(new, threads)
         self.rows = Rows.joined([new, self.rows])
         since = self.clock - len(new)
-        found = (f and f.record.change(since, f.stand_in, self.rows.x, self.clock) for f in tested)
+        found = (f.record.change(since, f.stand_in, self.rows.x, self.clock) for f in tested if f)
         change = max(filter(None, found), default=None)
         if change:
             self._open_regime(self.clock - change.first_row)

@@ -96,7 +96,7 @@ class CategoricalVariable:
                 )
 
     def read(self, x: Floats) -> NDArray[Any]:
-        return np.fromiter(self.column_of, dtype=object)[x[:, self.columns].argmax(axis=1)]
+        return np.take(np.fromiter(self.column_of, dtype=object), x[:, self.columns].argmax(axis=1))
 
 
 Variable = NumericVariable | CategoricalVariable
