@@ -40,9 +40,8 @@ class OptimizeJob(Job):
         self.maximize, self.batch, self.plants = options.maximize is not None, options.batch, {}
         outcome = as_number(reader.column(options.maximize if self.maximize else options.minimize))
         limited = [as_number(reader.column(name)) for name in _ranges(reader, options.limit)]
-        settings, context = (
-            [reader.column(n) for n in names] for names in (options.settings, options.context)
-        )
+        settings = [reader.column(name) for name in options.settings]
+        context = [reader.column(name) for name in options.context]
         codes = _among(reader, "--categorical", options.categorical, settings + context)
         whole = _among(reader, "--integer", options.integer, settings)
         ranges = _ranges(reader, options.bounds)
@@ -51,9 +50,7 @@ class OptimizeJob(Job):
             as_feature(column, column.name in codes).most_categories = MAX_CATEGORIES
             column.empty = False  # the optimiser must know each column's kind from the start
         self._bounds = {c.name: _bounds(c, ranges.get(c.name), c.name in whole) for c in settings}
-        self.parts = Parts(
-            outcome.name, *([c.name for c in part] for part in (settings, context, limited))
-        )
+        self.parts = Parts(outcome.name, _names(settings), _names(context), _names(limited))
         return [outcome, *settings, *context, *limited]
 
     @staticmethod
@@ -62,9 +59,7 @@ class OptimizeJob(Job):
 
     @staticmethod
     def fixed_options(options: Namespace) -> dict[str, Any]:
-        ends = (
-            (name, ("" if end is None else end for end in pair)) for name, pair in options.bounds
-        )
+        bounds = [f"{name}={_end(low)}:{_end(high)}" for name, (low, high) in options.bounds]
         return {
             "--minimize": options.minimize,
             "--maximize": options.maximize,
@@ -73,7 +68,7 @@ class OptimizeJob(Job):
             "--batch": options.batch,
             "--integer": sorted(options.integer, key=fold),
             "--categorical": sorted(options.categorical, key=fold),
-            "--bounds": sorted((f"{name}={low}:{high}" for name, (low, high) in ends), key=fold),
+            "--bounds": sorted(bounds, key=fold),
             "--limit on": sorted({name for name, _ in options.limit}, key=fold),
         }
 
@@ -158,10 +153,18 @@ class OptimizeJob(Job):
         return INFEASIBLE if any(plant.infeasible for plant in plants) else 0
 
 
+def _names(columns: list[Column]) -> list[str]:
+    return [column.name for column in columns]
+
+
+def _end(end: float | None) -> str:
+    return "" if end is None else repr(end)
+
+
 def _among(reader: TableReader, flag: str, names: Iterable[str], allowed: list[Column]) -> set[str]:
-    found, known = {reader.column(name).name for name in names}, [c.name for c in allowed]
-    for name in sorted(found.difference(known)):
-        raise CommandError(f"{flag} names {name!r}, which is not one of {listed(known)}", MISUSED)
+    found, known = {reader.column(name).name for name in names}, _names(allowed)
+    if stray := min(found.difference(known), default=None):
+        raise CommandError(f"{flag} names {stray!r}, which is not one of {listed(known)}", MISUSED)
     return found
 
 
