@@ -14,7 +14,7 @@ def log_lines(rows):
         speed, air = round(10 * draws[0], 3), round(2 * draws[1], 3)
         gear, fuel = 1 + int(4 * draws[2]), ["gas", "oil"][draws[3] < 0.5]
         cost = (speed - 3 - air) ** 2 + (gear - 2) ** 2 + 3 * (fuel == "oil")
-        time = np.datetime64("2024-01-01T00:00") + row
+        time = np.datetime64("2024-01-01T00:00") + np.timedelta64(row, "m")
         machine, state = "AB"[draws[4] < 0.4], "worn" if speed > 4 + air else "sound"
         lines.append(f"{time},{machine},{speed},{gear},{fuel},{air},{cost:.4f},{speed},{state}\n")
     return lines
