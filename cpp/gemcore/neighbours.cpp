@@ -7,10 +7,16 @@ namespace {
 
 using Point = std::array<std::int16_t, kMaxNeighbourFeatures>;
 
-constexpr Index kGroups = kNeighbourRows / kLanes;
-constexpr Index kRecentGroups = 8;
-constexpr int kAgeBits = 8;
-constexpr std::uint16_t kUnknown = 0xffff;  // as a distance
+// Sixteen consecutive rows are a group. Taking the nearest row at each of a group's sixteen places
+// gives near rows with no sorting and no branch. To that end a distance's lowest bits are replaced
+// by the age of its group, which also gives ties to the newer row.
+constexpr Index kTiles = kNeighbourRows / kNeighbourTile;
+constexpr int kGroupBits = 3, kTileBits = 4;
+constexpr int kGroupMask = (1 << kGroupBits) - 1, kAgeBits = kGroupBits + kTileBits;
+static_assert(kNeighbourTile == kLanes << kGroupBits && kTiles == 1 << kTileBits);
+
+constexpr std::int16_t kUnknown = 0x7fff;  // as a distance
+constexpr Index kRecentRows = 64;          // at least; whole tiles are searched
 constexpr float kSmoothing = 0.05f;
 constexpr Index kFewClasses = 6;
 constexpr Index kLatestRows = 8;
@@ -31,17 +37,27 @@ void insert(const Neighbours& neighbours, const Point& point, Index time) {
   for (Index f = 0; f < features; ++f) tile[f * kNeighbourTile + row % kNeighbourTile] = point[f];
 }
 
-// Manhattan distances from `point` to a tile's rows. The sums stay in registers.
-void measure_tile(const std::int16_t* tile, Index features, const Point& point,
-                  std::uint16_t* distances) {
-  std::uint16_t sums[kNeighbourTile] = {};
+// For each place, the least Manhattan distance from `point` to a tile's first `count` rows.
+std::array<std::int16_t, kLanes> search_tile(const std::int16_t* tile, Index features,
+                                             const Point& point, std::int16_t count) {
+  std::int16_t sums[kNeighbourTile] = {};
   for (Index f = 0; f < features; ++f, tile += kNeighbourTile) {
     for (Index i = 0; i < kNeighbourTile; ++i) {
       const auto difference = static_cast<std::int16_t>(tile[i] - point[f]);
-      sums[i] += static_cast<std::uint16_t>(difference < 0 ? -difference : difference);
+      sums[i] += difference < 0 ? -difference : difference;
     }
   }
-  std::copy_n(sums, kNeighbourTile, distances);
+  for (std::int16_t i = 0; i < kNeighbourTile; ++i) {
+    sums[i] = i < count ? (sums[i] | kGroupMask) ^ (i >> 4) : kUnknown;
+  }
+  unrolled<kGroupBits>([&](int level) {
+    const int half = kNeighbourTile >> (level + 1);
+#pragma GCC unroll 4  // unrolled in full, it is not vectorised
+    for (int i = 0; i < half; ++i) sums[i] = std::min(sums[i], sums[i + half]);
+  });
+  std::array<std::int16_t, kLanes> least;
+  std::copy_n(sums, kLanes, least.begin());
+  return least;
 }
 
 // Adds up sixteen rows' shares by class.
@@ -58,46 +74,49 @@ void measure_tile(const std::int16_t* tile, Index features, const Point& point,
   }
 }
 
-// Rows lie in groups of sixteen by time. Taking the nearest row at each of the sixteen places gives
-// near rows with no sorting and no branch.
 class Search {
  public:
   // Among the rows before time `known`.
   Search(const Neighbours& neighbours, const Point& point, Index known)
-      : newest_((known - 1) / kLanes) {
-    const Index features = std::ssize(neighbours.features);
-    for (Index row = 0; row < std::min(known, kNeighbourRows); row += kNeighbourTile) {
-      measure_tile(neighbours.points + row * features, features, point, distances_ + row);
-    }
-    for (Index time = known; time % kLanes != 0; ++time)
-      distances_[time & (kNeighbourRows - 1)] = kUnknown;
-    keys_.fill(kUnknown << kAgeBits);
+      : neighbours_(neighbours),
+        point_(point),
+        known_(known),
+        newest_((known - 1) / kNeighbourTile) {
+    keys_.fill(kUnknown << kTileBits);
   }
 
-  // Goes on to the newest `groups` groups.
-  void extend(Index groups) {
+  // Goes on back to the tile that holds the row at `time`.
+  [[gnu::flatten]] void extend(Index time) {
+    const Index features = std::ssize(neighbours_.features);
     auto keys = keys_;
-    for (auto age = static_cast<std::int32_t>(scanned_); age < groups; ++age) {
-      const std::uint16_t* group = distances_ + ((newest_ - age) & (kGroups - 1)) * kLanes;
-#pragma GCC unroll 1  // unrolled, it is not vectorised
-      for (Index i = 0; i < kLanes; ++i) keys[i] = std::min(keys[i], group[i] << kAgeBits | age);
+    for (; age_ == 0 || newest_ - age_ >= time / kNeighbourTile; ++age_) {
+      const Index start = (newest_ - age_) * kNeighbourTile;
+      const auto least =
+          search_tile(neighbours_.points + (start & (kNeighbourRows - 1)) * features, features,
+                      point_, static_cast<std::int16_t>(std::min(known_ - start, kNeighbourTile)));
+#pragma GCC unroll 1
+      for (Index i = 0; i < kLanes; ++i) {
+        const int key =
+            (least[i] & ~kGroupMask) << kTileBits | age_ << kGroupBits | (least[i] & kGroupMask);
+        keys[i] = std::min(keys[i], key);
+      }
     }
     keys_ = keys;
-    scanned_ = std::max(scanned_, groups);
   }
 
   // A row's say falls with the square of its distance in `broad`, and much faster in `sharp`.
   [[gnu::flatten]] void vote(const Memory& memory, float* broad, float* sharp) const {
     const auto mask = static_cast<std::int32_t>(memory.capacity - 1);
-    const auto newest = static_cast<std::int32_t>(memory.slot(newest_ * kLanes));
+    const auto newest =
+        static_cast<std::int32_t>(memory.slot((newest_ + 1) * kNeighbourTile - kLanes));
     const auto last_class = static_cast<std::int32_t>(memory.classes - 1);
     Lanes distances, weights, labels;
 #pragma GCC unroll 1
     for (int i = 0; i < kLanes; ++i) {
       const std::int32_t distance = keys_[i] >> kAgeBits, age = keys_[i] & ((1 << kAgeBits) - 1);
       const std::int32_t slot = (newest - age * int{kLanes} + i) & mask;
-      distances[i] = static_cast<float>(distance + 1);
-      weights[i] = memory.weights[slot] * (distance == kUnknown ? 0.f : 1.f);
+      distances[i] = static_cast<float>(distance) + 0.5f;
+      weights[i] = memory.weights[slot] * (distance == kUnknown >> kGroupBits ? 0.f : 1.f);
       labels[i] = static_cast<float>(std::min(std::max(memory.labels[slot], 0), last_class));
     }
     const Lanes closeness = (distances.minCoeff() / distances).square();
@@ -109,11 +128,12 @@ class Search {
   }
 
  private:
-  alignas(64) std::uint16_t distances_[kNeighbourRows];
-  std::array<std::int32_t, kLanes>
-      keys_;  // a distance, then its group's age, so ties go to the newer
-  const Index newest_;
-  Index scanned_ = 0;
+  const Neighbours& neighbours_;
+  const Point& point_;
+  const Index known_;
+  const Index newest_;  // tile
+  int age_ = 0;         // of the next tile to search
+  std::array<std::int32_t, kLanes> keys_;
 };
 
 // The last label, and the recent shares of the classes: labels often come in runs.
@@ -147,12 +167,12 @@ void run_neighbours(const Neighbours& neighbours, const Segment& segment,
       }
       return;
     }
-    const Index oldest = std::max(segment.oldest / kLanes, time / kLanes - kGroups + 1);
-    const Index groups = (known - 1) / kLanes - oldest + 1;
+    // The tile being filled has begun to replace the oldest one.
+    const Index oldest = std::max(segment.oldest, time - kNeighbourRows + kNeighbourTile);
     Search search(neighbours, point, known);
-    search.extend(std::min(groups, kRecentGroups));
+    search.extend(std::max(oldest, known - kRecentRows));
     search.vote(memory, opinions.at(0, item), nullptr);
-    search.extend(groups);
+    search.extend(oldest);
     search.vote(memory, opinions.at(1, item), opinions.at(2, item));
     vote_latest(memory, known, opinions.at(3, item), opinions.at(4, item));
   };

@@ -1,5 +1,6 @@
 #include "gemcore/swarm.hpp"
 
+#include "gemcore/parallel.hpp"
 #include "gemcore/random.hpp"
 
 namespace gemcore {
@@ -9,6 +10,10 @@ constexpr float kLossRetention = 1 - 1.f / 500;
 constexpr float kVoteSharpness = 0.1f;
 constexpr Index kAveragingInterval = 8;
 constexpr float kJoinedRetention = 1 - 3e-4f;
+
+void allow_interrupt(Index item) {
+  if (item % 16 == 15) check_interrupt();
+}
 
 bool takes_a_step(const Block& block, const Segment& segment) {
   return segment.first % block.batch_size + segment.rows >= block.batch_size;
@@ -29,11 +34,13 @@ class BlockRun {
         weights_(capacity_) {}
 
   void answer(Index item, float* opinion) {
+    allow_interrupt(item);
     networks_.predict(served(), segment_.input(item), 1);
     vote(opinion);
   }
 
   void learn(Index item, Index time, float* opinion) {
+    allow_interrupt(item);
     const Lateness& lateness = segment_.lateness;
     const bool steps = (time + 1) % block_.batch_size == 0;
     if (lateness.any() && lateness.snapshot_age(time) == 0) {

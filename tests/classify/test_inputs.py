@@ -1,5 +1,6 @@
 """The forms in which rows, labels and options may come, and those that are refused."""
 
+import copy
 import datetime
 import pickle
 
@@ -183,3 +184,26 @@ def test_bad_options(options, message):
 def test_a_misspelt_categorical_column():
     with pytest.raises(ValueError, match="no column 'sight'"):
         StreamClassifier(categorical=["sight"]).partial_fit(MIXED, Y)
+
+
+def test_a_row_of_a_frame_is_matched_by_name():
+    frame = pd.DataFrame(NUMBERS)
+    model, row = trained(frame), frame[["c", "a", "b"]].iloc[0]
+    np.testing.assert_array_equal(model.predict_proba(row), model.predict_proba(frame[:1]))
+
+
+def test_measurements_left_as_text_are_refused_unless_declared():
+    text = {"a": X[:, 0].astype(str)}
+    with pytest.raises(ValueError, match="column 'a' of X holds numbers as text"):
+        StreamClassifier().partial_fit(text, Y)
+    assert StreamClassifier(categorical="a").partial_fit(text, Y).rows_seen == 300
+
+
+class Subclass(StreamClassifier):
+    pass
+
+
+def test_a_subclass_can_be_copied():
+    model = Subclass(seed=0).partial_fit(X, Y)
+    expected = model.predict_proba(X)
+    np.testing.assert_array_equal(copy.deepcopy(model).predict_proba(X), expected)

@@ -112,7 +112,7 @@ def test_neighbours_vote_with_the_nearest_row_of_each_place(core, rng, classes):
     served = core.advance_committee(view, 0, X[:640], y, None, X[640:], np.full(5, 640))[640:]
     points = np.trunc(X.astype(np.float32) * memory.neighbours[2])
     for point, chances in zip(points[640:], served, strict=True):
-        distances = np.abs(points[:640] - point).sum(axis=1) + 1
+        distances = np.abs(points[:640] - point).sum(axis=1) // 8 + 0.5
         nearest = (39 - distances.reshape(40, 16)[::-1].argmin(axis=0)) * 16 + np.arange(16)
         say = np.bincount(y[nearest], distances[nearest] ** -2.0, classes)
         expected = say / say.sum() + 0.0501

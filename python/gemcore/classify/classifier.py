@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from gemcore.checkpoint import Saveable, stored
 from gemcore.checks import Floats, Ints, check_choice, check_integer, check_seed, check_threads
+from gemcore.classify.columns import Rows
 from gemcore.classify.committee import Committee
-from gemcore.classify.encoding import Encoder, Rows
+from gemcore.classify.encoding import Encoder
 from gemcore.classify.labels import UNLABELLED, Labels
 from gemcore.classify.live import LiveMethod
 from gemcore.classify.paper import PaperMethod
@@ -44,7 +45,7 @@ class StreamClassifier(Saveable):
     history : bool
         Adds each column's distances from its moving averages, for rows that are a time series.
     hidden : tuple of int, optional
-        The units in each hidden layer of the tuned networks: (6,), or (20,) for "dgoa".
+        The units in each hidden layer of the tuned networks: (4,), or (20,) for "dgoa".
     batch_size : int
         Rows in each of their steps of gradient descent.
     window : int

@@ -42,6 +42,9 @@ class Committee:
         self.time, self.next_refresh, self.width, self.classes = 0, 1, 0, 0
         self.lateness, self.record = _PROMPT, Record()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_view"}
+
     def expect(self, delay: int, batch: int) -> None:
         """Say how late the coming labels are: each by `delay` rows, or in batches of `batch`."""
         if delay:

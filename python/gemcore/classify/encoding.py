@@ -6,9 +6,7 @@ rows that hold the value. NaN fills the rest.
 
 import copy
 import enum
-import zlib
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -16,41 +14,24 @@ from numpy.typing import NDArray
 
 from gemcore._native import core
 from gemcore.checkpoint import stored
-from gemcore.checks import Floats, Ints, as_floats, is_missing
-from gemcore.classify.labels import distinct_labels
+from gemcore.checks import Floats, as_floats, is_missing
+from gemcore.classify.columns import (
+    MAX_LEVELS,
+    LazyRows,
+    Levels,
+    Rows,
+    as_table,
+    called,
+    has_category_dtype,
+    holds_dict_rows,
+    inputs_of,
+    is_row_of_a_frame,
+    new_levels,
+    refuse_numbers_as_text,
+)
 from gemcore.frames import Columns, column_names, named_columns, pick_columns
 
 MAX_INPUTS = 10_000
-MAX_LEVELS = 200  # of one column; later values share the inputs of these
-
-_FLOAT = np.dtype(np.float64)
-
-Levels = dict[Hashable, int]
-
-
-@dataclass
-class LazyRows:
-    """Encoded rows that are spread out a slice at a time, since categories make them wide."""
-
-    count: int
-    width: int
-    numbers: dict[int, Floats]  # by input
-    categories: list[Ints]  # each row's input, or -1
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __getitem__(self, part: slice) -> Floats:
-        rows = np.full((len(range(self.count)[part]), self.width), np.nan)
-        for position, values in self.numbers.items():
-            rows[:, position] = values[part]
-        for inputs in self.categories:
-            (present,) = np.nonzero(inputs[part] >= 0)
-            rows[present, inputs[part][present]] = 1
-        return rows
-
-
-Rows = Floats | LazyRows
 
 
 @stored("classify.Encoder")
@@ -95,11 +76,13 @@ class Encoder:
         rows: Floats = X[None] if X.ndim == 1 else X
         if rows.shape[1:] != (len(self.sources),):
             return None
-        if rows.dtype is _FLOAT:
-            return rows
-        return rows.astype(_FLOAT) if rows.dtype.kind in "fiub" else None
+        return np.ascontiguousarray(rows, np.float64) if rows.dtype.kind in "fiub" else None
 
     def _encode_columns(self, X: Any) -> tuple["Encoder", Rows, int]:
+        if hasattr(type(X), "toarray"):
+            raise TypeError("X is a sparse matrix; pass X.toarray()")
+        if is_row_of_a_frame(X):
+            X = X.to_dict()
         columns, count, named = self._matched_columns(X)
         if not count:
             return self, np.empty((0, len(self.sources))), 0
@@ -108,27 +91,25 @@ class Encoder:
         missing = count * len(grown.columns)
         for name, column in columns.items():
             if name in grown.levels:
-                rows.categories.append(_inputs_of(grown.levels[name], column.tolist()))
+                rows.categories.append(inputs_of(grown.levels[name], column.tolist()))
                 missing -= int(np.count_nonzero(rows.categories[-1] >= 0))
             elif name in grown.columns:
-                values = rows.numbers[grown.columns[name]] = as_floats(_called(name), column)
+                values = rows.numbers[grown.columns[name]] = as_floats(called(name), column)
                 missing -= count - core.count_missing(values)
         return grown, rows, missing
 
     def _matched_columns(self, X: Any) -> tuple[Columns, int, bool]:
         """The columns of `X` under the names known here, the rows' count, and if `X` named them."""
-        if hasattr(type(X), "toarray"):
-            raise TypeError("X is a sparse matrix; pass X.toarray()")
         columns = named_columns("X", X)
         if columns is None:
-            table = _as_table(X)
+            table = as_table(X)
             return self._by_position(list(table.T)) if len(table) else {}, len(table), False
         count = len(next(iter(columns.values()))) if columns else len(X) if type(X) is list else 1
-        if not columns and not _holds_dict_rows(X):
+        if not columns and not holds_dict_rows(X):
             raise ValueError("X has no columns")
         if self.columns and not self.named and columns.keys() != self.columns.keys():
             return self._by_position(list(columns.values())), count, False
-        if self.columns and not _holds_dict_rows(X):
+        if self.columns and not holds_dict_rows(X):
             pick_columns("X", columns, self.columns)
             if extra := [name for name in columns if name not in self.columns]:
                 raise ValueError(f"X has the column {extra[0]!r}, which earlier rows did not have")
@@ -147,7 +128,7 @@ class Encoder:
         grown.columns, grown.sources = dict(self.columns), list(self.sources)
         grown.levels = {name: dict(levels) for name, levels in self.levels.items()}
         grown.empty = dict(self.empty)
-        if not self.columns and not _holds_dict_rows(X):
+        if not self.columns and not holds_dict_rows(X):
             pick_columns("X", columns, self.declared)
         arrivals: list[tuple[int, Hashable, Hashable]] = []
         for name, column in columns.items():
@@ -158,12 +139,14 @@ class Encoder:
             if name in grown.empty:
                 grown._settle(name, column, X if named else None)
             if name in grown.levels:
-                arrivals += _new_levels(name, grown.levels[name], column.tolist())
+                arrivals += new_levels(name, grown.levels[name], column.tolist())
         for _, name, value in sorted(arrivals, key=lambda new: (new[0], grown.columns[new[1]])):
             levels = grown.levels[name]
             if levels:
                 grown.sources.append(None)
             levels[value] = len(grown.sources) - 1 if levels else grown.columns[name]
+            if len(levels) == MAX_LEVELS and name not in self.declared:
+                refuse_numbers_as_text(name, levels)
         if len(grown.sources) > MAX_INPUTS:
             raise ValueError(
                 f"X brings the numeric columns and categories to {len(grown.sources):,}, "
@@ -180,61 +163,7 @@ class Encoder:
         if (
             isinstance(first, str | bytes | enum.Enum)
             or name in self.declared
-            or _has_category_dtype(table, name)
+            or has_category_dtype(table, name)
         ):
             self.levels[name] = {}
             self.sources[self.columns[name]] = None
-
-
-def _called(name: Hashable) -> str:
-    return f"column {name!r} of X"
-
-
-def _as_table(X: Any) -> NDArray[Any]:
-    try:
-        table = np.asanyarray(X)
-    except ValueError:
-        raise ValueError("X has rows of different lengths") from None
-    if type(table).__name__ == "MaskedArray":
-        table = np.array(table.tolist(), object)
-    elif table.dtype.kind in "US":
-        table = np.asarray(X, object)  # numbers beside text stay numbers
-    if table.ndim not in (1, 2):
-        raise ValueError(f"X has shape {table.shape}; it must be rows of columns, or one row")
-    return np.asarray(table if table.ndim == 2 or not table.size else table[None])
-
-
-def _holds_dict_rows(X: Any) -> bool:
-    """Unlike a table, dict rows may leave keys out and bring new ones."""
-    if isinstance(X, Mapping):
-        return all(np.ndim(value) == 0 for value in X.values())
-    return isinstance(X, list) and isinstance(X[0], Mapping)
-
-
-def _has_category_dtype(table: Any, name: Hashable) -> bool:
-    if table is None or isinstance(table, list):
-        return False
-    column = table[name]
-    return str(getattr(column, "dtype", getattr(column, "type", ""))).startswith(("cat", "dict"))
-
-
-def _new_levels(
-    name: Hashable, levels: Levels, values: list[Any]
-) -> list[tuple[int, Hashable, Hashable]]:
-    new = [value for value in distinct_labels(_called(name), values) if value not in levels]
-    row, arrivals = 0, []
-    for value in new[: MAX_LEVELS - len(levels)]:
-        row = values.index(value, row)
-        arrivals.append((row, name, value))
-    return arrivals
-
-
-def _input_of(levels: Levels, value: Hashable) -> int:
-    if value in levels:
-        return levels[value]
-    return list(levels.values())[zlib.crc32(str(value).encode(errors="replace")) % MAX_LEVELS]
-
-
-def _inputs_of(levels: Levels, values: list[Any]) -> Ints:
-    inputs = {v: -1 if is_missing(v) else _input_of(levels, v) for v in dict.fromkeys(values)}
-    return np.fromiter(map(inputs.__getitem__, values), np.int64, len(values))

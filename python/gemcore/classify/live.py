@@ -12,7 +12,7 @@ from gemcore.classify.method import Pool, Tuning, new_pool
 from gemcore.drift import ErrorDrift
 from gemcore.search import dgoa_move
 
-_SWARM_HIDDEN = [6]
+_SWARM_HIDDEN = [4]
 _SLOWEST, _FASTEST, _MOST_MOMENTUM = 3e-3, 0.3, 0.5
 _CLONES = LANES // 4
 _CALM_STEP, _DRIFT_STEP = 0.05, 0.3
@@ -95,7 +95,9 @@ class LiveMethod:
         return Tuning(severity, rate, momentum, loss / _LOSS_HORIZON, step, attraction)
 
     def refit(self, start: int, time: int) -> None:
-        if self.calm_windows < _SETTLING_WINDOWS or self.calm_windows % _SETTLING_WINDOWS == 0:
+        # With prompt labels the networks make up for a stale scale, so a calm stream can wait.
+        can_wait = self.calm_windows > _SETTLING_WINDOWS and not self.blocks[0].horizon
+        if not can_wait or self.calm_windows % _SETTLING_WINDOWS == 0:
             self.memory.standardise(time)
             self.memory.index_neighbours(self.blocks[1].relevance(), time)
 
