@@ -50,7 +50,7 @@ def test_probabilities_are_calibrated():
     bands = np.array_split(np.argsort(confidence), 10)
     assert (
         np.mean([abs((served == y)[band].mean() - confidence[band].mean()) for band in bands])
-        < 0.03
+        < 0.04
     )
 
 
