@@ -17,14 +17,15 @@ std::optional<KernelTuning> tuning_from(const py::object& object) {
 
 Fields fit_kernel(const MatrixView& x, const VectorView& y, const VectorView& expected,
                   const VectorView& age, const VectorView& source, const VectorView& staleness,
-                  const py::object& start, int iterations, int threads) {
+                  const py::object& start, int iterations, bool seek_ripples, int threads) {
   const Index n = x.rows();
   require(x.size() > 0 && y.size() == n && expected.size() == n && age.size() == n &&
               source.size() == n && staleness.size() == n,
           "x must have rows, and the other arrays one value for each");
   const std::optional<KernelTuning> tuning = tuning_from(start);
   KernelFit fit = without_gil([&] {
-    return fit_kernel_model({x, y, expected, age, source, staleness}, tuning, iterations, threads);
+    return fit_kernel_model({x, y, expected, age, source, staleness}, tuning, iterations,
+                            seek_ripples, threads);
   });
   const py::dict next("variances"_a = fit.next.variances, "lengths"_a = fit.next.lengths,
                       "steps"_a = fit.next.steps, "warp"_a = numbers_of(fit.next.warp));
@@ -60,7 +61,7 @@ std::tuple<Fields, Matrix, Vector> fit_envelope(const MatrixView& x, const Vecto
 
 void bind_surrogates(py::module_& module) {
   module.def("fit_kernel_model", &fit_kernel, "x"_a, "y"_a, "expected"_a, "age"_a, "source"_a,
-             "staleness"_a, "start"_a, "iterations"_a, "threads"_a);
+             "staleness"_a, "start"_a, "iterations"_a, "seek_ripples"_a, "threads"_a);
   module.def("kernel_model_spread", &kernel_spread, "surface"_a, "variances"_a, "factor"_a, "x"_a,
              "threads"_a);
   module.def("rows_per_bowl", &rows_per_bowl, "dimension"_a);

@@ -19,15 +19,16 @@ struct Parents {
 
 // DE/current-to-best/1 with binomial crossover. A coordinate that leaves the box lands halfway
 // between its parent and the bound: clipping would pile the population up on the faces.
+// If every array has `padding` more entries, the loop can end on a whole vector.
 template <class Scalar>
 inline void make_trial(const Parents<Scalar>& parents, Scalar scale, double crossover,
                        const Scalar* lower, const Scalar* upper, int size, Random& random,
-                       Scalar* __restrict trial) {
+                       Scalar* __restrict trial, int padding = 0) {
   const std::uint64_t bits = random.bits();
   const auto key = static_cast<std::uint32_t>(bits);
   const auto forced = static_cast<int>(((bits >> 32) * static_cast<std::uint64_t>(size)) >> 32);
   const auto threshold = static_cast<std::uint32_t>(crossover * 4294967295.0);
-  for (int j = 0; j < size; ++j) {
+  for (int j = 0; j < size + padding; ++j) {
     const Scalar x = parents.current[j], low = lower[j], high = upper[j];
     Scalar v = x + scale * (parents.best[j] - x + parents.first[j] - parents.second[j]);
     v = v < low ? (x + low) / 2 : v;

@@ -79,7 +79,7 @@ Matrix Box::snapped(Matrix points) const {
   return points;
 }
 
-void Box::score(const Goal& goal, const Matrix& points, std::vector<Score>& scores) const {
+void Box::score(const Goal& goal, const MatrixView& points, std::vector<Score>& scores) const {
   if (integers.empty() && categories.empty()) return goal.score(points, scores);
   goal.score(snapped(points), scores);
 }

@@ -59,7 +59,7 @@ struct Box {
 
   Matrix clipped(Matrix points) const;
   Matrix snapped(Matrix points) const;
-  void score(const Goal& goal, const Matrix& points, std::vector<Score>& scores) const;
+  void score(const Goal& goal, const MatrixView& points, std::vector<Score>& scores) const;
 };
 
 }  // namespace gemcore

@@ -8,19 +8,29 @@
 namespace gemcore {
 namespace {
 
+// With zeros up to a multiple of eight columns.
+Matrix padded(const MatrixView& rows) {
+  Matrix wide = Matrix::Zero(rows.rows(), (rows.cols() + 7) / 8 * 8);
+  wide.leftCols(rows.cols()) = rows;
+  return wide;
+}
+
 class Island {
  public:
   Island(const Goal& goal, const Box& box, const Matrix& population, Random random)
       : goal_(goal),
         box_(box),
-        points_(box.clipped(population)),
-        trials_(population),
+        width_(population.cols()),
+        lower_(padded(box.lower.transpose())),
+        upper_(padded(box.upper.transpose())),
+        points_(padded(box.clipped(population))),
+        trials_(points_),
         random_(random) {
-    box_.score(goal_, points_, scores_);
+    box_.score(goal_, points_.leftCols(width_), scores_);
     best_ = std::min_element(scores_.begin(), scores_.end()) - scores_.begin();
   }
 
-  auto best_point() const { return points_.row(best_); }
+  auto best_point() const { return points_.row(best_).head(width_); }
   Score best_score() const { return scores_[best_]; }
 
   void evolve(const IslandOptions& options) {
@@ -35,10 +45,10 @@ class Island {
         return &points_(i + gap - (i + gap >= size ? size : 0), 0);
       };
       make_trial<double>({&points_(i, 0), &points_(best_, 0), after(a), after(b)}, options.scale,
-                         options.crossover, box_.lower.data(), box_.upper.data(),
-                         static_cast<int>(points_.cols()), random_, &trials_(i, 0));
+                         options.crossover, lower_.data(), upper_.data(), static_cast<int>(width_),
+                         random_, &trials_(i, 0), static_cast<int>(points_.cols() - width_));
     }
-    box_.score(goal_, trials_, trial_scores_);
+    box_.score(goal_, trials_.leftCols(width_), trial_scores_);
     for (Index i = 0; i < size; ++i) {
       if (!(scores_[i] < trial_scores_[i])) place(i, trials_.row(i), trial_scores_[i]);
     }
@@ -61,14 +71,15 @@ class Island {
  private:
   template <class Point>
   void place(Index i, const Point& point, Score score) {
-    points_.row(i) = point;
+    points_.row(i).head(point.size()) = point;
     if (score < scores_[best_]) best_ = i;
     scores_[i] = score;
   }
 
   const Goal& goal_;
   const Box& box_;
-  Matrix points_, trials_;
+  Index width_;
+  Matrix lower_, upper_, points_, trials_;
   std::vector<Score> scores_, trial_scores_;
   Index best_;
   Random random_;

@@ -46,12 +46,12 @@ KernelTuning with_ripples_found(const LoggedRows& rows, const InputScaling& scal
 }  // namespace
 
 KernelFit fit_kernel_model(const LoggedRows& rows, const std::optional<KernelTuning>& start,
-                           int iterations, int threads) {
+                           int iterations, bool seek_ripples, int threads) {
   const InputScaling scaling = InputScaling::standardising(rows.x);
   const bool warm = start && start->lengths.size() == rows.x.cols() + 1;
   KernelTuning tuning = warm ? *start : first_tuning(rows);
   tuning.warp = tuning.warp.moved_to(rows.y);
-  tuning = with_ripples_found(rows, scaling, tuning);
+  if (seek_ripples) tuning = with_ripples_found(rows, scaling, tuning);
   for (int iteration = 1; iteration < iterations; ++iteration) {
     tuning = Posterior(rows, scaling, tuning, threads).improved();
   }

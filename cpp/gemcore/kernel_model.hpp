@@ -38,7 +38,7 @@ struct KernelFit {
 };
 
 KernelFit fit_kernel_model(const LoggedRows& rows, const std::optional<KernelTuning>& start,
-                           int iterations, int threads);
+                           int iterations, bool seek_ripples, int threads);
 
 // The standard deviation of a new reading at each row of `x`, in the fit's `unit`s.
 Vector kernel_model_spread(const Surface& surface, const VectorView& variances,

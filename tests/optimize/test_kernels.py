@@ -120,7 +120,7 @@ def test_each_level_of_meta_learning_lowers_the_loss(core, rng, rates):
 def test_the_kernel_model_is_a_gaussian_process(core, rng):
     x, new = rng.normal(size=(20, 2)), rng.normal(size=(5, 2))
     y, age, zeros = np.sin(x).sum(axis=1), np.arange(20.0), np.zeros(20)
-    fit = core.fit_kernel_model(x, y, y, age, zeros, zeros, None, 3, 1)
+    fit = core.fit_kernel_model(x, y, y, age, zeros, zeros, None, 3, False, 1)
     surface, variances = Surface(**fit["surface"]), fit["variances"]
 
     u = (np.vstack([x, new]) - x.mean(axis=0)) / x.std(axis=0)

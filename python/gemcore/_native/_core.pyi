@@ -126,6 +126,7 @@ def fit_kernel_model(
     staleness: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
     start: typing.Any,
     iterations: typing.SupportsInt | typing.SupportsIndex,
+    seek_ripples: bool,
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> dict[str, typing.Any]: ...
 def fit_network(

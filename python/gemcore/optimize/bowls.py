@@ -11,6 +11,8 @@ from gemcore.optimize.surface import Surface
 from gemcore.optimize.surrogate import Occasion, Sample
 
 _STANDARD_ERRORS = 3
+# Ways of adding a bowl that are tried in a fit to 200 rows of 10 columns; larger fits try fewer.
+_ATTEMPTS = 8
 
 
 @stored("optimize.Bowls")
@@ -31,9 +33,10 @@ class Bowls:
         # Bowls are round in the box if the rows span most of it, and in the rows' ranges if not.
         spanned = np.fmax.reduce(sample.x) - np.fmin.reduce(sample.x)
         units = np.where(np.abs(spanned - occasion.box) < 0.3 * spanned, occasion.box, spanned)
-        attempts = round(8 * occasion.novelty * 200 / max(rows, 200) * 20 / (columns + 10))
+        cost = max(rows / 200, 1) * max((columns + 10) / 20, 1) ** 2
+        attempts = int(_ATTEMPTS * occasion.novelty / cost + occasion.chance)
         fields, bottoms, doubt = core.fit_bowls(
-            sample.x, sample.y, units, prior, max(attempts, 1), occasion.seed
+            sample.x, sample.y, units, prior, attempts, occasion.seed
         )
         return cls(Surface(**fields), bottoms, doubt)
 

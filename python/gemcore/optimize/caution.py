@@ -9,7 +9,7 @@ from gemcore.checks import Floats
 from gemcore.optimize.box import Box
 from gemcore.optimize.committee import Committee
 from gemcore.optimize.forecaster import Forecaster
-from gemcore.optimize.kernel_model import KERNEL_ROWS
+from gemcore.optimize.kernel_model import spread_rows
 from gemcore.optimize.replay import Goal, Plan
 from gemcore.optimize.request import Request
 from gemcore.optimize.space import Space
@@ -32,20 +32,22 @@ def cautious_plan(
     x = np.where(np.isnan(sample.x), means, sample.x)
     request = replace(request, point=np.where(np.isnan(request.point), means, request.point))
     box = _logged_box(x, space, request)
-    free, recent = np.flatnonzero(box.upper > box.lower).tolist(), x[:KERNEL_ROWS]
+    free, chosen = np.flatnonzero(box.upper > box.lower).tolist(), spread_rows(len(x))
+    logged, merit = x[chosen], sample.y
     starts = [committee.bowls.bottoms] if committee.bowls else []
     candidates, axes, supports = x, np.diag(box.upper - box.lower) / 3, []
-    if free and not request.extrapolate and not fills_its_box(recent, free, box, rng):
-        ties = Ties.of(recent, box.lower, free)
+    if free and not request.extrapolate and not fills_its_box(logged, free, box, rng):
+        ties = Ties.of(logged, box.lower, free)
         candidates, axes, supports = ties.moved_rows, ties.axes, [ties.support]
-        starts += [candidates[ties.by_context[:20]], recent[ties.by_context]]
+        merit = merit[chosen]
+        starts += [candidates[ties.by_context[:20]], logged[ties.by_context]]
         if space.context.variables:
-            supports.append(Support.of_settings(recent, free))
+            supports.append(Support.of_settings(logged, free))
     elif space.context.variables:
-        candidates = np.where(box.upper > box.lower, recent, box.lower)
+        candidates = np.where(box.upper > box.lower, logged, box.lower)
 
     # Rows logged in another context are judged by what they would give in this one.
-    merit = sample.y[: len(candidates)]
+
     if space.context.variables:
         merit = objective.predict(candidates)
     best = merit.argsort()[: round(2 * math.sqrt(len(merit)))]

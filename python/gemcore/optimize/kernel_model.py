@@ -10,8 +10,8 @@ from gemcore.checks import Bools, Floats, Ints
 from gemcore.optimize.surface import Surface
 from gemcore.optimize.surrogate import Occasion, Sample
 
-KERNEL_ROWS = 400
-_ALWAYS_TRUSTED_ROWS = 200
+KERNEL_ROWS = 320
+_YOUNG_ROWS = 200
 
 
 @stored("optimize.KernelTuning")
@@ -57,6 +57,8 @@ class KernelModel:
             part.staleness,
             start=previous.tuning if previous else None,
             iterations=min(max(iterations, 1), 12),
+            # While the model is young, and in about one fit in eight after that.
+            seek_ripples=len(sample) <= _YOUNG_ROWS or occasion.chance < 1 / 8,
             threads=occasion.threads,
         )
         trusted = _fresh_enough(sample, fit.pop("drift_per_row"), fit.pop("noise"))
@@ -68,21 +70,31 @@ class KernelModel:
         return core.kernel_model_spread(self.surface, self.variances, self.factor, x, threads)
 
 
+def spread_rows(count: int, wanted: int = KERNEL_ROWS) -> Ints:
+    """The newest of `count` rows, and an even spread of the others, which recall other contexts."""
+    if count <= wanted:
+        return np.arange(count)
+    newest = KERNEL_ROWS // 2
+    others = np.arange(wanted - newest) * (count - newest) // (wanted - newest)
+    return np.concatenate([np.arange(newest), newest + others])
+
+
 def _reach(sample: Sample) -> int:
     """How far back rows may be chosen from: stale ones only to make up the number."""
     return max(int(np.count_nonzero(sample.staleness < 0.01)), KERNEL_ROWS)
 
 
 def _chosen_rows(expected: Floats) -> Ints:
-    """The cost is cubic in the rows, so take the newest, and the most promising of the others."""
+    """The cost is cubic in the rows, so take a spread of them, and the most promising."""
     if len(expected) <= KERNEL_ROWS:
         return np.arange(len(expected))
-    half = KERNEL_ROWS // 2
-    return np.concatenate([np.arange(half), half + np.sort(expected[half:].argsort()[:half])])
+    priority = expected.copy()
+    priority[spread_rows(len(expected), 3 * KERNEL_ROWS // 4)] = -np.inf
+    return np.sort(priority.argsort(kind="stable")[:KERNEL_ROWS])
 
 
 def _fresh_enough(sample: Sample, drift_per_row: float, noise: float) -> Bools:
     """A row helps while its staleness is below the error of a bowl fitted to the newer rows."""
     age = np.arange(len(sample))
     helps = (sample.staleness + drift_per_row * age) * age <= (sample.x.shape[1] + 2) * noise
-    return np.asarray(helps | ((age < _ALWAYS_TRUSTED_ROWS) & (sample.staleness == 0)))
+    return np.asarray(helps | ((age < _YOUNG_ROWS) & (sample.staleness == 0)))

@@ -11,7 +11,7 @@ from gemcore.checks import Floats, as_floats, check_choice, check_seed, check_th
 from gemcore.frames import named_columns, pick_columns
 from gemcore.optimize.advice import advise
 from gemcore.optimize.archive import REGIME_ROWS
-from gemcore.optimize.parameters import GemParameters
+from gemcore.optimize.parameters import METHODS, GemParameters
 from gemcore.optimize.request import (
     Constraint,
     Request,
@@ -48,7 +48,8 @@ class StreamOptimizer(Saveable):
     threads : int, optional
         The most threads to use. It changes no result.
     parameters : GemParameters, optional
-        The paper's parameters.
+        The paper's parameters. Without them, "auto" has a population of 60 and neither
+        meta-learning nor replay.
 
     Examples
     --------
@@ -82,7 +83,7 @@ class StreamOptimizer(Saveable):
     ) -> None:
         if not isinstance(parameters, GemParameters | None):
             raise TypeError(f"parameters is {parameters!r}; it must be a GemParameters")
-        self.method = check_choice("method", method, ("auto", "gem-ea"))
+        self.method = check_choice("method", method, METHODS)
         self.maximize = bool(maximize)
         self.seed = check_seed(seed)
         self.threads = check_threads(threads)
@@ -90,7 +91,7 @@ class StreamOptimizer(Saveable):
         self._outcomes = []
         self._seen = np.empty((2, 0))
         nothing = Rows.from_log(np.empty((0, 0)), np.empty((0, 1)))
-        self._tracker = Tracker(parameters or GemParameters(), method == "auto", nothing, [None])
+        self._tracker = Tracker(parameters or METHODS[method], method == "auto", nothing, [None])
 
     def __repr__(self) -> str:
         return f"<StreamOptimizer method={self.method!r}, {self.rows_seen} rows>"

@@ -9,7 +9,7 @@ from gemcore.checks import check_integer, check_number
 @stored("optimize.GemParameters")
 @dataclass(frozen=True, kw_only=True)
 class GemParameters:
-    """GeM-EA's parameters, with the paper's values. The default method uses them too.
+    """GeM-EA's parameters, with the paper's values.
 
     Parameters
     ----------
@@ -69,3 +69,11 @@ class GemParameters:
     @property
     def islands(self) -> int:
         return 1 + self.anchors if self.replay else 1
+
+
+METHODS = {
+    # Neither anchor islands nor meta-learning lower this method's error, so it runs the meta
+    # island alone, with that island's share of the population.
+    "auto": GemParameters(population=60, meta_learning=False, replay=False),
+    "gem-ea": GemParameters(),
+}

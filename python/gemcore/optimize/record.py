@@ -19,8 +19,9 @@ from gemcore.drift.residuals import (
 
 _RECORD_ROWS = 300
 _LOOK_BACK = 50
-# A z-score; stationary streams pass it about once in a thousand batches.
-_ALARM = 4.5
+_ALARM = 4.5  # a z-score
+# Each refit rescales the errors a little, which the test for a rise would take for evidence.
+_REFIT_ALLOWANCE = 1.0
 # Leaving one row out flatters a model, so such errors are enlarged while they stand in.
 _STAND_IN_MARGIN = 1.5
 # Errors this many times the usual upper decile are a change, however noise lingers or inputs move.
@@ -85,11 +86,11 @@ class Record:
             if max(ages[0], window) >= len(inputs):
                 return None
             lingering = persistence(winsorised(before))
-            rise /= math.sqrt(lingering)
+            rise = rise / math.sqrt(lingering) - _REFIT_ALLOWANCE
             tilt = error_tilt(errors[-window:], inputs[ages], len(inputs) - window, lingering)
             if max(rise, tilt) < _ALARM or _have_moved(inputs, window):
                 return None
-            after = after if rise > 3 else window
+            after = after if rise > 2 else window
         severity = 1 - size_quantile(before, 0.5) / (now + 1e-300)
         return Change(max(severity, _LEAST_SEVERITY), int(numbers[-after]))
 

@@ -47,7 +47,8 @@ def search(
     goals, populations = [plan.goal], [plan.box.uniform(size + extra, rng)]
     if plan.starts is not None:
         populations[0][: len(plan.starts)] = plan.starts[: size + extra]
-    for goal, elite in itertools.islice(itertools.cycle(_anchors(tracker)), parameters.islands - 1):
+    anchors = itertools.cycle(_anchors(tracker) if parameters.replay else [])
+    for goal, elite in itertools.islice(anchors, parameters.islands - 1):
         points = np.zeros((size, len(plan.box.lower)))
         draws = rng.standard_normal((size, len(elite.factor)))
         points[:, : len(elite.mean)] = elite.mean + draws @ elite.factor

@@ -78,3 +78,8 @@ class Occasion:
     """Whether a new regime has just begun."""
     seed: int
     threads: int
+
+    @property
+    def chance(self) -> float:
+        """A number from 0 to 1, spread evenly over the fits, for work that is done now and then."""
+        return (self.seed * 0x9E3779B97F4A7C15 % 2**64) / 2**64

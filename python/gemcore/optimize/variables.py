@@ -96,7 +96,8 @@ class CategoricalVariable:
                 )
 
     def read(self, x: Floats) -> NDArray[Any]:
-        return np.take(np.fromiter(self.column_of, dtype=object), x[:, self.columns].argmax(axis=1))
+        choices = np.fromiter(self.column_of, dtype=object)
+        return np.asarray(choices[x[:, self.columns].argmax(axis=1)])
 
 
 Variable = NumericVariable | CategoricalVariable

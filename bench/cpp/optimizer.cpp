@@ -1,0 +1,92 @@
+// The optimiser's kernels. Arguments: rows, then columns.
+#include <benchmark/benchmark.h>
+
+#include <cmath>
+
+#include "gemcore/bowls.hpp"
+#include "gemcore/islands.hpp"
+#include "gemcore/kernel_model.hpp"
+#include "gemcore/kmeans.hpp"
+#include "gemcore/linalg.hpp"
+#include "gemcore/meta.hpp"
+#include "gemcore/rbf.hpp"
+
+namespace gemcore {
+namespace {
+
+struct Problem {
+  explicit Problem(const benchmark::State& state) : x(state.range(0), state.range(1)) {
+    for (double& value : x.reshaped()) value = random.normal();
+    y = (x.array().square() + x.array().sin()).rowwise().sum();
+    network = solve_network(x, y, x.topRows(static_cast<Index>(std::sqrt(x.rows()))), 0.01);
+  }
+
+  Surface surface(Index centres) const {
+    return fit_meta_network({x, y}, {}, {}, {centres, 0.01, 1e-4, 1e-4, true}, 0).surface;
+  }
+
+  Random random{0};
+  Matrix x;
+  Vector y;
+  Network network;
+};
+
+void sizes(benchmark::internal::Benchmark* benchmark) {
+  benchmark->Args({200, 10})->Args({400, 10})->Args({400, 100})->Unit(benchmark::kMicrosecond);
+}
+
+template <class Kernel>
+void add(const char* name, Kernel kernel) {
+  benchmark::RegisterBenchmark(name, [kernel](benchmark::State& state) {
+    Problem problem(state);
+    for (auto _ : state) benchmark::DoNotOptimize(kernel(problem));
+  })->Apply(sizes);
+}
+
+[[maybe_unused]] const bool kRegistered = [] {
+  add("activations",
+      [](Problem& p) { return activations(p.x, p.network.centres, p.network.sharpness); });
+  add("kmeans",
+      [](Problem& p) { return kmeans(p.x, p.network.centres.rows(), Matrix(), 8, p.random); });
+  add("widths", [](Problem& p) { return neighbour_sharpness(p.network.centres, 3, 3); });
+  add("ridge", [](Problem& p) { return ridge_solve(p.network.activations, p.y, 0.01); });
+  add("pseudo_inverse", [](Problem& p) { return pseudo_inverse_solve(p.x, p.y); });
+  add("centre_gradient", [](Problem& p) { return centre_gradient(p.network, p.x, p.y); });
+  add("fit_network", [](Problem& p) { return p.surface(p.network.centres.rows()); });
+  add("fit_bowls",
+      [](Problem& p) { return fit_bowls(p.x, p.y, Vector::Ones(p.x.cols()), {}, 8, 0); });
+  add("fit_kernel_model", [](Problem& p) {
+    const Vector age = Vector::LinSpaced(p.y.size(), 0, p.y.size() - 1), zero = 0 * age;
+    return fit_kernel_model({p.x, p.y, p.y, age, zero, zero}, {}, 1, false, 1);
+  });
+  return true;
+}();
+
+// As many centres as rows. A pair costs three operations per column, and 30 for the exponential
+// and the sum.
+void rbf_surface(benchmark::State& state) {
+  const Problem problem(state);
+  const Surface surface = problem.surface(problem.x.rows());
+  const Matrix points = problem.x.topRows(192);
+  for (auto _ : state) benchmark::DoNotOptimize(surface.evaluate(points));
+  state.counters["FLOP"] = {(3.0 * points.cols() + 30) * points.rows() * problem.x.rows(),
+                            benchmark::Counter::kIsIterationInvariantRate};
+}
+BENCHMARK(rbf_surface)->Apply(sizes);
+
+void island_search(benchmark::State& state) {
+  const Problem problem(state);
+  Goal goal;
+  goal.objective = {{problem.surface(problem.network.centres.rows())}, Vector::Ones(1)};
+  const Vector upper = Vector::Constant(problem.x.cols(), 3);
+  const std::vector<Goal> goals(5, goal);
+  const std::vector<Matrix> populations(5, problem.x.topRows(60));
+  for (auto _ : state) {
+    benchmark::DoNotOptimize(
+        search_islands(goals, populations, {-upper, upper, {}, {}}, {50, 10, 0.5, 0.9}, 0, 1));
+  }
+}
+BENCHMARK(island_search)->Apply(sizes);
+
+}  // namespace
+}  // namespace gemcore
