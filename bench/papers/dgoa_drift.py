@@ -45,7 +45,7 @@ def report(settings: Settings, results: pd.DataFrame) -> None:
     first = abrupt[abrupt.method == "dgoa"].iloc[0]
     windows = np.arange(1, len(first.error) + 1)
     with plot(
-        settings, "dgoa-drift", (7.5, 5.2), nrows=5, sharex=True, height_ratios=[2, 1, 1, 1, 1]
+        settings, "dgoa-drift", (7.5, 6), nrows=5, sharex=True, height_ratios=[2, 1, 1, 1, 1]
     ) as panels:
         for method, label in METHODS.items():
             errors = np.mean(abrupt.error[abrupt.method == method].tolist(), axis=0)
