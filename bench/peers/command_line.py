@@ -16,7 +16,7 @@ from bench.peers.timing import Comparison, seconds_per_call
 from gemcore import StreamClassifier, StreamOptimizer
 from gemcore.tables import TableReader, read_table
 
-_CLASSIFIED_ROWS, _OPTIMIZED_ROWS, _BATCH = 1_000_000, 30_000, 50
+_CLASSIFIED_ROWS, _OPTIMIZED_ROWS, _BATCH = 3_000_000, 30_000, 50
 _PIPED_BATCHES = 40
 
 
