@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from itertools import zip_longest
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -36,7 +37,7 @@ class Delimited:
     def parse(self, text: str, line: int) -> tuple[Block, int]:
         if self.delimiter == SPACES:
             text = "\n".join(map(squeeze_spaces, text.split("\n")))
-        cells = None if self._irregular.search("\n" + text) else self._parse_regular(text)
+        cells = self._parse_regular(text)
         if cells is None:
             return self._parse_by_row(text, line)
         return Block(cells, range(line, line + len(cells[0]))), len(cells[0])
@@ -47,7 +48,9 @@ class Delimited:
             if last_line.count('"') % 2 or f'{self.delimiter} "' in text:
                 return None
         cells = split_cells(text, self.delimiter, self._width)
-        if cells is None:
+        if cells is None or (
+            self._may_start_oddly(cells[0]) and self._irregular.search("\n" + text)
+        ):
             return None
         cells, beyond = cells[: len(self.names)], cells[len(self.names) :]
         if any(column.null_count < len(column) for column in beyond):
@@ -55,6 +58,15 @@ class Delimited:
         if all(column.null_count for column in cells[1:]):  # there may be a row of empty cells
             return None
         return cells
+
+    def _may_start_oddly(self, first: pa.Array) -> bool:
+        """False for the usual block, whose lines all start with a digit or a minus sign."""
+        if first.null_count or re.match("[-0-9]", "".join(self._header[:1])):
+            return True
+        _, offsets, characters = first.buffers()
+        starts = np.frombuffer(offsets, np.int32, len(first))
+        initials = np.frombuffer(characters, np.uint8)[starts]
+        return bool(((initials < ord("-")) | (initials > ord("9"))).any())
 
     def _parse_by_row(self, text: str, line: int) -> tuple[Block, int]:
         lines = [part + "\n" for part in text.split("\n")[:-1]]
@@ -115,7 +127,8 @@ def split_cells(text: str, delimiter: str, width: int) -> list[pa.Array] | None:
         )
     except pa.ArrowInvalid:
         return None
-    return from_table(table) if len(table) == text.count("\n") else None
+    lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))  # str.count is far slower
+    return from_table(table) if len(table) == lines else None
 
 
 def _summary_pattern(first_cells: list[str]) -> re.Pattern[str]:

@@ -57,7 +57,8 @@ class Lines:
         chunk = self.source.read()
         self.ended = not chunk
         text = self._unify_line_ends(self._decode(chunk))
-        if len(self.rest) + len(text.partition("\n")[0]) > MAX_LINE:
+        first_end = text.find("\n")
+        if len(self.rest) + (len(text) if first_end < 0 else first_end) > MAX_LINE:
             cause = f"the line is longer than {MAX_LINE:,} characters, which is the limit"
             raise Fault(cause, self.number + self._count)
         text = self.rest + text
