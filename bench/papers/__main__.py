@@ -55,8 +55,9 @@ def select(tasks: list[Task], conditions: list[str]) -> list[Task]:
     for key in {condition.partition("=")[0] for condition in conditions}:
         chosen = [task for task in chosen if key in task and f"{key}={task[key]}" in conditions]
     if not chosen:
-        example = " ".join(f"{key}={value}" for key, value in tasks[0].items())
-        raise SystemExit(f"No task matches --only; the first task is: {example}")
+        values = {key: dict.fromkeys(str(task.get(key)) for task in tasks) for key in tasks[0]}
+        lines = [f"  {key}: {', '.join(each)}" for key, each in values.items()]
+        raise SystemExit("\n".join(["No task matches --only. The keys and values are:", *lines]))
     return chosen
 
 

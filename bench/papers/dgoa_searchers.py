@@ -59,9 +59,10 @@ def report(settings: Settings, results: pd.DataFrame) -> None:
     groups = results.groupby("searcher", sort=False)
     accuracies = results.pivot_table("accuracy", "seed", "searcher", sort=False)
     table = score_table(results, ["searcher"]).join(groups[["loss", "trials_to_converge"]].mean())
-    # Paired, since a seed gives every searcher the same first weights.
-    tests = stats.ttest_rel(accuracies[["dgoa"]], accuracies.drop(columns="dgoa"))
-    table.loc[table.index != "dgoa", ["t", "p"]] = np.transpose([tests.statistic, tests.pvalue])
+    for rival in accuracies.columns.drop("dgoa") if "dgoa" in accuracies else []:
+        # Paired, since a seed gives every searcher the same first weights.
+        test = stats.ttest_rel(accuracies["dgoa"], accuracies[rival], nan_policy="omit")
+        table.loc[rival, ["t", "p"]] = test.statistic, test.pvalue
     print_table("Electricity by row; t is positive where DGOA is the more accurate", table)
     unchanged = results.no_change_accuracy.mean()
     print(f"\nRepeating the last label scores {unchanged:.2f}.")
