@@ -52,7 +52,8 @@ class Encoder:
     def encode(self, X: Any) -> tuple["Encoder", Rows, int]:
         """This encoder with what is new in `X` added, the rows, and how many values are missing."""
         if type(X) is dict:
-            if self.named and not self.empty:
+            settles = self.empty and not all(is_missing(X.get(name)) for name in self.empty)
+            if self.named and not settles:
                 found = core.read_dict_row(X, self.columns, self.levels, len(self.sources))
                 if found:
                     return self, found[0], len(self.columns) - found[1]
