@@ -8,6 +8,9 @@ namespace {
 
 using Array = Eigen::ArrayXd;
 
+// Anything narrower counts as constant, since its square would underflow.
+constexpr double kLeastRange = 1e-150;
+
 // Both parameters have a removable singularity at zero; stepping round it is simpler.
 double off_zero(double value) { return std::copysign(std::max(std::abs(value), 1e-3), value); }
 
@@ -35,7 +38,7 @@ Array unit_range(const Warp& warp, const VectorView& y) {
 
 Warp Warp::spanning(const VectorView& y) {
   const double low = y.minCoeff(), high = y.maxCoeff();
-  if (!(high > low)) return {low, low + std::max(1.0, std::abs(low))};
+  if (!(high - low > kLeastRange)) return {low, low + std::max(1.0, std::abs(low))};
   Vector t = (y.array() - low) / (high - low);
   const Index inward = std::min<Index>(4, t.size() - 1);
   const auto bend_at = [&](Index rank, double end) {

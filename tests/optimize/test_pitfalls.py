@@ -24,12 +24,12 @@ def test_missing_values_are_counted_and_do_no_lasting_harm(rng, method):
     assert np.isfinite(optimizer.predict(X)).all()
 
 
-def test_a_batch_with_no_usable_row_changes_nothing(rng):
+def test_a_row_with_no_outcome_still_tells_the_current_settings(rng):
     optimizer = told(*bowl_rows(rng))
-    before = pickle.dumps(optimizer)
-    assert optimizer.tell(np.ones((2, 3)), [np.nan, None]).skipped == 2
+    assert optimizer.tell([[1, 2, 3], [4, np.nan, 0]], [np.nan, None]).skipped == 2
     assert optimizer.tell([], []).skipped == 0
-    assert pickle.dumps(optimizer) == before
+    assert optimizer.rows_seen == 200
+    assert optimizer.recommend(max_step=0).x.tolist() == [4, 2, 0]
 
 
 @pytest.mark.parametrize(

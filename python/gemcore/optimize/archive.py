@@ -35,7 +35,7 @@ class Elite:
         mean = best.sum(axis=0) / len(best)
         offsets = (best - mean) / math.sqrt(2 * len(best))
         diagonal = np.diag(np.sqrt(np.square(offsets).sum(axis=0)))
-        return cls(mean, np.linalg.qr(np.concatenate([offsets, diagonal]), mode="r"))
+        return cls(mean, np.asarray(np.linalg.qr(np.concatenate([offsets, diagonal]), mode="r")))
 
 
 @stored("optimize.Memory")

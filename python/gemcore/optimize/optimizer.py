@@ -7,8 +7,7 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from gemcore.checkpoint import Saveable, stored
-from gemcore.checks import Floats, as_floats, check_choice, check_seed, check_threads
-from gemcore.frames import named_columns, pick_columns
+from gemcore.checks import Floats, check_choice, check_seed, check_threads
 from gemcore.optimize.advice import advise
 from gemcore.optimize.archive import REGIME_ROWS
 from gemcore.optimize.parameters import METHODS, GemParameters
@@ -23,8 +22,8 @@ from gemcore.optimize.request import (
 from gemcore.optimize.results import Recommendation, Update
 from gemcore.optimize.rows import Rows
 from gemcore.optimize.space import Space
+from gemcore.optimize.targets import as_targets
 from gemcore.optimize.tracker import Tracker
-from gemcore.optimize.variables import LARGEST_VALUE
 from gemcore.threads import thread_count
 
 _LEAST_STEP_ROWS = 50
@@ -69,6 +68,7 @@ class StreamOptimizer(Saveable):
     _space: Space
     _outcomes: list[Hashable]
     _seen: Floats
+    _latest: Floats
     _tracker: Tracker
 
     def __init__(
@@ -89,7 +89,7 @@ class StreamOptimizer(Saveable):
         self.threads = check_threads(threads)
         self._space = Space.declared(bounds)
         self._outcomes = []
-        self._seen = np.empty((2, 0))
+        self._seen, self._latest = np.empty((2, 0)), np.empty(0)
         nothing = Rows.from_log(np.empty((0, 0)), np.empty((0, 1)))
         self._tracker = Tracker(parameters or METHODS[method], method == "auto", nothing, [None])
 
@@ -116,16 +116,19 @@ class StreamOptimizer(Saveable):
             Other logged outcomes by name, on which `recommend` can put limits.
         """
         first = not self.rows_seen
-        targets, names = self._targets(y, outcomes, first)
+        targets, names = as_targets(y, self._sign, outcomes, None if first else self._outcomes)
         space = self._space.meeting(X, context, len(targets), first)
         x = space.encode(X, context, len(targets))
         if len(x) != len(targets):
             raise ValueError(f"X has {len(x)} rows, but y has {len(targets)}")
+        latest = _carried_forward(self._latest, x)
         usable = ~np.isnan(targets[:, 0])
         skipped = len(x) - int(usable.sum())
         if skipped:
             x, targets = x[usable], targets[usable]
         if not len(x):
+            if len(latest) == len(self._latest):
+                self._latest = latest
             return Update(False, 0.0, self._tracker.number, False, skipped, 0)
 
         seen = np.zeros((2, space.width)) if not first else np.full((2, space.width), np.nan)
@@ -142,7 +145,10 @@ class StreamOptimizer(Saveable):
             seed = self._seed_at(tracker.clock)
             found = tracker.absorb(Rows.from_log(x[step], targets[step]), box, seed, self._threads)
             severity, recalled, done = max(severity, found[0]), recalled or found[1], step.stop
-        vars(self).update(_space=space, _outcomes=names, _seen=seen, _tracker=tracker)
+        # In one step, so that Ctrl-C cannot come between the fields.
+        vars(self).update(
+            _space=space, _outcomes=names, _seen=seen, _latest=latest, _tracker=tracker
+        )
         recalled = recalled and tracker.twin is not None
         return Update(severity > 0, severity, tracker.number, recalled, skipped, space.missing(x))
 
@@ -161,14 +167,14 @@ class StreamOptimizer(Saveable):
         Parameters
         ----------
         context : one row, optional
-            The conditions to recommend for; by default, those of the last row.
+            The conditions to recommend for; by default, the last that were logged.
         constraints : function or list of functions
             Each takes the settings (a dict if they have names, else an array) and allows them by
             returning a number that is at most 0, or True.
         limits : dict, optional
             `(low, high)` for outcomes given to `tell`, with None for an open end.
         current : one row, optional
-            The settings that `max_step` is measured from; by default, those of the last row.
+            The settings that `max_step` is measured from; by default, the last that were logged.
         max_step : number, list or dict, optional
             How far each setting may move. 0 holds a setting, also a categorical one.
         extrapolate : bool
@@ -180,7 +186,7 @@ class StreamOptimizer(Saveable):
             If no settings meet all that was asked.
         """
         space, tracker, objective = self._space, self._tracker, self._tracker.objective
-        point = tracker.rows.x[0]
+        point = self._latest
         if context is not None:
             point = space.with_context(point[None], context)[0]
         if current is not None:
@@ -245,29 +251,12 @@ class StreamOptimizer(Saveable):
         """Seeds follow from the count of rows, so there is no random state for a read to change."""
         return (self.seed * 0x9E3779B97F4A7C15 + clock) % 2**64
 
-    def _targets(self, y: Any, outcomes: Any, first: bool) -> tuple[Floats, list[Hashable]]:
-        """A column for the objective, turned to be minimised, and one for each other outcome."""
-        objective = np.atleast_1d(as_floats("y", y))
-        if objective.shape[1:] not in ((), (1,)):
-            raise ValueError(f"y has shape {objective.shape}; it must have one value per row")
-        columns = {} if outcomes is None else named_columns("outcomes", outcomes)
-        if columns is None:
-            raise TypeError("outcomes must be a data frame or a dict of columns")
-        names = list(columns) if first else self._outcomes
-        if columns and not names:
-            raise ValueError("outcomes were given, but the model's first rows had none")
-        targets = np.full((len(objective), 1 + len(names)), np.nan)
-        targets[:, 0] = self._sign * objective.ravel()
-        for position, values in enumerate(
-            pick_columns("outcomes", columns, names if columns else [])
-        ):
-            if len(values) != len(targets):
-                raise ValueError(f"outcomes has {len(values)} rows, but y has {len(targets)}")
-            targets[:, 1 + position] = as_floats("outcomes", values[:, None], names[position:])[
-                :, 0
-            ]
-        too_large = np.abs(targets) > LARGEST_VALUE
-        if too_large.any():
-            row, column = np.argwhere(too_large)[0]
-            raise ValueError(f"{['y', *names][column]} is beyond ±{LARGEST_VALUE} at row {row}")
-        return targets, names
+
+def _carried_forward(latest: Floats, x: Floats) -> Floats:
+    """The last value of each column that is not missing, in `x` or else in `latest`."""
+    if len(x) and not np.isnan(x[-1]).any():
+        return np.array(x[-1])
+    earlier = np.full(x.shape[1], 0.0 if len(latest) else np.nan)  # new categories were off
+    earlier[: len(latest)] = latest
+    rows = np.vstack([earlier, x])[::-1]
+    return np.asarray(rows[np.isnan(rows).argmin(axis=0), np.arange(x.shape[1])])

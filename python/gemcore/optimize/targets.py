@@ -1,0 +1,40 @@
+"""The objective and the other logged outcomes, as one matrix."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from gemcore.checks import Floats, as_floats
+from gemcore.frames import named_columns, pick_columns
+from gemcore.optimize.variables import LARGEST_VALUE
+
+
+def as_targets(
+    y: Any, sign: int, outcomes: Any, known: list[Hashable] | None
+) -> tuple[Floats, list[Hashable]]:
+    """A column for `sign` × `y` and one for each outcome, with the outcomes' names.
+
+    The first rows, for which no names are `known`, decide which outcomes there are.
+    """
+    objective = np.atleast_1d(as_floats("y", y))
+    if objective.shape[1:] not in ((), (1,)):
+        raise ValueError(f"y has shape {objective.shape}; it must have one value per row")
+    columns = {} if outcomes is None else named_columns("outcomes", outcomes)
+    if columns is None:
+        raise TypeError("outcomes must be a data frame or a dict of columns")
+    names = list(columns) if known is None else known
+    if columns and not names:
+        raise ValueError("outcomes were given, but the model's first rows had none")
+    targets = np.full((len(objective), 1 + len(names)), np.nan)
+    targets[:, 0] = sign * objective.ravel()
+    if columns:
+        values = np.column_stack(pick_columns("outcomes", columns, names))
+        if len(values) != len(targets):
+            raise ValueError(f"outcomes has {len(values)} rows, but y has {len(targets)}")
+        targets[:, 1:] = as_floats("outcomes", values, names)
+    too_large = np.abs(targets) > LARGEST_VALUE
+    if too_large.any():
+        row, column = np.argwhere(too_large)[0]
+        raise ValueError(f"{['y', *names][column]} is beyond ±{LARGEST_VALUE} at row {row}")
+    return targets, names

@@ -1,0 +1,150 @@
+"""What every model promises."""
+
+import copy
+import pickle
+import tracemalloc
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from gemcore import GemParameters, StreamClassifier, StreamOptimizer, load
+from gemcore.problems import DriftingClasses
+
+
+@dataclass
+class Kind:
+    new: Callable
+    batches: Callable
+    learn: Callable
+    read: Callable
+
+    def trained(self, batches, model=None, **options):
+        model = model or self.new(**{"seed": 0} | options)
+        for X, y in batches:
+            self.learn(model, X, y)
+        return model
+
+
+def plant_batches(count):
+    rng = np.random.default_rng(0)
+    for batch in range(count):
+        if batch % 3 == 0:
+            optimum = rng.uniform(-3, 3, 4)
+        X = rng.uniform(-5, 5, (120, 4))
+        yield X, ((X - optimum) ** 2).sum(axis=1) + rng.normal(size=120)
+
+
+def optimizer(method):
+    def new(**options):
+        return StreamOptimizer(method=method, parameters=GemParameters(archive_size=2), **options)
+
+    def read(model, X):
+        return np.concatenate([model.recommend().x, *model.predict(X, return_std=True)])
+
+    return Kind(new, plant_batches, StreamOptimizer.tell, read)
+
+
+def classifier(method):
+    return Kind(
+        lambda **options: StreamClassifier(method=method, **options),
+        lambda count: DriftingClasses(4, 3, period=1500, seed=0).batches(count * 400, 400),
+        StreamClassifier.test_then_train,
+        StreamClassifier.predict_proba,
+    )
+
+
+KINDS = {
+    "optimizer": optimizer("auto"),
+    "gem-ea": optimizer("gem-ea"),
+    "classifier": classifier("auto"),
+    "dgoa": classifier("dgoa"),
+}
+
+
+@pytest.fixture(params=KINDS)
+def kind(request):
+    return KINDS[request.param]
+
+
+@pytest.fixture
+def batches(kind):
+    return list(kind.batches(8))
+
+
+@pytest.fixture
+def answers(kind, batches):
+    return lambda model: kind.read(model, batches[0][0]).tolist()
+
+
+def test_the_seed_decides_the_result(kind, batches, answers):
+    first, again, other = (answers(kind.trained(batches, seed=seed)) for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_threads_change_nothing(kind, batches):
+    many = np.random.default_rng(0).normal(size=(5000, 4))
+    one, two = (kind.read(kind.trained(batches, threads=count), many) for count in (1, 2))
+    np.testing.assert_array_equal(one, two)
+
+
+@pytest.mark.parametrize("stop", [0, 5])
+@pytest.mark.parametrize("way", ["file", "pickle", "copy"])
+def test_a_resumed_run_equals_an_unbroken_one(kind, batches, answers, way, stop, tmp_path):
+    model = kind.trained(batches[:stop])
+    if way == "file":
+        model.save(tmp_path / "model.gem")
+        resumed = load(tmp_path / "model.gem")
+    else:
+        resumed = pickle.loads(pickle.dumps(model)) if way == "pickle" else copy.deepcopy(model)
+    assert answers(kind.trained(batches[stop:], resumed)) == answers(kind.trained(batches))
+
+
+def test_reads_change_nothing(kind, batches, answers):
+    model = kind.new(seed=0)
+    for batch in batches:
+        answers(kind.trained([batch], model))
+    assert answers(model) == answers(kind.trained(batches))
+
+
+def test_inputs_are_neither_changed_nor_kept(kind, batches, answers):
+    model = kind.new(seed=0)
+    for X, y in batches:
+        own_X, own_y = X.copy(), y.copy()
+        kind.learn(model, own_X, own_y)
+        kind.read(model, own_X)
+        assert (own_X == X).all()
+        assert (own_y == y).all()
+        own_X[:], own_y[:] = 0, 0
+    assert answers(model) == answers(kind.trained(batches))
+
+
+def test_the_layout_of_an_array_changes_nothing(kind, batches, answers):
+    awkward = [(np.asfortranarray(X), np.repeat(y, 2)[::2]) for X, y in batches]
+    for X, y in awkward:
+        X.flags.writeable = y.flags.writeable = False
+    assert answers(kind.trained(awkward)) == answers(kind.trained(batches))
+
+
+@pytest.mark.parametrize("fault", ["infinity", "columns", "rows"])
+def test_a_failed_call_changes_nothing(kind, batches, answers, fault):
+    model, (X, y) = kind.trained(batches[:4]), batches[4]
+    late_infinity = np.vstack([X[:-1], [0, np.inf, 0, 0]])
+    with pytest.raises(ValueError, match=r"X|rows"):
+        kind.learn(model, {"infinity": late_infinity, "columns": X[:, :3], "rows": X[1:]}[fault], y)
+    assert answers(kind.trained(batches[4:], model)) == answers(kind.trained(batches))
+
+
+def test_memory_is_bounded(kind):
+    model, held = kind.new(seed=0), []
+    tracemalloc.start()
+    try:
+        for X, y in kind.batches(90):
+            kind.learn(model, X, y)
+            held.append(len(pickle.dumps(model)))
+        leaked = tracemalloc.get_traced_memory()[0] - held[-1]
+    finally:
+        tracemalloc.stop()
+    assert max(held[60:]) < 1.05 * max(held[:30])
+    assert leaked < 3e6

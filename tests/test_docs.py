@@ -1,0 +1,54 @@
+"""The examples in the manual and in docstrings run, and the manual's links lead somewhere."""
+
+import doctest
+import importlib
+import os
+import pkgutil
+import re
+from pathlib import Path
+
+import pytest
+
+import gemcore
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = re.compile(r"(<!-- needs-data -->\n)?```python\n(.*?)```", re.DOTALL)
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if EXAMPLE.search(text_of(p))], ids=lambda p: p.name
+)
+def test_examples_run(page, tmp_path, monkeypatch):
+    """Those that read a real log run only if GEMCORE_DATA names the folder of data files."""
+    data = os.environ.get("GEMCORE_DATA")
+    for file in Path(data).resolve().iterdir() if data else ():
+        (tmp_path / file.name).symlink_to(file)
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "example"}
+    for needs_data, code in EXAMPLE.findall(text_of(page)):
+        if data or not needs_data:
+            exec(compile(code, page.name, "exec"), namespace)
+
+
+def test_docstring_examples_give_what_they_show():
+    names = (module.name for module in pkgutil.walk_packages(gemcore.__path__, "gemcore."))
+    results = [doctest.testmod(importlib.import_module(name)) for name in names if "._" not in name]
+    assert sum(result.attempted for result in results) > 0
+    assert sum(result.failed for result in results) == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(
+        r"\]\((?!http)([^)#]*)#?([^)]*)\)", EXAMPLE.sub("", text_of(page))
+    ):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text_of(target).lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
