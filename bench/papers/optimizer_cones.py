@@ -28,4 +28,4 @@ def report(settings: Settings, results: pd.DataFrame) -> None:
     runs = optimizing.by_name(results)
     errors = optimizing.means(runs, ["dimension", "shape"], "tracking")
     print_table(f"Tracking error, mean of {runs.seed.nunique()} runs", errors)
-    print_table("Geometric means over the shapes", optimizing.tracking_table(errors, ["dimension"]))
+    print_table("Over the shapes", optimizing.tracking_table(errors, "dimension"))

@@ -22,7 +22,7 @@ def report(settings: Settings, results: pd.DataFrame) -> None:
     runs = optimizing.by_name(results)
     errors = optimizing.means(runs, optimizing.INSTANCE, "tracking")
     print_table(f"Tracking error, mean of {runs.seed.nunique()} runs", errors)
-    print_table("Geometric means over the drifts", optimizing.tracking_table(errors, ["function"]))
+    print_table("Over the drifts", optimizing.tracking_table(errors, "function"))
     for method in optimizing.METHODS:
         own = runs[runs.name == method]
         sudden = own[own.drift == "D3"].groupby("function").sum(numeric_only=True)

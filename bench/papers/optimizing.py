@@ -88,17 +88,13 @@ def ratio_to_paper(errors: pd.Series) -> float:
     return paper_ratio(errors, PUBLISHED["GeM-EA"].loc[errors.index])
 
 
-def tracking_table(errors: pd.DataFrame, function: list[str]) -> pd.DataFrame:
-    """Geometric means of the instances' errors by `function` and over all, with our two ratios."""
-    best_rival = errors[["gem-ea", "elite mean"]].min(axis=1)
-    errors = errors.assign(
-        **{
-            "auto / gem-ea": errors.auto / errors["gem-ea"],
-            "auto / better": errors.auto / best_rival,
-        }
+def tracking_table(errors: pd.DataFrame, level: str) -> pd.DataFrame:
+    """Mean errors by `level`, with geometric means of the default's ratios and the worst ratio."""
+    better = errors[["gem-ea", "elite mean"]].min(axis=1)
+    ratios = pd.DataFrame(
+        {"÷ gem-ea": errors.auto / errors["gem-ea"], "÷ better": errors.auto / better}
     )
-    groups = errors.groupby(function)
-    table = groups.agg(geometric_mean).assign(worst=groups["auto / better"].max())
-    table.index = [" ".join(map(str, np.atleast_1d(key))) for key in table.index]
-    table.loc["all"] = [*errors.agg(geometric_mean), table.worst.max()]
-    return table
+    groups = ratios.groupby(level)
+    summary = groups.agg(geometric_mean).assign(worst=groups["÷ better"].max())
+    summary.loc["all"] = [*ratios.agg(geometric_mean), summary.worst.max()]
+    return errors.groupby(level).mean().reindex(summary.index).join(summary)
