@@ -79,6 +79,8 @@ def as_floats(name: str, values: Any, columns: Sequence[object] | None = None) -
         raise ValueError(f"{name} has rows of different lengths") from None
     if cells.dtype.kind in "biuf":
         floats = np.asarray(cells, dtype=np.float64, order="C")
+        if not floats.flags.aligned:  # as from a network buffer; the core may not read it
+            floats = floats.copy()
     elif cells.dtype.kind in "OUST":
         floats = _convert_cells(name, cells, columns)
     else:

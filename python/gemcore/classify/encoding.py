@@ -75,7 +75,7 @@ class Encoder:
             except ValueError:
                 return None
         rows: Floats = X[None] if X.ndim == 1 else X
-        if rows.shape[1:] != (len(self.sources),):
+        if rows.shape[1:] != (len(self.sources),) or not rows.flags.aligned:
             return None
         return np.ascontiguousarray(rows, np.float64) if rows.dtype.kind in "fiub" else None
 
