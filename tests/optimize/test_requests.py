@@ -90,6 +90,21 @@ def test_a_limit_on_another_outcome(plant):
     np.testing.assert_allclose(best.x, [0, -3, 1], atol=0.3)
 
 
+def test_a_limit_far_out_in_a_skewed_outcome_is_easily_met(rng):
+    X, y = bowl_rows(rng, 300)
+    smoke = 1 / (0.1 + np.abs(rng.normal(1, 0.35, 300)))
+    optimizer = told(X, y, NAMED, outcomes={"smoke": smoke})
+    best = optimizer.recommend(limits={"smoke": (None, smoke.max())})
+    np.testing.assert_allclose(best.x, OPTIMUM, atol=0.05)
+
+
+def test_a_limit_that_only_unlogged_settings_meet_is_infeasible(rng):
+    X = rng.uniform(0, 5, 200)[:, None] + rng.normal(0, 0.1, (200, 2))
+    optimizer = told(X, X[:, 0], None, outcomes={"gap": X[:, 0] - X[:, 1]})
+    with pytest.raises(InfeasibleError, match="unlike any logged row meet the limit on gap"):
+        optimizer.recommend(limits={"gap": (2, None)})
+
+
 def test_drift_in_a_limited_outcome_alone_is_followed(rng):
     optimizer = StreamOptimizer(NAMED, seed=0)
     for level in 10, 12:

@@ -37,7 +37,11 @@ def advise(
         raise InfeasibleError(_what_failed(request, goal, trace[-1:]))
     # Without conditions, the point nearest to support is the answer, as when a step is limited.
     if violation > _UNSUPPORTED and (limits or request.constraints):
-        raise InfeasibleError("only settings unlike any logged row meet the limits and constraints")
+        conditions = [f"the limit on {limit.name}" for limit in request.limits]
+        conditions += ["the constraints"] if request.constraints else []
+        raise InfeasibleError(
+            f"only settings unlike any logged row meet {' and '.join(conditions)}"
+        )
     return best, trace
 
 
@@ -45,12 +49,22 @@ def _with_margin(limit: Limit, outcome: Forecaster | None) -> tuple[Blend, float
     """The best point usually lies on a limit, where half of the model's errors would break it."""
     if outcome is None:
         raise ValueError(f"no row so far has a value for {limit.name!r}, so it cannot be limited")
-    ends = [limit.low, limit.high]
-    for side, end in enumerate(ends):
-        if math.isfinite(end):
-            margin = _LIMIT_MARGIN * outcome.doubt(np.array([end])) + 1e-12 * abs(end)
-            ends[side] += (1 - 2 * side) * min(margin, (limit.high - limit.low) / 4)
-    return outcome.surrogate.blend, ends[0], ends[1]
+    most = (limit.high - limit.low) / 4
+    low = limit.low + min(_margin(outcome, limit.low, inward=1), most)
+    high = limit.high - min(_margin(outcome, limit.high, inward=-1), most)
+    return outcome.surrogate.blend, low, high
+
+
+def _margin(outcome: Forecaster, end: float, inward: int) -> float:
+    """The least distance from `end` that covers the model's error there.
+
+    The error at the end itself can be far larger, as in the tail of a skewed outcome.
+    """
+    if math.isinf(end):
+        return 0.0
+    margins = _LIMIT_MARGIN * outcome.doubt(np.array([end])) * 0.9 ** np.arange(100)
+    enough = margins >= _LIMIT_MARGIN * outcome.doubt(end + inward * margins)
+    return float(margins[enough].min(initial=margins[0])) + 1e-12 * abs(end)
 
 
 def _what_failed(request: Request, goal: Goal, nearest: Floats) -> str:

@@ -52,7 +52,7 @@ def cautious_plan(
         merit = objective.predict(candidates)
     best = merit.argsort()[: round(2 * math.sqrt(len(merit)))]
     anchor = candidates[best].mean(axis=0)
-    pull = _PULL * objective.doubt(merit[best]) * _precision(x, box)
+    pull = _PULL * objective.doubt(merit[best]).mean() * _precision(x, box)
     goal = replace(
         goal, objective=committee.cautious_blend, supports=supports, anchor=anchor, pull=pull
     )

@@ -65,11 +65,11 @@ class Forecaster:
             return self.stand_in
         return (self.record.errors * self.record.spreads)[-_TYPICAL_ROWS:]
 
-    def doubt(self, y: Floats) -> float:
-        """The usual error of the model itself, noise aside, where the outcome is about `y`."""
+    def doubt(self, y: Floats) -> Floats:
+        """The usual error of the model itself, noise aside, where the outcome is `y`."""
         errors = self.typical_errors()
         median = size_quantile(errors, 0.5) if len(errors) else 1.0
-        return float(median * self.surrogate.own_share * self.surrogate.blend.unit_at(y).mean())
+        return median * self.surrogate.own_share * self.surrogate.blend.unit_at(y)
 
     def tested(
         self, x: Floats, y: Floats, numbers: Ints, unseen: Bools, threads: int
