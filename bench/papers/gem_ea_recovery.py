@@ -43,5 +43,6 @@ def report(settings: Settings, results: pd.DataFrame) -> None:
                 "after the last batch": last[-1],
             }
         axes.set(xlabel="environment (4 batches of 50 generations each)", ylabel="error")
+        axes.set_ylim(0.01, 200)  # an exact fit would stretch the scale down to rounding error
         axes.legend(ncols=2)
     print_table("Error in the first batch after a change", pd.DataFrame(table).T)
