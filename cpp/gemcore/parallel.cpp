@@ -24,6 +24,7 @@ constexpr auto kInterruptInterval = std::chrono::milliseconds(20);
 
 void (*interrupt_handler)() = nullptr;
 thread_local bool is_worker = false;
+[[maybe_unused]] bool pool_is_lost = false;
 
 // Narrow Gaussians and decaying momenta produce subnormals, which are slow and carry nothing.
 class FlushSubnormals {
@@ -41,7 +42,7 @@ class FlushSubnormals {
 
 int thread_limit() {
 #ifdef _OPENMP
-  return omp_in_parallel() ? 1 : omp_get_max_threads();
+  return pool_is_lost || omp_in_parallel() ? 1 : omp_get_max_threads();
 #else
   return 1;
 #endif
@@ -87,9 +88,14 @@ void check_interrupt() {
 
 void initialise_runtime(void (*handler)()) {
   interrupt_handler = handler;
-#if defined(_OPENMP) && !defined(_WIN32) && !defined(__clang__)
-  // A child of fork() would wait for ever on GCC's thread pool; LLVM's runtime resets itself.
+#if defined(_OPENMP) && !defined(_WIN32)
+  // A child of fork() would wait for ever on its parent's thread pool. GCC's pool can be shut down
+  // beforehand; with LLVM's, the child keeps to one thread.
+#ifdef __clang__
+  pthread_atfork(nullptr, nullptr, [] { pool_is_lost = true; });
+#else
   pthread_atfork([] { omp_pause_resource_all(omp_pause_hard); }, nullptr, nullptr);
+#endif
 #endif
 }
 
