@@ -41,7 +41,8 @@ foreach(level IN LISTS GEMCORE_LEVELS)
   target_compile_definitions(${numerics} PUBLIC EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
   target_link_libraries(${numerics} PUBLIC Eigen3::Eigen $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
   if(NOT MSVC)
-    target_compile_options(${numerics} PUBLIC -Wall -Wextra -fno-math-errno -fno-trapping-math)
+    target_compile_options(${numerics} PUBLIC -Wall -Wextra -fno-math-errno -fno-trapping-math
+                           -fopenmp-simd)
   endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # GCC 12 warns about its own AVX-512 headers.

@@ -9,8 +9,8 @@ namespace {
 
 Box box_from(const py::object& object) {
   Box box{vector_field(object, "lower"), vector_field(object, "upper"),
-          object.attr("integers").cast<std::vector<Index>>(),
-          object.attr("categories").cast<std::vector<std::vector<Index>>>()};
+          field(object, "integers").cast<std::vector<Index>>(),
+          field(object, "categories").cast<std::vector<std::vector<Index>>>()};
   const Index d = box.lower.size();
   require(d > 0 && box.upper.size() == d, "lower and upper must have one value per column");
   const auto is_column = [&](Index j) { return j >= 0 && j < d; };
@@ -24,38 +24,29 @@ Box box_from(const py::object& object) {
 
 Support support_from(py::handle object, Index d) {
   Support support{vector_field(object, "shift"), matrix_field(object, "whitening"),
-                  matrix_field(object, "rows"), object.attr("radius").cast<double>()};
+                  matrix_field(object, "rows"), field(object, "radius").cast<double>()};
   require(support.shift.size() == d && support.whitening.rows() == d &&
               support.rows.cols() == support.whitening.cols(),
           "the parts of the support disagree in shape");
   return support;
 }
 
-Blend blend_from(const py::object& object, Index d) {
-  Blend blend{{}, vector_field(object, "weights")};
-  for (const py::handle member : object.attr("members"))
-    blend.members.push_back(surface_from(member, d));
-  require(!blend.members.empty() && blend.weights.size() == std::ssize(blend.members),
-          "a blend needs members, and a weight for each");
-  return blend;
-}
-
 Goal goal_from(py::handle object, Index d) {
   Goal goal;
-  goal.objective = blend_from(object.attr("objective"), d);
+  goal.objective = blend_from(field(object, "objective"), d);
   goal.anchor = vector_field(object, "anchor");
   goal.pull = vector_field(object, "pull");
 
   require(goal.pull.size() <= d && goal.anchor.size() == goal.pull.size(),
           "anchor and pull must have one value per column");
-  for (const py::handle limit : object.attr("limits")) {
+  for (const py::handle limit : field(object, "limits")) {
     const auto [outcome, low, high] = limit.cast<std::tuple<py::object, double, double>>();
     goal.limits.push_back({blend_from(outcome, d), low, high});
   }
-  for (const py::handle support : object.attr("supports"))
+  for (const py::handle support : field(object, "supports"))
     goal.supports.push_back(support_from(support, d));
   // A borrowed reference: the Python goal outlives the search.
-  if (const py::handle function = object.attr("constraints"); !function.is_none()) {
+  if (const py::handle function = field(object, "constraints"); !function.is_none()) {
     goal.constraints = [function](const Matrix& points) {
       const py::gil_scoped_acquire gil;
       Vector broken = function(points).cast<Vector>();

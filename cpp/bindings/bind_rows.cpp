@@ -59,10 +59,17 @@ Index count_missing(py::handle any_values) {
   return count_missing_values({values.data(), static_cast<std::size_t>(values.size())});
 }
 
+// Ignores NaN.
+double largest_size(py::handle any_values) {
+  const auto values = as_array<double>(any_values);
+  return largest_magnitude({values.data(), static_cast<std::size_t>(values.size())});
+}
+
 }  // namespace
 
 void bind_rows(py::module_& module) {
   module.def("read_dict_row", &read_dict_row, "row"_a, "columns"_a, "levels"_a, "width"_a);
+  module.def("largest_size", &largest_size, "values"_a);
   module.def("count_missing", &count_missing, "values"_a);
 }
 

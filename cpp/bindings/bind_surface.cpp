@@ -1,12 +1,13 @@
+#include <unordered_map>
+
+#include "bindings/arrays.hpp"
 #include "bindings/surfaces.hpp"
 
 namespace gemcore {
 namespace {
 
-using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
-
-Doubles array_field(py::handle object, const char* name, int dimensions) {
-  Doubles array(object.attr(name));
+Array<double> array_field(py::handle object, const char* name, int dimensions) {
+  const Array<double> array = as_array<double>(field(object, name));
   require(array.ndim() == dimensions, "a stored array has the wrong number of dimensions");
   return array;
 }
@@ -17,13 +18,21 @@ bool absent_or(const Matrix& part, Index columns) {
 
 }  // namespace
 
+py::object field(py::handle object, const char* literal) {
+  // Python would otherwise make and hash the name on every call. The GIL guards the table.
+  static std::unordered_map<const char*, py::handle> names;
+  py::handle& name = names[literal];
+  if (!name) name = PyUnicode_InternFromString(literal);
+  return py::getattr(object, name);
+}
+
 Vector vector_field(py::handle object, const char* name) {
-  const Doubles array = array_field(object, name, 1);
+  const Array<double> array = array_field(object, name, 1);
   return Eigen::Map<const Vector>(array.data(), array.shape(0));
 }
 
 Matrix matrix_field(py::handle object, const char* name) {
-  const Doubles array = array_field(object, name, 2);
+  const Array<double> array = array_field(object, name, 2);
   return Eigen::Map<const Matrix>(array.data(), array.shape(0), array.shape(1));
 }
 
@@ -39,7 +48,7 @@ Vector numbers_of(const Warp& warp) {
 Surface surface_from(py::handle object, Index columns) {
   Surface s{{vector_field(object, "shift"), vector_field(object, "scale")},
             warp_from(vector_field(object, "warp")),
-            object.attr("offset").cast<double>(),
+            field(object, "offset").cast<double>(),
             vector_field(object, "metric"),
             matrix_field(object, "centres"),
             vector_field(object, "sharpness"),
@@ -62,6 +71,15 @@ std::optional<Surface> optional_surface_from(py::handle object, Index columns) {
   return surface_from(object, columns);
 }
 
+Blend blend_from(py::handle object, Index d) {
+  Blend blend{{}, vector_field(object, "weights")};
+  for (const py::handle member : field(object, "members"))
+    blend.members.push_back(surface_from(member, d));
+  require(!blend.members.empty() && blend.weights.size() == std::ssize(blend.members),
+          "a blend needs members, and a weight for each");
+  return blend;
+}
+
 Fields fields_of(const Surface& s) {
   return py::dict("shift"_a = s.scaling.shift, "scale"_a = s.scaling.scale,
                   "warp"_a = numbers_of(s.warp), "offset"_a = s.offset, "metric"_a = s.metric,
@@ -82,6 +100,17 @@ void bind_surface(py::module_& module) {
       },
       "surfaces"_a, "x"_a, "threads"_a);
   module.def(
+      "evaluate_blend",
+      [](py::handle object, py::handle any_x, int threads) {
+        const Array<double> x = as_array<double>(any_x);
+        require(x.ndim() == 2, "x must be a matrix");
+        const Blend blend = blend_from(object, x.shape(1));
+        const Eigen::Map<const Matrix> rows(x.data(), x.shape(0), x.shape(1));
+        const Vector y = without_gil([&] { return blend.evaluate(rows, threads); });
+        return Array<double>(y.size(), y.data());
+      },
+      "blend"_a, "x"_a, "threads"_a);
+  module.def(
       "standardised", [](const MatrixView& x) { return InputScaling::standardising(x).apply(x); },
       "x"_a);
   module.def(
@@ -92,7 +121,7 @@ void bind_surface(py::module_& module) {
       "nearest_distances",
       [](const MatrixView& points, const MatrixView& rows, bool skip_equal) -> Vector {
         require(points.cols() == rows.cols(), "points and rows must have the same columns");
-        return nearest_rows(points, rows, skip_equal).squared_distance.cwiseSqrt();
+        return nearest_distances(points, rows, skip_equal);
       },
       "points"_a, "rows"_a, "skip_equal"_a, WithoutGil());
 }

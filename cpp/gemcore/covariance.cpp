@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "gemcore/exponential.hpp"
+#include "gemcore/linalg.hpp"
 #include "gemcore/surface.hpp"
 
 namespace gemcore {
@@ -12,76 +13,87 @@ constexpr double kWanderRows = 10;
 // With these, the powers of a uniform input are centred and of about unit variance.
 constexpr double kCubeScale = 0.5, kFourthScale = 0.4, kFourthMean = 1.8;
 
-using Lanes = Eigen::Array<double, kPartLanes, 1>;
-
-template <class Array>
-auto lanes(Array& array, Index row, Index column) {
-  return Lanes::Map(array.data() + row * array.cols() + column);
-}
+// The features come in runs of one per input, and end with the sum of the squares.
+enum Run : Index { kStretchedRun, kLinearRun, kSquaresRun, kCubesRun, kFourthsRun, kRuns };
 
 }  // namespace
 
-Features::Features(const MatrixView& u, const VectorView& metric) {
-  const double share = 1 / std::sqrt(static_cast<double>(u.cols()));
-  Array values = Array::Zero(u.cols(), padded(u.rows()));
-  values.leftCols(u.rows()) = u.transpose();
-  const Array near = values.max(-kPowerReach).min(kPowerReach);
-  linear = share * values;
-  stretched = values.colwise() * metric.array();
-  squares = share * (values.square() - 1);
-  cubes = share * kCubeScale * near.cube();
-  fourths = share * kFourthScale * (near.square().square() - kFourthMean);
-  round = squares.colwise().sum();
-}
-
-void landscape_parts(const Features& a, Index i, const Features& b, Index count, PartRows& parts) {
-  for (Index first = 0; first < count; first += kPartLanes) {
-    Lanes distance = Lanes::Zero(), linear = distance, squares = distance, higher = distance;
-    for (Index j = 0; j < a.linear.rows(); ++j) {
-      distance += (lanes(b.stretched, j, first) - a.stretched(j, i)).square();
-      linear += a.linear(j, i) * lanes(b.linear, j, first);
-      squares += a.squares(j, i) * lanes(b.squares, j, first);
-      higher +=
-          a.cubes(j, i) * lanes(b.cubes, j, first) + a.fourths(j, i) * lanes(b.fourths, j, first);
-    }
-    lanes(parts, kGaussian, first) = exp_nonpositive(Lanes(-0.5 * distance));
-    lanes(parts, kLinear, first) = linear;
-    lanes(parts, kRound, first) = a.round[i] * lanes(b.round, 0, first);
-    lanes(parts, kSquares, first) = squares;
-    lanes(parts, kHigher, first) = higher;
-    lanes(parts, kCross, first) = linear.square();
-  }
-}
-
-void history_parts(const Vector& age, Index i, PartRows& parts) {
-  const Index count = i + 1;
-  for (Index first = 0; first < count; first += kPartLanes) {
-    const Lanes younger = lanes(age, first, 0).min(age[i]);
-    lanes(parts, kLevelDrift, first) = younger * (1 / kDriftRows);
-    lanes(parts, kWander, first) = exp_nonpositive(Lanes((younger - age[i]) * (1 / kWanderRows)));
-  }
-  parts.row(kShapeDrift).head(count) =
-      parts.row(kLevelDrift).head(count) * shape_change(parts, count);
-}
-
-Polynomial polynomial_mean(const Features& points, const Vector& variances,
-                           const Vector& row_weights) {
-  const Index d = points.linear.rows();
-  Vector weights = Vector::Zero(points.linear.cols());
-  weights.head(row_weights.size()) = row_weights;
+Features::Features(const MatrixView& u, const VectorView& metric)
+    : dimension(u.cols()), values(padded(u.rows()), kRuns * u.cols() + 1) {
+  const Index d = dimension;
   const double share = 1 / std::sqrt(static_cast<double>(d));
-  const auto along = [&](const Features::Array& feature, Part part) -> Vector {
-    return share * variances[part] * (feature.matrix() * weights);
-  };
-  Matrix powers(4, d);
-  powers.row(0) = along(points.linear, kLinear);
-  powers.row(1) = along(points.squares, kSquares).array() +
-                  share * variances[kRound] * points.round.matrix().dot(weights);
-  powers.row(2) = kCubeScale * along(points.cubes, kHigher);
-  powers.row(3) = kFourthScale * along(points.fourths, kHigher);
+  values.bottomRows(values.rows() - u.rows()).setZero();
+  for (Index i = 0; i < u.rows(); ++i) {
+    double *row = values.row(i).data(), round = 0;
+    for (Index j = 0; j < d; ++j) {
+      const double value = u(i, j), near = std::min(std::max(value, -kPowerReach), kPowerReach);
+      row[kStretchedRun * d + j] = metric[j] * value;
+      row[kLinearRun * d + j] = share * value;
+      round += row[kSquaresRun * d + j] = share * (value * value - 1);
+      row[kCubesRun * d + j] = share * kCubeScale * near * near * near;
+      row[kFourthsRun * d + j] = share * kFourthScale * (near * near * near * near - kFourthMean);
+    }
+    row[kRuns * d] = round;
+  }
+}
 
-  const Matrix weighted = points.linear.matrix() * weights.asDiagonal();
-  Matrix cross = 2 * variances[kCross] / d * (weighted * points.linear.matrix().transpose());
+PointBlock Features::block(Index first) const {
+  PointBlock lanes(kBlockPoints, values.cols());
+  load_block(values, first, lanes);
+  return lanes;
+}
+
+void landscape_parts(const PointBlock& a, const Features& b, Index first, Parts& parts) {
+  const Index d = b.dimension;
+  const auto rows = b.values.middleRows<kTilePoints>(first);
+  const auto fill = [&](Part part, Index start, Index count, auto term) {
+    sums_with_rows(a.middleCols(start, count), rows.middleCols(start, count), term,
+                   [&](Index r, const PerPoint& sum) { parts[part].col(r) = sum; });
+  };
+  fill(kGaussian, kStretchedRun * d, d, kSquaredGap);
+  parts[kGaussian] *= -0.5;
+  exponentiate(parts[kGaussian]);
+  fill(kLinear, kLinearRun * d, d, kProduct);
+  fill(kSquares, kSquaresRun * d, d, kProduct);
+  fill(kHigher, kCubesRun * d, 2 * d, kProduct);
+  fill(kRound, kRuns * d, 1, kProduct);
+  parts[kCross] = parts[kLinear].square();
+}
+
+Ages::Ages(const VectorView& ages) : rows(Eigen::ArrayXd::Zero(padded(ages.size()))) {
+  rows.head(ages.size()) = ages;
+  // Far short of overflow, and far beyond the rows that a regime keeps.
+  growth = (rows / kWanderRows).min(600.0).exp();
+  decay = growth.inverse();
+}
+
+void history_parts(const Ages& ages, Index block_first, Index first, Parts& parts) {
+  const auto lanes = [&](const Eigen::ArrayXd& values) {
+    return values.segment<kBlockPoints>(block_first);
+  };
+  for (Index r = 0; r < kTilePoints; ++r) {
+    const Index j = first + r;
+    parts[kLevelDrift].col(r) = lanes(ages.rows).min(ages.rows[j]) * (1 / kDriftRows);
+    parts[kWander].col(r) =
+        (lanes(ages.growth) * ages.decay[j]).min(lanes(ages.decay) * ages.growth[j]);
+  }
+  parts[kShapeDrift] = parts[kLevelDrift] * shape_change(parts);
+}
+
+Polynomial polynomial_mean(const Features& points, const Vector& variances, const Vector& weights) {
+  const Index d = points.dimension;
+  const auto features = points.values.topRows(weights.size());
+  const Vector totals = features.transpose() * weights / std::sqrt(static_cast<double>(d));
+  const auto along = [&](Run run, Part part) { return variances[part] * totals.segment(run * d, d); };
+  Matrix powers(4, d);
+  powers.row(0) = along(kLinearRun, kLinear);
+  powers.row(1) = along(kSquaresRun, kSquares).array() + variances[kRound] * totals[kRuns * d];
+  powers.row(2) = kCubeScale * along(kCubesRun, kHigher);
+  powers.row(3) = kFourthScale * along(kFourthsRun, kHigher);
+
+  const auto linear = features.middleCols(kLinearRun * d, d);
+  const Matrix weighted = weights.asDiagonal() * linear;
+  Matrix cross = 2 * variances[kCross] / d * cross_products(linear, weighted);
   cross.diagonal() /= 2;
   cross.triangularView<Eigen::StrictlyUpper>().setZero();
   return {-powers.row(1).sum() - kFourthMean * powers.row(3).sum(), powers, cross};

@@ -1,8 +1,9 @@
 // The covariance function of the kernel model: a sum of parts, each with a variance of its own.
 #pragma once
 
-#include "gemcore/points.hpp"
-#include "gemcore/types.hpp"
+#include <array>
+
+#include "gemcore/blocks.hpp"
 
 namespace gemcore {
 
@@ -29,33 +30,55 @@ enum Part : Index {
 // Drift variances are per this many rows.
 inline constexpr double kDriftRows = 100;
 
-using PartRows = Eigen::Array<double, kSharedParts, Eigen::Dynamic, Eigen::RowMajor>;
+// Parts are worked out between a block of points, in the lanes, and this many others.
+inline constexpr Index kTilePoints = 8;
+using PairTile = Eigen::Array<double, kBlockPoints, kTilePoints>;
+using Parts = std::array<PairTile, kSharedParts>;
 
-// Parts are worked out this many points at a time, so arrays over points are padded to match.
-inline constexpr Index kPartLanes = kBlockPoints / 2;
-inline Index padded(Index count) { return (count + kPartLanes - 1) / kPartLanes * kPartLanes; }
-
-// Points as the parts see them. Each array has a row per input and a column per point, padded.
+// Points as the parts see them. Here and in Ages, zeros fill up the last block.
 struct Features {
-  using Array = Eigen::Array<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-
   Features(const MatrixView& u, const VectorView& metric);
 
-  Array linear, stretched, squares, cubes, fourths;
-  Eigen::Array<double, 1, Eigen::Dynamic> round;
+  PointBlock block(Index first) const;
+  auto stretched() const { return values.leftCols(dimension); }
+
+  Index dimension;
+  Matrix values;
 };
 
-// Fills the first `count` columns of the landscape parts with the covariance, at unit variance,
-// between point `i` of `a` and the first `count` points of `b`.
-void landscape_parts(const Features& a, Index i, const Features& b, Index count, PartRows& parts);
+struct Ages {
+  explicit Ages(const VectorView& ages);
 
-// Fills the drift and wander parts between row `i` and rows 0 to `i`. `age` is padded, and
-// increases.
-void history_parts(const Vector& age, Index i, PartRows& parts);
+  Eigen::ArrayXd rows;
+  Eigen::ArrayXd growth, decay;  // the wander part is a product of these
+};
+
+// Fills the landscape parts with the covariance, at unit variance, between a block of features and
+// the points of `b` from `first` on.
+void landscape_parts(const PointBlock& a, const Features& b, Index first, Parts& parts);
+
+// Then fills the drift and wander parts, for the block of rows that starts at `block_first`.
+void history_parts(const Ages& ages, Index block_first, Index first, Parts& parts);
 
 // How a landscape is taken to change: mostly by tilting, which is what moves an optimum.
-inline auto shape_change(const PartRows& parts, Index count) {
-  return 0.7 * parts.row(kLinear).head(count) + 0.3 * parts.row(kGaussian).head(count);
+inline auto shape_change(const Parts& parts) {
+  return 0.7 * parts[kLinear] + 0.3 * parts[kGaussian];
+}
+
+// The prior variance of the outcome's level, which is all but unknown.
+inline constexpr double kLevelVariance = 10;
+
+// The level's variance plus the first `Count` parts, each times its own.
+template <int Count>
+[[gnu::flatten]] PairTile total_covariance(const Parts& parts, const VectorView& variances) {
+  const Eigen::Array<double, Count, 1> weights = variances.head<Count>();
+  PairTile total;
+  for (Index r = 0; r < kTilePoints; ++r) {
+    PerPoint sum = PerPoint::Constant(kLevelVariance);
+    unrolled<Count>([&](int part) { sum += weights[part] * parts[part].col(r); });
+    total.col(r) = sum;
+  }
+  return total;
 }
 
 // The mean function sum_i weights[i] * covariance(., point i), less its Gaussian part.

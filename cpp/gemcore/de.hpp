@@ -17,22 +17,27 @@ struct Parents {
   const Scalar* second;
 };
 
-// DE/current-to-best/1 with binomial crossover. A coordinate that leaves the box lands halfway
-// between its parent and the bound: clipping would pile the population up on the faces.
-// If every array has `padding` more entries, the loop can end on a whole vector.
+// One coordinate of DE/current-to-best/1. If it leaves the box, it lands halfway between its parent
+// and the bound: clipping would pile the population up on the faces.
+template <class Scalar>
+inline Scalar mutant(Scalar x, Scalar best, Scalar first, Scalar second, Scalar scale, Scalar low, Scalar high) {
+  Scalar v = x + scale * (best - x + first - second);
+  v = v < low ? (x + low) / 2 : v;
+  return v > high ? (x + high) / 2 : v;
+}
+
+// The mutant, with binomial crossover.
 template <class Scalar>
 inline void make_trial(const Parents<Scalar>& parents, Scalar scale, double crossover,
                        const Scalar* lower, const Scalar* upper, int size, Random& random,
-                       Scalar* __restrict trial, int padding = 0) {
+                       Scalar* __restrict trial) {
   const std::uint64_t bits = random.bits();
   const auto key = static_cast<std::uint32_t>(bits);
   const auto forced = static_cast<int>(((bits >> 32) * static_cast<std::uint64_t>(size)) >> 32);
   const auto threshold = static_cast<std::uint32_t>(crossover * 4294967295.0);
-  for (int j = 0; j < size + padding; ++j) {
-    const Scalar x = parents.current[j], low = lower[j], high = upper[j];
-    Scalar v = x + scale * (parents.best[j] - x + parents.first[j] - parents.second[j]);
-    v = v < low ? (x + low) / 2 : v;
-    v = v > high ? (x + high) / 2 : v;
+  for (int j = 0; j < size; ++j) {
+    const Scalar x = parents.current[j];
+    const Scalar v = mutant(x, parents.best[j], parents.first[j], parents.second[j], scale, lower[j], upper[j]);
     const bool crossed =
         (random_at(key, static_cast<std::uint32_t>(j)) < threshold) | (j == forced);
     trial[j] = crossed ? v : x;

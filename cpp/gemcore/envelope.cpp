@@ -4,8 +4,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "gemcore/cholesky.hpp"
 #include "gemcore/linalg.hpp"
 #include "gemcore/parallel.hpp"
+#include "gemcore/select.hpp"
 
 namespace gemcore {
 namespace {
@@ -24,25 +26,18 @@ struct Tail {
 };
 constexpr Tail kTails[] = {{8, 0.706, 0.950}, {2, 0.816, 1.040}, {0.7, 1.19, 1.227}};
 
+// One logarithm serves a product of four. The least scale keeps each value far below 1e77.
+double sum_of_logs(const Array& values) {
+  const Index size = values.size() / 4;
+  const auto quarter = [&](Index k) { return values.segment(k * size, size); };
+  return (quarter(0) * quarter(1) * quarter(2) * quarter(3)).log().sum() +
+         std::log(values.tail(values.size() % 4).prod());
+}
+
 Matrix bowl_features(const Matrix& u) {
   Matrix features(u.rows(), u.cols() + 2);
   features << Vector::Ones(u.rows()), u.rowwise().squaredNorm(), u;
   return features;
-}
-
-// Columns: the warped outcome and, if asked for, its derivatives in the bend and the power.
-Matrix warped_outcome(const Warp& warp, const Vector& y, bool with_derivatives) {
-  constexpr double kNudge = 1e-5;
-  Matrix z = Matrix::Zero(y.size(), 3);
-  const Array warped = warp.forward_comparable(y);
-  z.col(0) = warped;
-  if (with_derivatives) {
-    const Warp bent{warp.low, warp.high, warp.bend + kNudge, warp.power};
-    const Warp raised{warp.low, warp.high, warp.bend, warp.power + kNudge};
-    z.col(1) = (bent.forward_comparable(y) - warped) / kNudge;
-    z.col(2) = (raised.forward_comparable(y) - warped) / kNudge;
-  }
-  return z;
 }
 
 // A Gauss-Newton step, from the cross-products of what the bowls leave of those three columns.
@@ -103,7 +98,7 @@ Matrix EnvelopeFitter::moments(const Envelope& envelope, const Bowl& bowl,
   for (Index r = 0; r < rows.rows(); ++r) {
     const Index i = bowl.rows[r];
     const double root = std::sqrt(envelope.weight[i]);
-    for (Index j = 0; j < size_; ++j) rows(r, j) = root * features_(i, j);
+    rows.row(r).head(size_) = root * features_.row(i);
     for (Index j = 0; j < targets.cols(); ++j) rows(r, size_ + j) = root * targets(i, j);
   }
   Matrix products = gram(rows);
@@ -114,7 +109,7 @@ Matrix EnvelopeFitter::moments(const Envelope& envelope, const Bowl& bowl,
 // Weighted least squares for the bowls. Returns the warped outcome that they now fit.
 Array EnvelopeFitter::refit(Envelope& envelope, bool move_warp) const {
   const Warp warp = envelope.warp;
-  const Matrix z = warped_outcome(warp, y_, move_warp);
+  const Matrix z = warp.comparable_with_derivatives(y_);
   Matrix left = Matrix::Zero(3, 3);
   std::vector<Matrix> solutions;
   for (const Bowl& bowl : envelope.bowls) {
@@ -168,15 +163,15 @@ double EnvelopeFitter::weigh(Envelope& envelope, Bowl& bowl, double spread) cons
   const Array squares = envelope.residual(bowl.rows).square();
   Array ordered = squares;
   const Index spare = squares.size() - size_, middle = size_ + spare / 2;
-  std::nth_element(ordered.begin(), ordered.begin() + middle, ordered.end());
-  const double median = std::max(std::sqrt(ordered[middle]), kLeastScale * spread);
+  const double middle_square = select_nth({ordered.data(), ordered.data() + ordered.size()}, middle);
+  const double median = std::max(std::sqrt(middle_square), kLeastScale * spread);
   double least = kInfinity;
   Tail best = kTails[0];
   for (const Tail& tail : kTails) {
     const double scale = median / tail.median;
     const double cost =
         static_cast<double>(spare) * (std::log(scale) + tail.log_normaliser) +
-        (tail.freedom + 1) / 2 * (1 + squares * (1 / (tail.freedom * scale * scale))).log().sum();
+        (tail.freedom + 1) / 2 * sum_of_logs(1 + squares * (1 / (tail.freedom * scale * scale)));
     if (cost < least) {
       least = cost;
       best = tail;

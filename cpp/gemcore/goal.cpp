@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace gemcore {
 namespace {
@@ -24,40 +25,57 @@ PerPoint excess_over(const std::vector<Limit>& limits, const PointBlock& block) 
   return excess;
 }
 
+PerPoint distance_outside(const std::vector<Support>& supports, const PointBlock& block) {
+  PerPoint outside = PerPoint::Zero();
+  for (const Support& support : supports) {
+    const PointBlock centred = block.rowwise() - support.shift.transpose().array();
+    PointBlock whitened(kBlockPoints, support.whitening.cols());
+    sums_with_rows(centred, support.whitening.transpose(), kProduct,
+                   [&](Index k, const PerPoint& sum) { whitened.col(k) = sum; });
+    outside += (nearest_squared_distance(whitened, support.rows).sqrt() - support.radius).max(0.0);
+  }
+  return outside;
+}
+
 }  // namespace
 
-PerPoint Blend::evaluate_block(const PointBlock& block) const {
-  PerPoint sum = PerPoint::Zero();
-  for (Index m = 0; m < weights.size(); ++m) {
-    if (weights[m] != 0) sum += weights[m] * members[m].evaluate_block(block);
+Index Scores::best() const {
+  // Two passes that vectorise are quicker than one that compares whole scores.
+  const double least = violation.head(count).minCoeff();
+  double lowest = std::numeric_limits<double>::infinity();
+#pragma omp simd reduction(min : lowest)
+  for (Index i = 0; i < count; ++i) {
+    const double own = value.data()[i];
+    lowest = (violation.data()[i] == least) & (own < lowest) ? own : lowest;
   }
-  return sum;
+  Index i = 0;
+  while (i + 1 < count && (value[i] != lowest || violation[i] != least)) ++i;
+  return i;
 }
 
-double Goal::seconds_per_point() const {
-  double seconds = 0;
-  for (const Surface& member : objective.members) seconds += member.seconds_per_point();
-  return seconds;
+Index Scores::worst() const {
+  Index worst = 0;
+  for (Index i = 1; i < count; ++i) worst = (*this)[worst] < (*this)[i] ? i : worst;
+  return worst;
 }
 
-void Goal::score(const MatrixView& points, std::vector<Score>& scores) const {
-  scores.resize(points.rows());
-  for_each_block(points, [&](const PointBlock& block, Index first, Index count) {
-    const PerPoint value = value_of(*this, block), excess = excess_over(limits, block);
-    for (Index lane = 0; lane < count; ++lane) scores[first + lane] = {excess[lane], value[lane]};
-  });
-  if (limits.empty() && !constraints && supports.empty()) return;
-
-  Vector broken = Vector::Zero(points.rows()), outside = broken;
-  if (constraints) broken = constraints(points);
-  for (const Support& support : supports) {
-    const Matrix whitened = (points.rowwise() - support.shift.transpose()) * support.whitening;
-    const Vector distance = nearest_rows(whitened, support.rows).squared_distance.cwiseSqrt();
-    outside.array() += (distance.array() - support.radius).max(0.0);
-  }
-  for (Index i = 0; i < points.rows(); ++i) {
-    const double excess = scores[i].violation + broken[i];
-    scores[i].violation = excess > 0 ? 1 + excess : outside[i] / (1 + outside[i]);
+void Goal::score(const PointBlocks& points, Scores& scores) const {
+  scores.count = points.count;
+  scores.violation.resize(padded(points.count));
+  scores.value.resize(padded(points.count));
+  const Vector broken = constraints ? constraints(points.rows()) : Vector();
+  for (Index first = 0; first < points.count; first += kBlockPoints) {
+    const PointBlock& block = points.blocks[first / kBlockPoints];
+    const Index count = std::min(kBlockPoints, points.count - first);
+    PerPoint violation = PerPoint::Zero();
+    if (!limits.empty() || constraints || !supports.empty()) {
+      PerPoint excess = excess_over(limits, block);
+      if (constraints) excess.head(count) += broken.segment(first, count).array();
+      const PerPoint outside = distance_outside(supports, block);
+      violation = (excess > 0).select(1 + excess, outside / (1 + outside));
+    }
+    scores.violation.segment<kBlockPoints>(first) = violation;
+    scores.value.segment<kBlockPoints>(first) = value_of(*this, block);
   }
 }
 
@@ -67,8 +85,9 @@ Matrix Box::clipped(Matrix points) const {
   return points;
 }
 
-Matrix Box::snapped(Matrix points) const {
-  for (auto point : points.rowwise()) {
+PointBlocks Box::snapped(PointBlocks points) const {
+  for (Index i = 0; i < points.count; ++i) {
+    auto point = points.blocks[i / kBlockPoints].row(i % kBlockPoints);
     for (const Index j : integers) point[j] = std::round(point[j]);
     for (const std::vector<Index>& columns : categories) {
       const Index chosen =
@@ -79,7 +98,7 @@ Matrix Box::snapped(Matrix points) const {
   return points;
 }
 
-void Box::score(const Goal& goal, const MatrixView& points, std::vector<Score>& scores) const {
+void Box::score(const Goal& goal, const PointBlocks& points, Scores& scores) const {
   if (integers.empty() && categories.empty()) return goal.score(points, scores);
   goal.score(snapped(points), scores);
 }

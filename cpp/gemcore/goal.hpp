@@ -12,10 +12,24 @@ namespace gemcore {
 // point only lacks support, and at least 1 if it breaks a limit or a constraint.
 struct Score {
   double violation, value;
-  // Without short-circuits, which the processor would mispredict in every selection.
+  // Without short-circuits, so that loops over it vectorise.
   bool operator<(const Score& other) const {
     return (violation < other.violation) | ((violation == other.violation) & (value < other.value));
   }
+};
+
+// Of `count` points, then of the spare lanes of their last block.
+struct Scores {
+  Index count = 0;
+  Eigen::ArrayXd violation, value;
+
+  Score operator[](Index i) const { return {violation[i], value[i]}; }
+  void set(Index i, Score score) {
+    violation[i] = score.violation;
+    value[i] = score.value;
+  }
+  Index best() const;
+  Index worst() const;
 };
 
 // The points within `radius` of one of `rows`, after x -> (x - shift) * whitening.
@@ -23,13 +37,6 @@ struct Support {
   Vector shift;
   Matrix whitening, rows;
   double radius;
-};
-
-struct Blend {
-  std::vector<Surface> members;  // at least one
-  Vector weights;
-
-  PerPoint evaluate_block(const PointBlock& block) const;
 };
 
 struct Limit {
@@ -47,8 +54,7 @@ struct Goal {
   // By how much each row breaks the user's constraints. It is called on the calling thread only.
   std::function<Vector(const Matrix&)> constraints;
 
-  double seconds_per_point() const;
-  void score(const MatrixView& points, std::vector<Score>& scores) const;
+  void score(const PointBlocks& points, Scores& scores) const;
 };
 
 // The box that is searched. Searches move freely in it, and points are snapped to be scored.
@@ -58,8 +64,8 @@ struct Box {
   std::vector<std::vector<Index>> categories;  // the one-hot columns of each categorical setting
 
   Matrix clipped(Matrix points) const;
-  Matrix snapped(Matrix points) const;
-  void score(const Goal& goal, const MatrixView& points, std::vector<Score>& scores) const;
+  PointBlocks snapped(PointBlocks points) const;
+  void score(const Goal& goal, const PointBlocks& points, Scores& scores) const;
 };
 
 }  // namespace gemcore

@@ -1,6 +1,8 @@
 #include "gemcore/islands.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "gemcore/de.hpp"
 #include "gemcore/parallel.hpp"
@@ -8,80 +10,113 @@
 namespace gemcore {
 namespace {
 
-// With zeros up to a multiple of eight columns.
-Matrix padded(const MatrixView& rows) {
-  Matrix wide = Matrix::Zero(rows.rows(), (rows.cols() + 7) / 8 * 8);
-  wide.leftCols(rows.cols()) = rows;
-  return wide;
-}
+constexpr Index kUniforms = 1024;
 
+// Members lie side by side in the SIMD lanes. Each generation draws two distinct gaps, and a member's
+// partners are those that many places after it, so whole vectors of partners are read at once.
 class Island {
  public:
-  Island(const Goal& goal, const Box& box, const Matrix& population, Random random)
-      : goal_(goal),
+  Island(Goal goal, const Box& box, const Matrix& population, Random random)
+      : goal_(std::move(goal)),
         box_(box),
-        width_(population.cols()),
-        lower_(padded(box.lower.transpose())),
-        upper_(padded(box.upper.transpose())),
-        points_(padded(box.clipped(population))),
-        trials_(points_),
+        size_(population.rows()),
+        trials_(box.clipped(population)),
+        ring_(Matrix::Zero(population.cols(), 2 * padded(size_))),
+        uniforms_(kUniforms + kBlockPoints),
         random_(random) {
-    box_.score(goal_, points_.leftCols(width_), scores_);
-    best_ = std::min_element(scores_.begin(), scores_.end()) - scores_.begin();
+    for (double& value : uniforms_) value = random_.uniform();
+    for (Surface& member : goal_.objective.members) member.allow_rounding();
+    box_.score(goal_, trials_, scores_);
+    trial_scores_ = scores_;
+    select();
   }
 
-  auto best_point() const { return points_.row(best_).head(width_); }
+  auto best_point() const { return ring_.col(best_).transpose(); }
   Score best_score() const { return scores_[best_]; }
+  double seconds_per_generation() const { const double breeding = 8e-10 * static_cast<double>(ring_.rows());
+    return static_cast<double>(size_) * (breeding + goal_.objective.seconds_per_point()); }
 
   void evolve(const IslandOptions& options) {
     check_interrupt();
-    const Index size = points_.rows();
-    for (Index i = 0; i < size; ++i) {
-      // Two others, distinct from each other and from i.
-      const Index a = 1 + random_.below(size - 1);
-      Index b = 1 + random_.below(size - 2);
-      b += b >= a;
-      const auto after = [&](Index gap) {
-        return &points_(i + gap - (i + gap >= size ? size : 0), 0);
-      };
-      make_trial<double>({&points_(i, 0), &points_(best_, 0), after(a), after(b)}, options.scale,
-                         options.crossover, lower_.data(), upper_.data(), static_cast<int>(width_),
-                         random_, &trials_(i, 0), static_cast<int>(points_.cols() - width_));
-    }
-    box_.score(goal_, trials_.leftCols(width_), trial_scores_);
-    for (Index i = 0; i < size; ++i) {
-      if (!(scores_[i] < trial_scores_[i])) place(i, trials_.row(i), trial_scores_[i]);
-    }
+    const Index a = 1 + random_.below(size_ - 1);
+    Index b = 1 + random_.below(size_ - 2);
+    b += b >= a;
+    breed(a, b, options);
+    box_.score(goal_, trials_, trial_scores_);
+    select();
   }
 
   // Each migrant takes the place of the worst member, if it beats that one or, when `gated`, only
   // if it beats the best. Returns how many got in.
   Index receive(const Matrix& migrants, bool gated) {
-    box_.score(goal_, migrants, trial_scores_);
+    box_.score(goal_, PointBlocks(migrants), trial_scores_);
     Index accepted = 0;
     for (Index m = 0; m < migrants.rows(); ++m) {
-      const Index worst = std::max_element(scores_.begin(), scores_.end()) - scores_.begin();
+      const Index worst = scores_.worst();
       if (!(trial_scores_[m] < scores_[gated ? best_ : worst])) continue;
-      place(worst, migrants.row(m), trial_scores_[m]);
+      ring_.col(worst) = ring_.col(size_ + worst) = migrants.row(m);
+      if (trial_scores_[m] < scores_[best_]) best_ = worst;
+      scores_.set(worst, trial_scores_[m]);
       ++accepted;
     }
     return accepted;
   }
 
  private:
-  template <class Point>
-  void place(Index i, const Point& point, Score score) {
-    points_.row(i).head(point.size()) = point;
-    if (score < scores_[best_]) best_ = i;
-    scores_[i] = score;
+  // Binomial crossover. Each coordinate reads its draws from a random place in the table.
+  void breed(Index a, Index b, const IslandOptions& options) {
+    const Index width = ring_.rows();
+    const auto draws = [&] { return &uniforms_[random_.below(kUniforms)]; };
+    const double scale = options.scale, crossover = options.crossover;
+    for (Index first = 0; first < size_; first += kBlockPoints) {
+      const PerPoint forced = (PerPoint::Map(draws()) * static_cast<double>(width)).floor();
+      for (Index j = 0; j < width; ++j) {
+        const double *x = &ring_(j, first), *chance = draws(), best = ring_(j, best_);
+        const double low = box_.lower[j], high = box_.upper[j], place = static_cast<double>(j);
+        double* trial = trials_.blocks[first / kBlockPoints].col(j).data();
+#pragma omp simd
+        for (Index lane = 0; lane < kBlockPoints; ++lane) {
+          const double own = x[lane], moved = mutant(own, best, x[lane + a], x[lane + b], scale, low, high);
+          trial[lane] = (chance[lane] < crossover) | (forced[lane] == place) ? moved : own;
+        }
+      }
+    }
   }
 
-  const Goal& goal_;
+  // Each trial takes its parent's place, unless it is worse.
+  void select() {
+    for (Index first = 0; first < size_; first += kBlockPoints) {
+      std::int64_t kept[kBlockPoints];
+#pragma omp simd
+      for (Index lane = 0; lane < kBlockPoints; ++lane) {
+        kept[lane] = -std::int64_t{scores_[first + lane] < trial_scores_[first + lane]};
+      }
+      const auto choose = [&](double* __restrict own, const double* __restrict trial) {
+#pragma omp simd
+        for (Index lane = 0; lane < kBlockPoints; ++lane) {
+          // By masks, since masked stores are slow.
+          own[lane] = std::bit_cast<double>((std::bit_cast<std::int64_t>(own[lane]) & kept[lane]) |
+                                            (std::bit_cast<std::int64_t>(trial[lane]) & ~kept[lane]));
+        }
+      };
+      choose(&scores_.violation[first], &trial_scores_.violation[first]);
+      choose(&scores_.value[first], &trial_scores_.value[first]);
+      for (Index j = 0; j < ring_.rows(); ++j) {
+        choose(&ring_(j, first), trials_.blocks[first / kBlockPoints].col(j).data());
+      }
+    }
+    for (auto row : ring_.rowwise()) std::copy_n(row.data(), size_, row.data() + size_);
+    best_ = scores_.best();
+  }
+
+  Goal goal_;
   const Box& box_;
-  Index width_;
-  Matrix lower_, upper_, points_, trials_;
-  std::vector<Score> scores_, trial_scores_;
-  Index best_;
+  Index size_;
+  PointBlocks trials_;
+  Matrix ring_;  // a row for each coordinate: the members twice over, then room for spare lanes
+  Scores scores_, trial_scores_;
+  Index best_ = 0;
+  Vector uniforms_;
   Random random_;
 };
 
@@ -107,7 +142,7 @@ IslandResult search_islands(const std::vector<Goal>& goals, const std::vector<Ma
   double seconds = 0;
   for (Index k = 0; k < std::ssize(goals); ++k) {
     islands.emplace_back(goals[k], box, populations[k], Random(seed, k));
-    seconds += static_cast<double>(populations[k].rows()) * goals[k].seconds_per_point();
+    seconds += islands.back().seconds_per_generation();
     if (goals[k].constraints) threads = 1;
   }
   IslandResult result{Matrix(options.generations, box.lower.size()), {}};
@@ -123,7 +158,7 @@ IslandResult search_islands(const std::vector<Goal>& goals, const std::vector<Ma
     if (count == options.migration_interval) result.accepted += migrate(islands);
     result.trace.row(done - 1) = islands[0].best_point();
   }
-  result.trace = box.snapped(std::move(result.trace));
+  result.trace = box.snapped(PointBlocks(result.trace)).rows();
   result.score = islands[0].best_score();
   return result;
 }

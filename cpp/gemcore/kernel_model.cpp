@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "gemcore/linalg.hpp"
+#include "gemcore/cholesky.hpp"
 #include "gemcore/parallel.hpp"
 #include "gemcore/posterior.hpp"
 
@@ -63,21 +63,27 @@ Vector kernel_model_spread(const Surface& surface, const VectorView& variances,
   const Index n = factor.rows();
   const Features logged(surface.centres * surface.metric.cwiseInverse().asDiagonal(),
                         surface.metric);
-  const Eigen::RowVectorXd landscape = variances.head(kLandscapeParts);
   Eigen::ArrayXd latent(x.rows());
-  parallel_ranges(x.rows(), 64, 3e-11 * n * n, threads, [&](Index first, Index count) {
+  const double seconds = 1.5e-11 * static_cast<double>(n * (n + 10 * logged.dimension + 100));
+  parallel_ranges(x.rows(), kBlockPoints, seconds, threads, [&](Index first, Index count) {
     const Features asked(surface.scaling.apply(x.middleRows(first, count)), surface.metric);
-    PartRows parts(kSharedParts, padded(std::max(n, count)));
-    Matrix covariance(count, n);
-    for (Index i = 0; i < count; ++i) {
-      landscape_parts(asked, i, asked, i + 1, parts);
-      latent[first + i] = landscape.dot(parts.col(i).head(kLandscapeParts).matrix());
-      landscape_parts(asked, i, logged, n, parts);
-      covariance.row(i) = landscape * parts.topLeftCorner(kLandscapeParts, n).matrix();
+    const PointBlock block = asked.block(0);
+    Parts parts;
+    const auto covariance_with = [&](const Features& others, Index start) {
+      landscape_parts(block, others, start, parts);
+      return total_covariance<kLandscapeParts>(parts, variances);
+    };
+    PerPoint left = PerPoint::Zero();
+    for (Index j = 0; j < count; j += kTilePoints) {
+      left.segment<kTilePoints>(j) = covariance_with(asked, j).matrix().diagonal(-j);
     }
-    covariance.array() += kLevelVariance;
+    PointBlock covariance(kBlockPoints, padded(n));
+    for (Index j = 0; j < n; j += kTilePoints) {
+      covariance.middleCols<kTilePoints>(j) = covariance_with(logged, j);
+    }
     solve_lower(factor, covariance);
-    latent.segment(first, count) += kLevelVariance - covariance.rowwise().squaredNorm().array();
+    for (Index j = 0; j < n; ++j) left -= covariance.col(j).square();
+    latent.segment(first, count) = left.head(count);
   });
   const Eigen::ArrayXd noise =
       noise_variance(variances, surface.warp, surface.evaluate(x, threads));

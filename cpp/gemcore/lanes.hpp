@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "gemcore/types.hpp"
+#include "gemcore/tiles.hpp"
 
 namespace gemcore {
 
@@ -22,21 +22,6 @@ inline constexpr int kTileRows = 2, kTileColumns = 2;
 inline constexpr int kTileRows = 1, kTileColumns = 2;
 #endif
 
-// Calls visit(size, start) on runs of Size, then of half that, and so on, that cover [start, end).
-// `size` is a compile-time constant.
-template <int Size, class Visit>
-void for_each_tile(Index start, Index end, const Visit& visit) {
-  for (; start + Size <= end; start += Size) visit(std::integral_constant<int, Size>(), start);
-  if constexpr (Size > 1) for_each_tile<Size / 2>(start, end, visit);
-}
-
-// Calls visit(0) ... visit(Count - 1), unrolled, so that arrays indexed by it stay in registers.
-template <int Count, class Visit>
-void unrolled(const Visit& visit) {
-  if constexpr (Count > 1) unrolled<Count - 1>(visit);
-  visit(Count - 1);
-}
-
 // A matrix in someone else's memory, which may be read transposed.
 template <class Value, bool Transposed = false>
 struct Strided {
@@ -50,7 +35,7 @@ struct Strided {
 };
 
 // Calls store(m, n, sum over k of left(m, k) * right(k, n)) for each m < rows and n < columns.
-// `left` holds Lanes; `right` holds Lanes or floats. Requires depth > 0.
+// `left` holds Lanes; `right` holds Lanes or floats.
 template <class Left, class Right, class Store>
 [[gnu::flatten]] void lane_product(Index rows, Index columns, Index depth, const Left left,
                                    const Right right, const Store& store_anywhere) {
@@ -58,18 +43,9 @@ template <class Left, class Right, class Store>
   const Store store = store_anywhere;
   for_each_tile<kTileRows>(0, rows, [&](auto height, Index top) {
     for_each_tile<kTileColumns>(0, columns, [&](auto width, Index first) {
-      constexpr int kHeight = decltype(height)::value, kWidth = decltype(width)::value;
-      Lanes sums[kHeight][kWidth];
-      const auto each = [&](const auto& visit) {
-        unrolled<kHeight>([&](int m) {
-          unrolled<kWidth>([&](int n) { visit(top + m, first + n, sums[m][n]); });
-        });
-      };
-      each([&](Index m, Index n, Lanes& sum) { sum = left(m, 0) * right(0, n); });
-      for (Index k = 1; k < depth; ++k) {
-        each([&](Index m, Index n, Lanes& sum) { sum += left(m, k) * right(k, n); });
-      }
-      each(store);
+      sum_tile<Lanes, decltype(height)::value, decltype(width)::value>(
+          depth, [&](int m, int n, Index k) { return left(top + m, k) * right(k, first + n); },
+          [&](int m, int n, const Lanes& sum) { store(top + m, first + n, sum); });
     });
   });
 }

@@ -1,64 +1,82 @@
 #include "gemcore/linalg.hpp"
 
-#include <Eigen/Cholesky>
 #include <Eigen/QR>
 
-#include "gemcore/parallel.hpp"
+#include "gemcore/cholesky.hpp"
 
 namespace gemcore {
+namespace {
+
+constexpr Index kStripColumns = 16, kStripRows = 128;
+
+// With `upper_only`, entries that lie well below the diagonal are left at zero.
+Matrix strip_products(const MatrixView& a, const MatrixView& b, bool upper_only) {
+  const Index strips = (b.cols() + kStripColumns - 1) / kStripColumns;
+  Matrix products = Matrix::Zero(a.cols(), strips * kStripColumns);
+  using Strip = Eigen::Array<double, kStripColumns, Eigen::Dynamic>;
+  Strip strip = Strip::Zero(kStripColumns, std::min(kStripRows, a.rows()));
+  for (Index top = 0; top < a.rows(); top += kStripRows) {
+    const Index depth = std::min(kStripRows, a.rows() - top);
+    for (Index left = 0; left < b.cols(); left += kStripColumns) {
+      const Index width = std::min(kStripColumns, b.cols() - left);
+      for (Index i = 0; i < depth; ++i) {
+        const double* row = &b.coeffRef(top + i, left);
+        // Reading on into the next row is quicker than stopping short; those sums are dropped.
+        if (b.outerStride() == b.cols() && (b.rows() - top - i) * b.cols() >= left + kStripColumns) {
+          strip.col(i) = ColumnOf<Strip>::Map(row);
+        } else {
+          std::copy_n(row, width, strip.col(i).data());
+        }
+      }
+      const Index wanted = upper_only ? left + width : a.cols();
+      sums_with_rows(strip.leftCols(depth), a.block(top, 0, depth, wanted).transpose(), kProduct,
+                     [&](Index r, const ColumnOf<Strip>& sum) {
+                       ColumnOf<Strip>::Map(&products(r, left)) += sum;
+                     });
+    }
+  }
+  return products.leftCols(b.cols());
+}
+
+Vector solve_normal_equations(const Matrix& factor, const MatrixView& a, const VectorView& y) {
+  Matrix solution = y.transpose() * a;
+  solve_factored(factor, solution);
+  return solution.transpose();
+}
+
+}  // namespace
+
+Matrix cross_products(const MatrixView& a, const MatrixView& b) {
+  return strip_products(a, b, false);
+}
 
 Matrix gram(const MatrixView& a) {
-  Matrix product(a.cols(), a.cols());
-  product.noalias() = a.transpose() * a;
-  return product;
+  Matrix products = strip_products(a, a, true);
+  products.triangularView<Eigen::StrictlyLower>() = products.transpose();
+  return products;
 }
 
 Vector ridge_solve(const MatrixView& a, const VectorView& y, double penalty) {
   Matrix normal = gram(a);
   normal.diagonal().array() += penalty;
-  Matrix solution = y.transpose() * a;
-  if (!factorise(normal)) return pseudo_inverse_solve(a, y);
-  solve_factored(normal, solution);
-  return solution.transpose();
+  return factorise(normal) ? solve_normal_equations(normal, a, y) : pseudo_inverse_solve(a, y);
 }
 
 Vector pseudo_inverse_solve(const MatrixView& a, const VectorView& y) {
+  const bool is_wide = a.rows() < a.cols();
+  Matrix factor = is_wide ? gram(Matrix(a.transpose())) : gram(a);
+  const double largest = factor.diagonal().maxCoeff();
+  // Cholesky's method is ten times as quick, and serves if nothing is nearly tied to the rest.
+  if (factorise(factor) && factor.diagonal().array().square().minCoeff() > 1e-6 * largest) {
+    if (!is_wide) return solve_normal_equations(factor, a, y);
+    Matrix shares = y.transpose();
+    solve_factored(factor, shares);
+    return a.transpose() * shares.row(0).transpose();
+  }
   Eigen::CompleteOrthogonalDecomposition<Eigen::MatrixXd> decomposition;
   decomposition.setThreshold(1e-10);
   decomposition.compute(Eigen::MatrixXd(gram(a)));
   return decomposition.solve(Vector(a.transpose() * y));
-}
-
-bool factorise(Matrix& a) {
-  // Eigen is quickest on a column-major lower triangle, which is this matrix's upper one.
-  a.triangularView<Eigen::StrictlyUpper>() = a.transpose();
-  Eigen::Map<Eigen::MatrixXd> columns(a.data(), a.rows(), a.cols());
-  const Eigen::LLT<Eigen::Ref<Eigen::MatrixXd>> cholesky(columns);
-  a.triangularView<Eigen::StrictlyLower>() = a.transpose();
-  return cholesky.info() == Eigen::Success;
-}
-
-void solve_lower(const MatrixView& factor, MatrixRef rows) {
-  factor.transpose().triangularView<Eigen::Upper>().solveInPlace<Eigen::OnTheRight>(rows);
-}
-
-void solve_factored(const MatrixView& factor, MatrixRef rows) {
-  solve_lower(factor, rows);
-  factor.triangularView<Eigen::Lower>().solveInPlace<Eigen::OnTheRight>(rows);
-}
-
-Matrix invert_factored(const Matrix& factor, int threads) {
-  // The inverse's entries from (i, i) on depend only on the factor's, which saves two thirds.
-  const Index n = factor.rows();
-  Matrix inverse(n, n);
-  parallel_ranges(n, 48, 2e-11 * n * n, threads, [&](Index start, Index height) {
-    const Index rest = n - start;
-    Matrix rows = Matrix::Identity(height, rest);
-    solve_factored(factor.bottomRightCorner(rest, rest), rows);
-    inverse.block(start, start, height, rest) = rows;
-  });
-  inverse.triangularView<Eigen::StrictlyLower>() = inverse.transpose();
-  return inverse;
 }
 
 }  // namespace gemcore

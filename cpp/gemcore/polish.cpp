@@ -17,14 +17,14 @@ Vector polish(const Goal& goal, const Box& box, const VectorView& start, const M
               int iterations) {
   const Index count = axes.rows();
   Matrix point = start.transpose(), probes(2 * count, start.size()), line(kSteps, start.size());
-  std::vector<Score> scores;
-  goal.score(point, scores);
+  Scores scores;
+  goal.score(PointBlocks(point), scores);
   Score score = scores[0];
   Vector gradient(count), last_gradient = Vector::Zero(count), direction = last_gradient;
   for (int iteration = 0; iteration < iterations && count > 0; ++iteration) {
     check_interrupt();
     probes << kProbe * axes, -kProbe * axes;
-    goal.score(box.clipped(probes.rowwise() + point.row(0)), scores);
+    goal.score(PointBlocks(box.clipped(probes.rowwise() + point.row(0))), scores);
     for (Index k = 0; k < count; ++k) {
       // An axis along which neither probe is better is at its optimum, or against a bound.
       const bool helps = std::min(scores[k], scores[count + k]) < score;
@@ -39,11 +39,11 @@ Vector polish(const Goal& goal, const Box& box, const VectorView& start, const M
     const Matrix heading = direction.normalized().transpose() * axes;
     for (Index s = 0; s < kSteps; ++s) line.row(s) = point + 4 * std::pow(0.75, s) * heading;
     line = box.clipped(std::move(line));
-    goal.score(line, scores);
-    const auto best = std::min_element(scores.begin(), scores.end());
-    if (*best < score) {
-      score = *best;
-      point = line.row(best - scores.begin());
+    goal.score(PointBlocks(line), scores);
+    const Index best = scores.best();
+    if (scores[best] < score) {
+      score = scores[best];
+      point = line.row(best);
     } else if (carried <= 0) {
       break;
     }

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "gemcore/linalg.hpp"
+#include "gemcore/cholesky.hpp"
 #include "gemcore/parallel.hpp"
 
 namespace gemcore {
@@ -51,16 +51,22 @@ Array noise_variance(const VectorView& variances, const Warp& warp, const Vector
 }
 
 template <class Visit>
-void RowCovariance::for_each_row(Visit visit) const {
-  const double seconds = 5e-11 * static_cast<double>(size() * (metric_.size() + 20));
-  parallel_ranges(size(), 32, seconds, threads_, [&](Index first, Index count) {
-    PartRows parts(kSharedParts, padded(first + count));
-    for (Index i = first; i < first + count; ++i) {
-      landscape_parts(features_, i, features_, i + 1, parts);
-      history_parts(age_, i, parts);
-      visit(i, parts);
-    }
-  });
+void RowCovariance::for_each_row_block(Visit visit) const {
+  const double seconds = 6e-11 * static_cast<double>(size() * size() * (metric_.size() + 10));
+  const Index blocks = block_count(size());
+  // The longest first, so that the threads finish together.
+  parallel_for(blocks, seconds, threads_, [&](Index b) { visit((blocks - 1 - b) * kBlockPoints); });
+}
+
+template <class Visit>
+void RowCovariance::for_each_pair_tile(Index first, Visit visit) const {
+  const PointBlock block = features_.block(first);
+  Parts parts;
+  for (Index j = 0; j < std::min(first + kBlockPoints, size()); j += kTilePoints) {
+    landscape_parts(block, features_, j, parts);
+    history_parts(ages_, first, j, parts);
+    visit(j, parts);
+  }
 }
 
 RowCovariance::RowCovariance(const LoggedRows& rows, Index count, const InputScaling& scaling,
@@ -69,24 +75,28 @@ RowCovariance::RowCovariance(const LoggedRows& rows, Index count, const InputSca
       scaling_(scaling),
       threads_(threads),
       y_(rows.y.head(count)),
-      age_(Vector::Zero(padded(count))),
       metric_(metric_of(tuning.lengths)),
+      ages_(rows.age.head(count)),
       noise_(noise_variance(tuning.variances, tuning.warp, rows.expected.head(count))),
       features_(scaling.apply(rows.x.topRows(count)), metric_),
       factor_(count, count) {
-  age_.head(count) = rows.age.head(count);
-  const Array doubt = missing_share(rows.x.topRows(count), scaling);
-  const Eigen::RowVectorXd variances = tuning.variances.head(kSharedParts);
-  for_each_row([&](Index i, const PartRows& parts) {
-    auto row = factor_.row(i).head(i + 1);
-    row.setConstant(kLevelVariance);
-    row.noalias() += variances * parts.leftCols(i + 1).matrix();
-    if (rows.staleness[i] > 0) {
-      const auto same = rows.source.head(i + 1).array().transpose() == rows.source[i];
-      row.array() += rows.staleness[i] * same.cast<double>() * (1 + shape_change(parts, i + 1));
-    }
-    row[i] += noise_[i] + doubt[i] + 1e-11 * row[i];
+  for_each_row_block([&](Index first) {
+    const Index lanes = std::min(kBlockPoints, count - first);
+    for_each_pair_tile(first, [&](Index start, const Parts& parts) {
+      PairTile total = total_covariance<kSharedParts>(parts, tuning.variances);
+      for (Index r = 0, j = start; r < kTilePoints && j < count; ++r, ++j) {
+        if (rows.staleness[j] > 0) {
+          const PerPoint change = rows.staleness[j] * (1 + shape_change(parts).col(r));
+          for (Index lane = 0; lane < lanes; ++lane) {
+            total(lane, r) += rows.source[first + lane] == rows.source[j] ? change[lane] : 0;
+          }
+        }
+        write_lanes(total.col(r), factor_, j, first);
+      }
+    });
   });
+  const Array doubt = missing_share(rows.x.topRows(count), scaling);
+  factor_.diagonal().array() += noise_ + doubt + 1e-11 * factor_.diagonal().array();
   if (!factorise(factor_)) throw std::domain_error("the rows' covariance cannot be factorised");
 }
 
@@ -143,7 +153,21 @@ void Posterior::choose_warp() {
     const Array warped = warps[k].forward_comparable(y);
     z.row(k) = warped - warped.mean();
   }
-  Array misfits = (z * inverse_).cwiseProduct(z).rowwise().sum();
+  Array misfits(z.rows());
+  for_each_block(z, [&](const PointBlock& block, Index first, Index count) {
+    PerPoint misfit = PerPoint::Zero();
+    // By symmetry, the columns before a row's tile count twice and those after it not at all.
+    for (Index start = 0; start < size(); start += kTilePoints) {
+      const Index rows = std::min(kTilePoints, size() - start);
+      const auto add = [&](Index from, Index width, double times) {
+        sums_with_rows(block.middleCols(from, width), inverse_.block(start, from, rows, width), kProduct,
+                       [&](Index r, const PerPoint& sum) { misfit += times * sum * block.col(start + r); });
+      };
+      add(0, start, 2);
+      add(start, rows, 1);
+    }
+    misfits.segment(first, count) = misfit.head(count);
+  });
   // A warp has two parameters, which must earn their place against the identity.
   misfits[0] *= std::exp(-4.0 / static_cast<double>(size()));
   Index best;
@@ -152,41 +176,78 @@ void Posterior::choose_warp() {
   set_targets();
 }
 
+[[gnu::flatten]] Vector Posterior::evidence_of_block(Index first) const {
+  const Index d = metric_.size(), end = std::min(first + kBlockPoints, size());
+  PerPoint own_weights = PerPoint::Zero();
+  own_weights.head(end - first) = weights_.segment(first, end - first);
+  Eigen::Array<double, kBlockPoints, 2 * kSharedParts> sums;
+  sums.setZero();
+  PointBlock pulls(kBlockPoints, padded(end));
+  for_each_pair_tile(first, [&](Index start, const Parts& parts) {
+    // A pair with an earlier row stands for its mirror image too.
+    const double times = start < first ? 2 : 1;
+    PairTile outer = PairTile::Zero(), inner = outer;
+    for (Index r = 0, j = start; r < kTilePoints && j < end; ++r, ++j) {
+      outer.col(r) = times * weights_[j] * own_weights;
+      inner.col(r) = times * read_lanes(inverse_, j, first);
+    }
+    for (Index part = 0; part < kSharedParts; ++part) {
+      PerPoint explained = sums.col(part), expected = sums.col(kSharedParts + part);
+      for (Index r = 0; r < kTilePoints; ++r) {
+        explained += outer.col(r) * parts[part].col(r);
+        expected += inner.col(r) * parts[part].col(r);
+      }
+      sums.col(part) = explained;
+      sums.col(kSharedParts + part) = expected;
+    }
+    pulls.middleCols<kTilePoints>(start) = (outer - inner) * parts[kGaussian];
+  });
+
+  // Each input's sum of pull * (a - b)^2, multiplied out so that it is one product.
+  const auto others = features_.stretched().topRows(end);
+  PointBlock own(kBlockPoints, d);
+  load_block(features_.stretched(), first, own);
+  PerPoint by_lane = PerPoint::Zero();
+  Vector stretch = Vector::Zero(d);
+  for (Index j = 0; j < end; ++j) {
+    by_lane += pulls.col(j);
+    stretch += pulls.col(j).sum() * others.row(j).cwiseAbs2();
+  }
+  sums_with_rows(pulls.leftCols(end), others.transpose(), kProduct, [&](Index k, const PerPoint& sum) {
+    stretch[k] += (own.col(k) * (by_lane * own.col(k) - 2 * sum)).sum();
+  });
+  Vector evidence(2 * kSharedParts + d);
+  evidence << sums.colwise().sum().transpose(), stretch;
+  return evidence;
+}
+
 KernelTuning Posterior::improved() const {
   KernelTuning next = tuning_;
   if (size() < kLeastRowsToTune) return next;
   const Index d = metric_.size();
   const Array variances = tuning_.variances;
-  // Sums are kept by row and added up afterwards, so that threads change nothing.
-  Matrix explained(size(), kParts), expected(size(), kParts), stretch(size(), d);
-  for_each_row([&](Index i, const PartRows& parts) {
-    const Index count = i + 1;
-    Eigen::RowVectorXd outer = 2 * weights_[i] * weights_.head(count);
-    Eigen::RowVectorXd inner = 2 * inverse_.row(i).head(count);
-    outer[i] /= 2;
-    inner[i] /= 2;
-    const auto shared = parts.leftCols(count).matrix().transpose();
-    const Eigen::RowVector2d own(1, (noise_[i] - variances[kNoise]) / variances[kHighNoise]);
-    explained.row(i) << outer * shared, outer[i] * own;
-    expected.row(i) << inner * shared, inner[i] * own;
-    outer = (outer - inner).array() * parts.row(kGaussian).head(count);
-    for (Index j = 0; j < d; ++j) {
-      const auto offsets = features_.stretched.row(j).head(count) - features_.stretched(j, i);
-      stretch(i, j) = (outer.array() * offsets.square()).sum();
-    }
-  });
+  // Sums are kept by block and added up afterwards, so that threads change nothing.
+  Matrix by_block(block_count(size()), 2 * kSharedParts + d);
+  for_each_row_block(
+      [&](Index first) { by_block.row(first / kBlockPoints) = evidence_of_block(first); });
+  const Array evidence = by_block.colwise().sum();
+  const Array height = (noise_ - variances[kNoise]) / variances[kHighNoise];
+  const Array outer = weights_.array().square(), inner = inverse_.diagonal();
+  Array explained(kParts), expected(kParts);
+  explained << evidence.head(kSharedParts), outer.sum(), (outer * height).sum();
+  expected << evidence.segment(kSharedParts, kSharedParts), inner.sum(), (inner * height).sum();
 
   // MacKay's fixed point. Every part is granted a fraction of a degree of freedom, so that one
   // which has faded can come back quickly.
-  const Array used = variances * explained.colwise().sum().transpose().array() + kGrantedFreedom;
-  const Array available = variances * expected.colwise().sum().transpose().array();
+  const Array used = variances * explained + kGrantedFreedom;
+  const Array available = variances * expected;
   const Array change = (available > 1e-9).select((used / available).max(0.05).min(20.0), 1);
   next.variances = (variances * change).max(1e-12).min(100.0);
   next.variances[kNoise] = std::max(next.variances[kNoise], kLeastNoise);
 
   // Rprop, with normal priors on the lengths.
   Array gradient(d + 1);
-  gradient.head(d) = 0.5 * variances[kGaussian] * stretch.colwise().sum();
+  gradient.head(d) = 0.5 * variances[kGaussian] * evidence.tail(d);
   gradient[d] = gradient.head(d).sum() - tuning_.lengths[d];
   gradient.head(d) -= kEqualLengthsPrecision * tuning_.lengths.head(d).array();
   const Array last = tuning_.steps;
@@ -199,11 +260,11 @@ KernelTuning Posterior::improved() const {
 KernelFit Posterior::result() && {
   // The inverse is too inexact for the final weights. An outlier that is replaced by what the
   // other rows predict gets a weight of zero, so the factor of all the rows can be used.
-  factor_.triangularView<Eigen::StrictlyUpper>().setZero();
   Matrix weights = targets_.transpose();
   if (!outliers_.empty()) {
-    const Vector half = factor_.transpose() * weights_;
-    for (const Index i : outliers_) weights(0, i) = factor_.row(i).dot(half);
+    Vector half(size());
+    for (Index i = 0; i < size(); ++i) half[i] = factor_.row(i).tail(size() - i).dot(weights_.tail(size() - i));
+    for (const Index i : outliers_) weights(0, i) = factor_.row(i).head(i + 1).dot(half.head(i + 1));
   }
   solve_factored(factor_, weights);
   const Vector alpha = spread_ * weights.transpose();
@@ -215,7 +276,7 @@ KernelFit Posterior::result() && {
   surface.warp = tuning_.warp;
   surface.offset = mean_ + kLevelVariance * alpha.sum() + polynomial.offset;
   surface.metric = metric_;
-  surface.centres = features_.stretched.leftCols(size()).transpose();
+  surface.centres = features_.stretched().topRows(size());
   surface.sharpness = Vector::Constant(size(), 0.5);
   surface.weights = tuning_.variances[kGaussian] * alpha;
   surface.powers = polynomial.powers;

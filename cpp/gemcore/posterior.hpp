@@ -7,8 +7,6 @@
 
 namespace gemcore {
 
-// The prior variance of the outcome's level, which is all but unknown.
-inline constexpr double kLevelVariance = 10;
 inline constexpr Index kLeastRowsToTune = 8;
 
 // Each row's share of inputs that are missing, which is how much of y they leave unexplained.
@@ -29,14 +27,20 @@ class RowCovariance {
  protected:
   Index size() const { return y_.size(); }
 
-  // Calls visit(i, parts) with the parts between row i and rows 0 to i.
+  // Calls visit(first) for the first row of each block, on several threads if that pays.
   template <class Visit>
-  void for_each_row(Visit visit) const;
+  void for_each_row_block(Visit visit) const;
+
+  // Calls visit(j, parts) with the parts between that block and the rows from j on, for tiles that
+  // reach from row 0 to the block's end.
+  template <class Visit>
+  void for_each_pair_tile(Index first, Visit visit) const;
 
   KernelTuning tuning_;
   InputScaling scaling_;
   int threads_;
-  Vector y_, age_, metric_;
+  Vector y_, metric_;
+  Ages ages_;
   Eigen::ArrayXd noise_;
   Features features_;
   Matrix factor_;
@@ -57,6 +61,10 @@ class Posterior : RowCovariance {
   void set_targets();
   void set_outliers_aside();
   void choose_warp();
+
+  // For the pairs that one block has with itself and with earlier rows: the sums over each shared
+  // part of (weights weights') and of the inverse, then each input's gradient in its length.
+  Vector evidence_of_block(Index first) const;
 
   Matrix inverse_;
   Vector targets_, weights_;

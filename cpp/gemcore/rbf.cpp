@@ -1,6 +1,7 @@
 #include "gemcore/rbf.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "gemcore/linalg.hpp"
@@ -16,27 +17,30 @@ constexpr double kWidthFactor = 3;
 Matrix activations(const MatrixView& points, const MatrixView& centres,
                    const VectorView& sharpness) {
   Matrix result(points.rows(), centres.rows());
-  for_each_block(points, [&](const PointBlock& block, Index first, Index count) {
-    for (Index k = 0; k < centres.rows(); ++k) {
-      const PerPoint column = gaussian(block, centres.row(k).data(), sharpness[k]);
-      result.col(k).segment(first, count) = column.head(count);
-    }
+  PointBlock values(kBlockPoints, centres.rows());
+  for_each_block(points, [&](const PointBlock& block, Index first, Index) {
+    for_each_gaussian(block, centres, sharpness, [&](Index k, const auto& column) { values.col(k) = column; });
+    store_block(values, first, result);
   });
   return result;
 }
 
 Vector neighbour_sharpness(const MatrixView& centres, Index neighbours, double factor) {
-  const Index count = centres.rows(), used = std::min(neighbours, count - 1);
-  Vector sharpness(count), distances(count);
-  for (Index k = 0; k < count; ++k) {
-    distances = (centres.rowwise() - centres.row(k)).rowwise().squaredNorm();
-    std::partial_sort(distances.begin(), distances.begin() + used + 1, distances.end());
-    const double mean = used > 0 ? distances.segment(1, used).cwiseSqrt().mean() : 0;
-    // A lone centre, or one that has been repeated, gets the scale of standardised points.
-    const double width = factor * (mean > 1e-9 ? mean : 1);
-    sharpness[k] = 0.5 / (width * width);
-  }
-  return sharpness;
+  const Index used = std::min(neighbours, centres.rows() - 1);
+  Eigen::ArrayXd means(centres.rows());
+  PointBlock least(kBlockPoints, used + 1);  // in order, from each centre's 0 to itself
+  for_each_block(centres, [&](const PointBlock& block, Index first, Index count) {
+    least.setConstant(std::numeric_limits<double>::infinity());
+    sums_with_rows(block, centres, kSquaredGap, [&](Index, const PerPoint& distance) {
+      for (Index k = used; k > 0; --k) least.col(k) = least.col(k).min(least.col(k - 1).max(distance));
+      least.col(0) = least.col(0).min(distance);
+    });
+    PerPoint sum = PerPoint::Zero();
+    for (Index k = 1; k <= used; ++k) sum += least.col(k).sqrt();
+    means.segment(first, count) = sum.head(count) / std::max<double>(used, 1);
+  });
+  // A lone centre, or one that has been repeated, gets the scale of standardised points.
+  return 0.5 / (factor * (means > 1e-9).select(means, 1)).square();
 }
 
 Network solve_network(const MatrixView& points, const VectorView& y, Matrix centres, double ridge) {
@@ -55,10 +59,10 @@ Network solve_network(const MatrixView& points, const VectorView& y, Matrix cent
 
 Matrix centre_gradient(const Network& network, const MatrixView& points, const VectorView& y) {
   const Vector residual = network.fitted() - y;
-  const Matrix pulls = residual.asDiagonal() * network.activations;
+  const Matrix pulls = residual.asDiagonal() * points;
   const Vector totals = network.activations.transpose() * residual;
   const Vector gains = 4 * network.weights.cwiseProduct(network.sharpness);
-  return gains.asDiagonal() * (pulls.transpose() * points - totals.asDiagonal() * network.centres);
+  return gains.asDiagonal() * (cross_products(network.activations, pulls) - totals.asDiagonal() * network.centres);
 }
 
 }  // namespace gemcore

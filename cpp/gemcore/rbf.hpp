@@ -7,9 +7,22 @@
 
 namespace gemcore {
 
-EIGEN_ALWAYS_INLINE PerPoint gaussian(const PointBlock& block, const double* centre,
-                                      double sharpness) {
-  return exp_nonpositive(PerPoint(-sharpness * squared_distances(block, centre)));
+// Calls visit(k, exp(-sharpness[k] * |point - centres[k]|^2)) with the block's points in the lanes.
+template <class Block, class Centres, class Visit>
+[[gnu::flatten]] void for_each_gaussian(const Block& block, const Centres& centres,
+                                        const VectorView& sharpness, const Visit& visit) {
+  using Scalar = typename Block::Scalar;
+  constexpr int kAtOnce = 4;  // independent exponentials keep the pipeline full
+  for_each_tile<kAtOnce>(0, centres.rows(), [&](auto size, Index first) {
+    constexpr int kSize = decltype(size)::value;
+    Eigen::Array<Scalar, Block::RowsAtCompileTime, kSize> values;
+    sums_with_rows(block, centres.template middleRows<kSize>(first), kSquaredGap,
+                   [&](Index r, const ColumnOf<Block>& distance) {
+                     values.col(r) = distance * static_cast<Scalar>(-sharpness[first + r]);
+                   });
+    exponentiate(values);
+    unrolled<kSize>([&](int r) { visit(first + r, values.col(r)); });
+  });
 }
 
 // Entry (i, k) is exp(-sharpness[k] * |points[i] - centres[k]|^2).

@@ -6,6 +6,8 @@
 #include <limits>
 #include <vector>
 
+#include "gemcore/select.hpp"
+
 namespace gemcore {
 namespace {
 
@@ -34,10 +36,9 @@ Spread spread_of(std::vector<double>& values) {
   const auto tail = static_cast<Index>(kTail * std::ssize(values));
   const auto middle = values.begin() + std::ssize(values) / 2;
   const auto low = values.begin() + tail, high = values.end() - 1 - tail;
-  std::nth_element(values.begin(), middle, values.end());
-  const double median = *middle;
-  std::nth_element(values.begin(), low, middle);
-  std::nth_element(middle, high, values.end());
+  const double median = select_nth(values, middle - values.begin());
+  select_nth({values.begin(), middle}, tail);
+  select_nth({middle, values.end()}, high - middle);
   return *low < *high ? Spread{*low, median, *high} : Spread{extremes.low, median, extremes.high};
 }
 
@@ -110,6 +111,15 @@ Index count_missing_values(std::span<const double> values) {
     infinite += std::abs(value) > std::numeric_limits<double>::max();
   }
   return infinite > 0 ? -1 : missing;
+}
+
+double largest_magnitude(std::span<const double> values) {
+  // The bits of sizes are in the order of the sizes, and a maximum of integers vectorises.
+  std::int64_t largest = 0;
+  for (const double value : values) {
+    largest = std::max(largest, std::bit_cast<std::int64_t>(std::isnan(value) ? 0 : std::abs(value)));
+  }
+  return std::bit_cast<double>(largest);
 }
 
 Matrix trailing_deviations(const MatrixView& rows, const VectorView& rates, MatrixRef averages) {

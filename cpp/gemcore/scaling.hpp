@@ -21,6 +21,9 @@ void fit_scaling(const MatrixView& rows, MatrixRef table);
 // How many values are NaN; -1 if one is infinite.
 Index count_missing_values(std::span<const double> values);
 
+// The largest absolute value that is not NaN; 0 if there is none.
+double largest_magnitude(std::span<const double> values);
+
 // How far each value is from its column's moving averages, one for each of `rates`. `averages` has
 // a row for each rate, starts as NaN, and is carried past the rows.
 Matrix trailing_deviations(const MatrixView& rows, const VectorView& rates, MatrixRef averages);

@@ -1,6 +1,8 @@
 // What every surrogate comes to once it is fitted, so that one kernel evaluates them all.
 #pragma once
 
+#include <vector>
+
 #include "gemcore/points.hpp"
 #include "gemcore/types.hpp"
 #include "gemcore/warp.hpp"
@@ -28,10 +30,27 @@ struct Surface {
   // min_k bowls[k] . (1, |u|^2, u)
   Matrix bowls;
 
+  // If it has rows, the Gaussians are summed in single precision, which is three times as quick.
+  MatrixF rounded_centres = {};
+
+  // Sets them, unless the sum would then be out by more than about 1e-4 of the outcome's spread.
+  void allow_rounding();
+
   Index dimension() const { return scaling.shift.size(); }
   double seconds_per_point() const;
-  PerPoint evaluate_block(const PointBlock& x) const;
+  // Only the first `count` lanes need be right.
+  PerPoint evaluate_block(const PointBlock& x, Index count = kBlockPoints) const;
   Vector evaluate(const MatrixView& x, int threads = 1) const;
+};
+
+// A weighted sum of surfaces.
+struct Blend {
+  std::vector<Surface> members;  // at least one
+  Vector weights;
+
+  double seconds_per_point() const;
+  PerPoint evaluate_block(const PointBlock& x, Index count = kBlockPoints) const;
+  Vector evaluate(const MatrixView& x, int threads) const;
 };
 
 // A surrogate, with an estimate of its error on each row had that row been left out.

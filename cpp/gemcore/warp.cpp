@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "gemcore/select.hpp"
+
 namespace gemcore {
 namespace {
 
@@ -42,8 +44,8 @@ Warp Warp::spanning(const VectorView& y) {
   Vector t = (y.array() - low) / (high - low);
   const Index inward = std::min<Index>(4, t.size() - 1);
   const auto bend_at = [&](Index rank, double end) {
-    std::nth_element(t.begin(), t.begin() + rank, t.end());
-    return std::min(std::log1p(2 / std::abs(t[rank] - end)), 8.0);
+    const double gap = std::abs(select_nth({t.data(), t.data() + t.size()}, rank) - end);
+    return std::min(std::log1p(2 / gap), 8.0);
   };
   return {low, high, 0.5, 1, -bend_at(t.size() - 1 - inward, 1), bend_at(inward, 0)};
 }
@@ -77,6 +79,21 @@ Array Warp::forward_comparable(const VectorView& y, double* divisor) const {
   const double mean_slope = shape.first_slope * std::exp((power - 1) * log_s.mean());
   if (divisor != nullptr) *divisor = mean_slope;
   return ((power * log_s).exp() - 1) * (1 / (shape.total * mean_slope));
+}
+
+Matrix Warp::comparable_with_derivatives(const VectorView& y) const {
+  const Shape shape(*this);
+  const Array t = unit_range(*this, y).max(0.0).min(1.0), log_s = shape.log_s(t);
+  const Array log_s_by_bend = (shape.stretch + 1) * t / (1 + shape.stretch * t);
+  const Array raised = (power * log_s).exp();
+  const double mean = log_s.mean();
+  const double gain = 1 / (power * shape.stretch * std::exp((power - 1) * mean));
+  const double loss_by_bend = 1 + 1 / shape.stretch + (power - 1) * log_s_by_bend.mean();
+  Matrix columns(y.size(), 3);
+  columns.col(0) = gain * (raised - 1);
+  columns.col(1) = gain * (power * raised * log_s_by_bend - loss_by_bend * (raised - 1));
+  columns.col(2) = gain * (raised * log_s - (1 / power + mean) * (raised - 1));
+  return columns;
 }
 
 void Warp::invert(Eigen::Ref<Array> z) const {

@@ -30,6 +30,9 @@ struct Warp {
   // their likelihoods do. Requires y in [low, high].
   Eigen::ArrayXd forward_comparable(const VectorView& y, double* divisor = nullptr) const;
 
+  // Three columns: that, and its derivatives in the bend and the power.
+  Matrix comparable_with_derivatives(const VectorView& y) const;
+
   void invert(Eigen::Ref<Eigen::ArrayXd> z) const;
 
   // dz/dy.

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from gemcore._native import core
+
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
@@ -85,9 +87,8 @@ def as_floats(name: str, values: Any, columns: Sequence[object] | None = None) -
         floats = _convert_cells(name, cells, columns)
     else:
         raise TypeError(f"{name} holds {cells.dtype} values; it must hold real numbers")
-    infinite = np.isinf(floats)
-    if infinite.any():
-        place = _place(tuple(np.argwhere(infinite)[0]), columns)
+    if core.largest_size(floats) == math.inf:
+        place = _place(tuple(np.argwhere(np.isinf(floats))[0]), columns)
         raise ValueError(f"{name} is infinite{place}; use NaN for a missing value")
     return floats
 

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from gemcore.checks import Floats
+
 Columns: TypeAlias = dict[Hashable, NDArray[Any]]
 
 
@@ -31,6 +33,24 @@ def named_columns(name: str, data: Any) -> Columns | None:
     return columns
 
 
+def numeric_matrix(data: Any, names: list[Hashable]) -> Floats | None:
+    """The quick way for numbers in a known order of columns; None for anything else.
+
+    It may be a view, and may hold infinities. A flat array or list is one row.
+    """
+    if type(data) is not np.ndarray:
+        if type(data) is not list and (type(data) is dict or column_names(data) != names):
+            return None
+        try:
+            data = np.asarray(data)
+        except ValueError:
+            return None
+    rows: Floats = data[None] if data.ndim == 1 else data
+    if rows.shape[1:] != (len(names),) or rows.dtype.kind not in "fiub" or not rows.flags.aligned:
+        return None
+    return np.ascontiguousarray(rows, np.float64)
+
+
 def as_column(values: Any) -> NDArray[Any]:
     """A series, list or single value as an array. Numbers mixed with text stay numbers."""
     column = np.asarray(values)
@@ -54,5 +74,6 @@ def column_names(data: Any) -> list[Hashable] | None:
     # Arrow's `columns` are the arrays themselves, so its names are asked for first.
     for attribute in ("column_names", "columns"):
         if hasattr(type(data), attribute):
-            return list(getattr(data, attribute))
+            names = getattr(data, attribute)
+            return list(names.tolist() if hasattr(names, "tolist") else names)
     return None

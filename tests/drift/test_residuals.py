@@ -1,37 +1,37 @@
 import numpy as np
 import pytest
 
-from gemcore.drift.residuals import error_rise, error_tilt, persistence
 
-
-def test_a_rise_is_found_where_it_began(rng):
+def test_a_rise_is_found_where_it_began(core, rng):
     errors = np.append(rng.normal(0, 1, 200), rng.normal(0, 20, 30))
-    evidence, after = error_rise(errors, 100)
+    evidence, after = core.error_rise(errors, 100)
     assert evidence > 7
     assert after == pytest.approx(30, abs=3)
-    assert error_rise(errors * 1e-9, 100) == (evidence, after)
+    assert core.error_rise(errors * 1e-9, 100) == (evidence, after)
 
 
-def test_a_fall_a_wild_reading_and_equal_errors_are_no_rise(rng):
+def test_a_fall_a_wild_reading_and_equal_errors_are_no_rise(core, rng):
     steady = rng.normal(size=200)
     for errors in np.append(5 * steady, steady[:50]), np.append(steady, 1e12), np.zeros(200):
-        assert error_rise(errors, 50)[0] < 3.5
+        assert core.error_rise(errors, 50)[0] < 3.5
 
 
-def test_a_tilt_shows_before_a_rise(rng):
+def test_a_tilt_shows_before_a_rise(core, rng):
     inputs = rng.normal(size=(100, 3))
     errors = rng.normal(size=100) + 0.9 * inputs[:, 1]
-    assert error_tilt(errors, inputs * 1e6 + 1e9, learned_from=400) > 4.5
-    assert error_rise(np.append(rng.normal(size=200), errors), 100)[0] < 4.5
+    assert core.error_tilt(errors, inputs * 1e6 + 1e9, learned_from=400) > 4.5
+    assert core.error_rise(np.append(rng.normal(size=200), errors), 100)[0] < 4.5
 
 
-def test_tilt_is_a_z_score_on_noise(rng):
-    scores = [error_tilt(rng.normal(size=50), rng.normal(size=(50, 5)), 400) for _ in range(300)]
+def test_tilt_is_a_z_score_on_noise(core, rng):
+    scores = [
+        core.error_tilt(rng.normal(size=50), rng.normal(size=(50, 5)), 400) for _ in range(300)
+    ]
     assert -0.5 < np.mean(scores) < 0.1
     assert np.std(scores) == pytest.approx(1, abs=0.15)
 
 
-def test_persistence_is_the_inflation_of_a_means_variance(rng):
+def test_persistence_is_the_inflation_of_a_means_variance(core, rng):
     noise = rng.normal(size=20_000)
-    assert persistence(noise) == 1
-    assert persistence(np.convolve(noise, 0.8 ** np.arange(60))) == pytest.approx(9, rel=0.1)
+    assert core.persistence(noise) == 1
+    assert core.persistence(np.convolve(noise, 0.8 ** np.arange(60))) == pytest.approx(9, rel=0.1)

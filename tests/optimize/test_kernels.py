@@ -15,7 +15,7 @@ def surface_oracle(s, x):
     near = np.clip(u, -2, 2)
     z = s.offset + np.exp(-s.sharpness * squared_distances(u * s.metric, s.centres)) @ s.weights
     z += sum(term @ row for term, row in zip([u, u**2, near**3, near**4], s.powers, strict=True))
-    z += np.einsum("ij,jk,ik->i", u, np.tril(s.cross), u)
+    z += np.einsum("ij,jk,ik->i", u, s.cross, u)
     z += (np.column_stack([np.ones(len(u)), (u**2).sum(axis=1), u]) @ s.bowls.T).min(axis=1)
     assert ((z > 0) & (z < 1)).all()
     low, high, bend, power = s.warp
@@ -83,7 +83,14 @@ def test_a_surface_with_every_part(core, rng, shape):
 
     surface = Surface(
         *(rng.normal(size=3), rng.random(3), np.array([-7, 9, *shape]), 0.5, rng.random(3)),
-        *(rng.normal(size=(9, 3)), rng.random(9), small(9), small(4, 3), small(3, 3), small(2, 5)),
+        *(
+            rng.normal(size=(9, 3)),
+            rng.random(9),
+            small(9),
+            small(4, 3),
+            np.tril(small(3, 3)),
+            small(2, 5),
+        ),
     )
     x = rng.normal(0, 2, (70, 3))
     x[0, 0], x[1, 1] = np.nan, 1e9

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gemcore._native import core
 from gemcore.checkpoint import stored
-from gemcore.checks import Floats, as_floats, is_missing
+from gemcore.checks import as_floats, is_missing
 from gemcore.classify.columns import (
     MAX_LEVELS,
     LazyRows,
@@ -29,7 +29,7 @@ from gemcore.classify.columns import (
     new_levels,
     refuse_numbers_as_text,
 )
-from gemcore.frames import Columns, column_names, named_columns, pick_columns
+from gemcore.frames import Columns, named_columns, numeric_matrix, pick_columns
 
 MAX_INPUTS = 10_000
 
@@ -57,27 +57,11 @@ class Encoder:
                 found = core.read_dict_row(X, self.columns, self.levels, len(self.sources))
                 if found:
                     return self, found[0], len(self.columns) - found[1]
-        elif (rows := self._familiar_matrix(X)) is not None:
-            missing = core.count_missing(rows)
-            if missing >= 0:
+        elif self.columns and not (self.levels or self.empty):
+            rows = numeric_matrix(X, self.sources)
+            if rows is not None and (missing := core.count_missing(rows)) >= 0:
                 return self, rows, missing
         return self._encode_columns(X)
-
-    def _familiar_matrix(self, X: Any) -> Floats | None:
-        """The quick way for numbers in the known order of columns."""
-        if self.levels or self.empty or not self.columns:
-            return None
-        if type(X) is not np.ndarray:
-            if type(X) is not list and column_names(X) != self.sources:
-                return None
-            try:
-                X = np.asarray(X)
-            except ValueError:
-                return None
-        rows: Floats = X[None] if X.ndim == 1 else X
-        if rows.shape[1:] != (len(self.sources),) or not rows.flags.aligned:
-            return None
-        return np.ascontiguousarray(rows, np.float64) if rows.dtype.kind in "fiub" else None
 
     def _encode_columns(self, X: Any) -> tuple["Encoder", Rows, int]:
         if hasattr(type(X), "toarray"):

@@ -1,6 +1,7 @@
 """Plans a search for a request, runs it, and says why if nothing is feasible."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,6 +34,9 @@ def advise(
     else:
         plan = Plan(goal, Box.around(space, request, *request.reach))
     best, trace, violation = search(tracker, plan, rng, threads)
+    if violation >= 1 and plan.goal.supports:
+        # Starts on the logged rows keep to their ties, and so may miss what lies off them.
+        best, trace, violation = search(tracker, replace(plan, starts=None), rng, threads)
     if violation >= 1:
         raise InfeasibleError(_what_failed(request, goal, trace[-1:]))
     # Without conditions, the point nearest to support is the answer, as when a step is limited.

@@ -7,12 +7,14 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checkpoint import stored
 from gemcore.checks import Floats
+from gemcore.optimize.summary import Summary
 from gemcore.optimize.surface import Surface
 from gemcore.optimize.surrogate import Occasion, Sample
 
 _STANDARD_ERRORS = 3
-# Ways of adding a bowl that are tried in a fit to 200 rows of 10 columns; larger fits try fewer.
-_ATTEMPTS = 8
+_BOX_MISMATCH = 0.3  # as a share of the rows' range
+# Ways of adding a bowl that are tried in a fit of the usual size; larger fits try fewer.
+_ATTEMPTS, _USUAL_ROWS, _USUAL_COLUMNS = 8, 200, 10
 
 
 @stored("optimize.Bowls")
@@ -31,9 +33,11 @@ class Bowls:
         if prior and (len(prior.shift) != columns or not len(prior.bowls)):
             prior = None
         # Bowls are round in the box if the rows span most of it, and in the rows' ranges if not.
-        spanned = np.fmax.reduce(sample.x) - np.fmin.reduce(sample.x)
-        units = np.where(np.abs(spanned - occasion.box) < 0.3 * spanned, occasion.box, spanned)
-        cost = max(rows / 200, 1) * max((columns + 10) / 20, 1) ** 2
+        summary = Summary.of(sample.x)
+        spanned = summary.high - summary.low
+        spans_box = np.abs(spanned - occasion.box) < _BOX_MISMATCH * spanned
+        units = np.where(spans_box, occasion.box, spanned)
+        cost = max(rows / _USUAL_ROWS, 1) * max((columns / _USUAL_COLUMNS + 1) / 2, 1) ** 2
         attempts = int(_ATTEMPTS * occasion.novelty / cost + occasion.chance)
         fields, bottoms, doubt = core.fit_bowls(
             sample.x, sample.y, units, prior, attempts, occasion.seed

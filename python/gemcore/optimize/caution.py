@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gemcore._native import core
 from gemcore.checks import Floats
 from gemcore.optimize.box import Box
 from gemcore.optimize.committee import Committee
@@ -13,6 +14,7 @@ from gemcore.optimize.kernel_model import spread_rows
 from gemcore.optimize.replay import Goal, Plan
 from gemcore.optimize.request import Request
 from gemcore.optimize.space import Space
+from gemcore.optimize.summary import Summary
 from gemcore.optimize.support import Support, Ties, fills_its_box
 
 # What it costs to go one standard deviation from the best rows, in the model's usual errors.
@@ -29,11 +31,13 @@ def cautious_plan(
 ) -> Plan:
     """Keep to where the rows give support, and lean to the best of them while in doubt."""
     sample, means = committee.sample, committee.kernel.surface.shift
-    x = np.where(np.isnan(sample.x), means, sample.x)
-    request = replace(request, point=np.where(np.isnan(request.point), means, request.point))
-    box = _logged_box(x, space, request)
+    x = np.where(np.isnan(sample.x), means, sample.x) if core.count_missing(sample.x) else sample.x
+    if core.count_missing(request.point):
+        request = replace(request, point=np.where(np.isnan(request.point), means, request.point))
+    summary = Summary.of(x)
+    box = _logged_box(summary, space, request)
     free, chosen = np.flatnonzero(box.upper > box.lower).tolist(), spread_rows(len(x))
-    logged, merit = x[chosen], sample.y
+    logged, merit = x.take(chosen, 0), sample.y
     starts = [committee.bowls.bottoms] if committee.bowls else []
     candidates, axes, supports = x, np.diag(box.upper - box.lower) / 3, []
     if free and not request.extrapolate and not fills_its_box(logged, free, box, rng):
@@ -47,33 +51,29 @@ def cautious_plan(
         candidates = np.where(box.upper > box.lower, logged, box.lower)
 
     # Rows logged in another context are judged by what they would give in this one.
-
     if space.context.variables:
         merit = objective.predict(candidates)
     best = merit.argsort()[: round(2 * math.sqrt(len(merit)))]
-    anchor = candidates[best].mean(axis=0)
-    pull = _PULL * objective.doubt(merit[best]).mean() * _precision(x, box)
-    goal = replace(
-        goal, objective=committee.cautious_blend, supports=supports, anchor=anchor, pull=pull
-    )
+    anchor = candidates[best].sum(axis=0) / len(best)
+    pull = _PULL * objective.doubt(merit[best]).sum() / len(best) * _precision(summary, box)
+    goal = Goal(committee.cautious_blend, goal.limits, goal.constraints, supports, anchor, pull)
     axes[:, box.integers + box.category_columns] = 0
     starts = [anchor[None], candidates[best[:8]], *starts]
     return Plan(goal, box, np.concatenate(starts), axes[axes.any(axis=1)])
 
 
-def _logged_box(x: Floats, space: Space, request: Request) -> Box:
+def _logged_box(logged: Summary, space: Space, request: Request) -> Box:
     low, high = request.reach
     if not request.extrapolate:
         # Rows that fill a range fall short of its ends by about one part in their number.
-        least, most = x.min(axis=0), x.max(axis=0)
-        margin = (most - least) * min(5 / len(x), 0.1)
-        low, high = np.maximum(low, least - margin), np.minimum(high, most + margin)
+        margin = (logged.high - logged.low) * min(5 / logged.present[0], 0.1)
+        low, high = np.maximum(low, logged.low - margin), np.minimum(high, logged.high + margin)
     return Box.around(space, request, low, high)
 
 
-def _precision(x: Floats, box: Box) -> Floats:
+def _precision(logged: Summary, box: Box) -> Floats:
     """Weights that turn squared offsets into their mean over the numeric settings, in variances."""
-    variance = x.var(axis=0)
-    moves = (box.upper > box.lower) & (variance > 1e-24 * x[0] ** 2 + 1e-200)
+    variance = logged.spread**2
+    moves = (box.upper > box.lower) & (variance > 1e-24 * logged.mean**2 + 1e-200)
     moves[box.category_columns] = False
     return np.asarray(np.divide(1, variance * moves.sum(), out=np.zeros(len(moves)), where=moves))

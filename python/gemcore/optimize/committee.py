@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class Committee:
         network = Network.fit(sample, prior, occasion)
         return cls(kernel, bowls, network, misses, _weights(misses), sample)
 
-    @property
+    @cached_property
     def blend(self) -> Blend:
         members = [self.kernel, self.bowls or self.kernel, self.network]
         return Blend([member.surface for member in members], self.weights, self.kernel.unit)
@@ -77,7 +78,7 @@ def _weights(misses: Floats) -> Floats:
     count = misses.shape[1]
     if count < 10:
         return np.array([1.0, 0.0, 0.0])
-    losses = np.log(np.sqrt(np.abs(_MIXES @ misses)).mean(axis=1) + 1e-300)
+    losses = np.log(np.sqrt(np.abs(_MIXES @ misses)).sum(axis=1) + 1e-300)
     odds = np.exp(count * (losses.min() - losses))
     weights = odds @ _MIXES / odds.sum()
     weights[weights < _LEAST_WEIGHT] = 0

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gemcore._native import core
 from gemcore.checkpoint import stored
 from gemcore.checks import Bools, Floats, Ints
-from gemcore.drift.residuals import LEAST_REFERENCE, size_quantile
 from gemcore.optimize.committee import Committee
 from gemcore.optimize.network import Network
 from gemcore.optimize.record import Record
@@ -43,9 +43,9 @@ class Forecaster:
         else:
             surrogate = Network.fit_without_outlier(sample, prior, occasion)
         record = previous.record if previous else Record()
-        if len(record) >= LEAST_REFERENCE:
+        if len(record) >= core.LEAST_REFERENCE:
             return cls(
-                surrogate, record, np.empty(0), size_quantile(record.errors, 0.9) / _NORMAL_90
+                surrogate, record, np.empty(0), core.size_quantile(record.errors, 0.9) / _NORMAL_90
             )
         own = sample.y[sample.source == 0][: min(len(surrogate.held_out), _TYPICAL_ROWS)]
         held_out = surrogate.held_out[: len(own)]
@@ -61,14 +61,14 @@ class Forecaster:
 
     def typical_errors(self) -> Floats:
         """The latest errors in the blend's units."""
-        if len(self.record) < LEAST_REFERENCE:
+        if len(self.record) < core.LEAST_REFERENCE:
             return self.stand_in
         return (self.record.errors * self.record.spreads)[-_TYPICAL_ROWS:]
 
     def doubt(self, y: Floats) -> Floats:
         """The usual error of the model itself, noise aside, where the outcome is `y`."""
         errors = self.typical_errors()
-        median = size_quantile(errors, 0.5) if len(errors) else 1.0
+        median = core.size_quantile(errors, 0.5) if len(errors) else 1.0
         return median * self.surrogate.own_share * self.surrogate.blend.unit_at(y)
 
     def tested(

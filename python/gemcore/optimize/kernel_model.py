@@ -12,6 +12,9 @@ from gemcore.optimize.surrogate import Occasion, Sample
 
 KERNEL_ROWS = 320
 _YOUNG_ROWS = 200
+_MOST_ITERATIONS = 12
+_RIPPLE_CHANCE = 1 / 8  # that a model which is no longer young looks for ripples
+_STALE = 0.01  # of the outcome's variance
 
 
 @stored("optimize.KernelTuning")
@@ -47,7 +50,7 @@ class KernelModel:
             expected = previous.surface(sample.x[: _reach(sample)], occasion.threads)
         chosen = _chosen_rows(expected[: _reach(sample)])
         part = sample[chosen]
-        iterations = round(2 * occasion.novelty * (200 / len(part)) ** 2)
+        iterations = round(2 * occasion.novelty * (_YOUNG_ROWS / len(part)) ** 2)
         fit = core.fit_kernel_model(
             part.x,
             part.y,
@@ -56,9 +59,8 @@ class KernelModel:
             part.source,
             part.staleness,
             start=previous.tuning if previous else None,
-            iterations=min(max(iterations, 1), 12),
-            # While the model is young, and in about one fit in eight after that.
-            seek_ripples=len(sample) <= _YOUNG_ROWS or occasion.chance < 1 / 8,
+            iterations=min(max(iterations, 1), _MOST_ITERATIONS),
+            seek_ripples=len(sample) <= _YOUNG_ROWS or occasion.chance < _RIPPLE_CHANCE,
             threads=occasion.threads,
         )
         trusted = _fresh_enough(sample, fit.pop("drift_per_row"), fit.pop("noise"))
@@ -81,7 +83,7 @@ def spread_rows(count: int, wanted: int = KERNEL_ROWS) -> Ints:
 
 def _reach(sample: Sample) -> int:
     """How far back rows may be chosen from: stale ones only to make up the number."""
-    return max(int(np.count_nonzero(sample.staleness < 0.01)), KERNEL_ROWS)
+    return max(int(np.count_nonzero(sample.staleness < _STALE)), KERNEL_ROWS)
 
 
 def _chosen_rows(expected: Floats) -> Ints:

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gemcore._native import core
 from gemcore.checks import Floats
-from gemcore.drift.residuals import error_rise, error_tilt, winsorised
 from gemcore.optimize.archive import REGIME_ROWS, REPEAT_BUDGET, Regime
 from gemcore.optimize.rows import Rows, without_wild
 from gemcore.optimize.surrogate import Sample
 
 # Two unrelated landscapes differ by twice the variance of either.
 _UNRELATED = 2.0
+# Of a `contradiction`.
+SAME_BELOW, DIFFERENT_ABOVE = 3.0, 4.0
 
 
 @dataclass(frozen=True)
@@ -32,24 +34,27 @@ class Likeness:
             rows = rows[~np.isnan(rows.y[:, target])]
         if memory is None or not len(rows) or not len(memory.errors):
             return None
-        predicted = memory.blend(rows.x, threads)
-        errors = (rows.y[:, target] - predicted) / memory.blend.unit_at(predicted)
-        return cls(regime, rows, np.clip(errors, -1e50, 1e50), memory.errors)
+        errors = memory.blend.errors(rows.x, rows.y[:, target], threads)
+        return cls(regime, rows, errors, memory.errors)
 
     def contradiction(self) -> float:
-        """The evidence that the two regimes differ, as a z-score."""
-        rise, _ = error_rise(np.concatenate([self.usual, self.errors]), len(self.errors))
-        return max(rise, error_tilt(self.errors, self.rows.x, len(self.regime.rows)))
+        return contradiction(self.errors, self.usual, self.rows.x, len(self.regime.rows))
 
     def staleness(self, recalled: bool) -> float:
         """The variance of their difference, as a share of the outcome's.
 
         Its estimate is noisy, so a `recalled` regime gets the benefit of the doubt and others not.
         """
-        errors, usual = winsorised(self.errors), winsorised(self.usual)
+        errors, usual = core.winsorised(self.errors), core.winsorised(self.usual)
         noise = float(usual @ usual) / len(usual)
         excess = max(float(errors @ errors) / len(errors) - noise, 0)
         return max(excess - 0.5 * noise, 0) if recalled else excess + 0.2 * noise + 1e-9
+
+
+def contradiction(errors: Floats, usual: Floats, x: Floats, learned_from: int) -> float:
+    """The evidence, as a z-score, that a model's `errors` at `x` are not its `usual` ones."""
+    rise, _ = core.error_rise(np.concatenate([usual, errors]), len(errors))
+    return max(rise, core.error_tilt(errors, x, learned_from))
 
 
 def training_sample(own: Rows, target: int, lenders: list[tuple[float, Regime]]) -> Sample:

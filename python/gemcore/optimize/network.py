@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -53,7 +54,7 @@ class Network:
             return network
         return cls.fit(sample[squares < squares.max()], prior, occasion)
 
-    @property
+    @cached_property
     def blend(self) -> Blend:
         return Blend.of(self.surface)
 

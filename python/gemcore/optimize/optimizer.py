@@ -6,10 +6,10 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
+from gemcore._native import core
 from gemcore.checkpoint import Saveable, stored
 from gemcore.checks import Floats, check_choice, check_seed, check_threads
 from gemcore.optimize.advice import advise
-from gemcore.optimize.archive import REGIME_ROWS
 from gemcore.optimize.parameters import METHODS, GemParameters
 from gemcore.optimize.request import (
     Constraint,
@@ -22,11 +22,11 @@ from gemcore.optimize.request import (
 from gemcore.optimize.results import Recommendation, Update
 from gemcore.optimize.rows import Rows
 from gemcore.optimize.space import Space
+from gemcore.optimize.steps import steps
+from gemcore.optimize.summary import Summary
 from gemcore.optimize.targets import as_targets
 from gemcore.optimize.tracker import Tracker
 from gemcore.threads import thread_count
-
-_LEAST_STEP_ROWS = 50
 
 
 @stored("StreamOptimizer")
@@ -122,10 +122,9 @@ class StreamOptimizer(Saveable):
         if len(x) != len(targets):
             raise ValueError(f"X has {len(x)} rows, but y has {len(targets)}")
         latest = _carried_forward(self._latest, x)
-        usable = ~np.isnan(targets[:, 0])
-        skipped = len(x) - int(usable.sum())
-        if skipped:
-            x, targets = x[usable], targets[usable]
+        unusable = np.isnan(targets[:, 0])
+        if skipped := int(np.count_nonzero(unusable)):
+            x, targets = x[~unusable], targets[~unusable]
         if not len(x):
             if len(latest) == len(self._latest):
                 self._latest = latest
@@ -133,24 +132,24 @@ class StreamOptimizer(Saveable):
 
         seen = np.zeros((2, space.width)) if not first else np.full((2, space.width), np.nan)
         seen[:, : self._seen.shape[1]] = self._seen
-        seen = np.array([np.fmin(seen[0], np.fmin.reduce(x)), np.fmax(seen[1], np.fmax.reduce(x))])
+        low, high, *_, present = Summary.of(x)
+        seen = np.array([np.fmin(seen[0], low), np.fmax(seen[1], high)])
         box = space.bounds[1] - space.bounds[0]
         tracker = copy.copy(self._tracker)
         if first:
             tracker.forecasters = [None] * targets.shape[1]
-        severity, recalled, done = 0.0, False, 0
-        while done < len(x):
-            # Each step is tested on a model of at least as many rows before it is learned.
-            step = slice(done, done + min(max(len(tracker.rows), _LEAST_STEP_ROWS), REGIME_ROWS))
+        severity, recalled = 0.0, False
+        for step in steps(tracker, x, targets):
             seed = self._seed_at(tracker.clock)
             found = tracker.absorb(Rows.from_log(x[step], targets[step]), box, seed, self._threads)
-            severity, recalled, done = max(severity, found[0]), recalled or found[1], step.stop
+            severity, recalled = max(severity, found[0]), recalled or found[1]
         # In one step, so that Ctrl-C cannot come between the fields.
         vars(self).update(
             _space=space, _outcomes=names, _seen=seen, _latest=latest, _tracker=tracker
         )
         recalled = recalled and tracker.twin is not None
-        return Update(severity > 0, severity, tracker.number, recalled, skipped, space.missing(x))
+        imputed = space.missing(x) if present.min() < len(x) else 0
+        return Update(severity > 0, severity, tracker.number, recalled, skipped, imputed)
 
     def recommend(
         self,
@@ -235,9 +234,8 @@ class StreamOptimizer(Saveable):
         objective = self._tracker.objective
         x = self._space.encode(X, context)
         predicted = objective.predict(x, self._threads)
-        if return_std:
-            return self._sign * predicted, objective.std(x, predicted, self._threads)
-        return self._sign * predicted
+        signed = -predicted if self.maximize else predicted
+        return (signed, objective.std(x, predicted, self._threads)) if return_std else signed
 
     @property
     def _sign(self) -> int:
@@ -254,7 +252,7 @@ class StreamOptimizer(Saveable):
 
 def _carried_forward(latest: Floats, x: Floats) -> Floats:
     """The last value of each column that is not missing, in `x` or else in `latest`."""
-    if len(x) and not np.isnan(x[-1]).any():
+    if len(x) and not core.count_missing(x[-1]):
         return np.array(x[-1])
     earlier = np.full(x.shape[1], 0.0 if len(latest) else np.nan)  # new categories were off
     earlier[: len(latest)] = latest

@@ -8,14 +8,7 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checkpoint import stored
 from gemcore.checks import Bools, Floats, Ints
-from gemcore.drift.residuals import (
-    LEAST_REFERENCE,
-    error_rise,
-    error_tilt,
-    persistence,
-    size_quantile,
-    winsorised,
-)
+from gemcore.optimize.summary import Summary
 
 _RECORD_ROWS = 300
 _LOOK_BACK = 50
@@ -62,6 +55,9 @@ class Record:
             np.concatenate([self.numbers[-_RECORD_ROWS:], new.numbers]),
         )
 
+    def renumbered(self, by: int) -> "Record":
+        return Record(self.errors, self.spreads, self.numbers + by * (self.numbers >= 0))
+
     def change(self, since: int, stand_in: Floats, inputs: Floats, clock: int) -> Change | None:
         """A change in, or shortly before, the rows numbered from `since`.
 
@@ -73,30 +69,31 @@ class Record:
         new = len(numbers) - int(numbers.searchsorted(since))
         if not new:
             return None
-        if len(errors) - new < LEAST_REFERENCE:
+        if len(errors) - new < core.LEAST_REFERENCE:
             errors = np.concatenate([_STAND_IN_MARGIN * stand_in / spread, errors])
-        rise, after = error_rise(errors, min(new + _LOOK_BACK, len(numbers)))
+        rise, after = core.error_rise(errors, min(new + _LOOK_BACK, len(numbers)))
         if not after:
             return None
         before = errors[:-after]
-        usual, now = size_quantile(before, 0.9), size_quantile(errors[-after:], 0.5)
+        usual, now = core.size_quantile(before, 0.9), core.size_quantile(errors[-after:], 0.5)
         window = min(max(new, _LOOK_BACK), len(numbers))
         ages = clock - 1 - numbers[-window:]
+        span = max(int(ages[0]) + 1, window)  # with the rows in between, which were not tested
         if not (rise > _ALARM and now > _GLARING * usual and now * spread > _MATERIAL):
-            if max(ages[0], window) >= len(inputs):
+            if span >= len(inputs):
                 return None
-            lingering = persistence(winsorised(before))
+            lingering = core.persistence(core.winsorised(before))
             rise = rise / math.sqrt(lingering) - _REFIT_ALLOWANCE
-            tilt = error_tilt(errors[-window:], inputs[ages], len(inputs) - window, lingering)
-            if max(rise, tilt) < _ALARM or _have_moved(inputs, window):
+            tilt = core.error_tilt(errors[-window:], inputs[ages], len(inputs) - span, lingering)
+            if max(rise, tilt) < _ALARM or _have_moved(inputs, span):
                 return None
             after = after if rise > 2 else window
-        severity = 1 - size_quantile(before, 0.5) / (now + 1e-300)
+        severity = 1 - core.size_quantile(before, 0.5) / (now + 1e-300)
         return Change(max(severity, _LEAST_SEVERITY), int(numbers[-after]))
 
 
 def _have_moved(inputs: Floats, window: int) -> bool:
     """Whether the newest rows lie off to one side, where the model may simply be less good."""
     u = core.standardised(inputs[: window + _RECORD_ROWS])
-    new, old = u[:window], u[window:]
-    return bool((np.abs(new.mean(axis=0) - old.mean(axis=0)) > old.std(axis=0) + 1e-9).any())
+    new, old = Summary.of(u[:window]), Summary.of(u[window:])
+    return bool((np.abs(new.mean - old.mean) > old.spread + 1e-9).any())

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from gemcore._native import core
 from gemcore.checkpoint import stored
 from gemcore.checks import Bools, Floats, Ints
-
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 @stored("optimize.Rows")
@@ -27,10 +26,7 @@ class Rows:
     def from_log(cls, x: Floats, y: Floats) -> "Rows":
         """From rows in the order of a log, oldest first."""
         x, y = x[::-1].copy(), y[::-1].copy()
-        bits = (x + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
-        mixed = (bits ^ (bits >> np.uint64(32))) * _ODD
-        odd_numbers = np.arange(1, 2 * x.shape[1], 2, dtype=np.uint64)
-        return cls(x, y, (mixed ^ (mixed >> np.uint64(29))) @ odd_numbers)
+        return cls(x, y, core.row_keys(x))
 
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":
@@ -56,23 +52,19 @@ class Rows:
         Each point keeps its newest readings, as many as an equal share of `budget` allows, and
         only one if they all agree.
         """
-        order = self.keys.argsort(kind="stable")
-        keys = self.keys[order]
-        opens = np.concatenate([[True], keys[1:] != keys[:-1]])
-        if opens.all():
+        first, repeat = core.find_repeats(self.keys)
+        points = len(self) - np.count_nonzero(repeat)
+        if points == len(self):
             return slice(None)
-        firsts, point = np.flatnonzero(opens), opens.cumsum() - 1
-        repeat = np.arange(len(keys)) - firsts[point]
-        wanted = repeat < max(1, budget // len(firsts))
-        y = self.y[order, target]
-        varies = np.bincount(point, wanted & (y != y[firsts][point])) > 0
-        return np.sort(order[opens | (wanted & varies[point])])
+        wanted, y = repeat < max(1, budget // points), self.y[:, target]
+        varies = np.bincount(first, wanted & (y != y[first])) > 0
+        return np.flatnonzero((repeat == 0) | (wanted & varies[first]))
 
     def copies_in(self, others: Sequence["Rows"]) -> Bools:
         """Which of these rows `others` have too, with the same x and the same objective."""
-        theirs = np.sort(np.concatenate([other._fingerprints() for other in others]))
-        ours = self._fingerprints()
-        return np.asarray(theirs[np.minimum(theirs.searchsorted(ours), len(theirs) - 1)] == ours)
+        prints = np.concatenate([rows._fingerprints() for rows in (*others, self)])
+        theirs = len(prints) - len(self)
+        return np.asarray(core.find_repeats(prints)[0, theirs:] < theirs)
 
     def _fingerprints(self) -> NDArray[np.uint64]:
         # The last bits are left out, so that rounding does not tell two readings apart.

@@ -3,14 +3,16 @@
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gemcore._native import core
 from gemcore.checkpoint import stored
-from gemcore.checks import Floats, as_floats
-from gemcore.frames import Columns, as_column, named_columns, pick_columns
+from gemcore.checks import Floats
+from gemcore.frames import Columns, as_column, named_columns, numeric_matrix, pick_columns
 from gemcore.optimize.variables import (
     LARGEST_VALUE,
     CategoricalVariable,
@@ -32,9 +34,25 @@ class Group:
     variables: list[Variable]
     named: bool = False
 
-    @property
+    @cached_property
     def columns(self) -> list[int]:
         return [column for variable in self.variables for column in variable.columns]
+
+    @cached_property
+    def names(self) -> list[Hashable]:
+        return [variable.name for variable in self.variables]
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        return all(isinstance(variable, NumericVariable) for variable in self.variables)
+
+    def plain(self, data: Any) -> Floats | None:
+        """`data` as this group's columns, if it is that already and all of it is in range."""
+        x = numeric_matrix(data, self.names) if self.is_numeric else None
+        if x is None or core.largest_size(x) > LARGEST_VALUE:
+            return None
+        # A lone row or column counts as contiguous whatever its stride, but pybind11 may refuse it.
+        return x.ravel().reshape(x.shape)
 
     def split(self, data: Any, rows: int | None) -> list[NDArray[Any]]:
         """The values of each variable. A table is matched by name, an array by position."""
@@ -56,6 +74,8 @@ class Group:
         """With the variables, names and categories that `data` is the first to show."""
         names = None if self.named else named_columns(self.argument, data)
         variables = self.variables
+        if variables and self.is_numeric and not names:
+            return self
         if not variables:
             found: Columns = names or dict(enumerate(as_matrix(self.argument, data, None, rows).T))
             variables = []
@@ -64,13 +84,15 @@ class Group:
                 free_column += len(variables[-1].columns)
         elif names and len(names) == len(variables):
             variables = [replace(v, name=name) for v, name in zip(variables, names, strict=True)]
-        group = Group(self.argument, list(variables), self.named or bool(names))
-        if any(isinstance(variable, CategoricalVariable) for variable in variables):
-            for position, values in enumerate(group.split(data, rows)):
-                if isinstance(old := variables[position], CategoricalVariable):
-                    group.variables[position] = new = old.including(values, free_column)
-                    free_column += len(new.column_of) - len(old.column_of)
-        return group
+        group = Group(self.argument, variables, self.named or bool(names))
+        if group.is_numeric:
+            return group
+        grown = list(variables)
+        for position, values in enumerate(group.split(data, rows)):
+            if isinstance(old := variables[position], CategoricalVariable):
+                grown[position] = new = old.including(values, free_column)
+                free_column += len(new.column_of) - len(old.column_of)
+        return replace(group, variables=grown)
 
 
 @stored("optimize.Space")
@@ -116,14 +138,12 @@ class Space:
 
     def meeting(self, X: Any, context: Any, rows: int, first: bool) -> "Space":
         """The space once these rows are known. Only the `first` rows can introduce a context."""
-        if context is None and not first and self._is_plain(X):
-            return self
-        space = Space.of(self.settings.meeting(X, rows, self.width), self.context)
+        space = self._with(self.settings.meeting(X, rows, self.width), self.context)
         if not space.settings.variables:
             raise ValueError("X has no columns")
         if context is None or not (first or self.context.variables):
             return space
-        space = Space.of(space.settings, self.context.meeting(context, rows, space.width))
+        space = space._with(space.settings, self.context.meeting(context, rows, space.width))
         if first and space.settings.named and space.context.named:
             for variable in space.context.variables:
                 if any(variable.name == setting.name for setting in space.settings.variables):
@@ -131,26 +151,33 @@ class Space:
         return space
 
     def encode(self, X: Any, context: Any, rows: int | None = None) -> Floats:
-        """A new matrix, with NaN for missing values. One row of context serves all rows."""
+        """A matrix, perhaps a view, with NaN for missing values. One context row serves all."""
         if context is None and self.context.variables:
             names = ", ".join(repr(variable.name) for variable in self.context.variables)
             raise ValueError(f"context is needed, since earlier rows had it: {names}")
-        if context is None and self._is_plain(X):
-            return self._bounded(as_floats("X", X).copy())
-        values = self.settings.split(X, rows)
-        x = np.zeros((len(values[0]), self.width))
-        for variable, column in zip(self.settings.variables, values, strict=True):
-            variable.write("X", column, x)
+        if (plain := self.settings.plain(X)) is not None:
+            if context is None:
+                return plain
+            x = np.zeros((len(plain), self.width))
+            x[:, self.settings.columns] = plain
+        else:
+            values = self.settings.split(X, rows)
+            x = np.zeros((len(values[0]), self.width))
+            for variable, column in zip(self.settings.variables, values, strict=True):
+                variable.write("X", column, x)
         return self._bounded(x) if context is None else self.with_context(x, context)
 
     def with_context(self, x: Floats, context: Any) -> Floats:
         """A copy of `x` with `context` in its context columns."""
         if not self.context.variables:
             raise ValueError("context was given, but the model's first rows had none")
+        x, plain = x.copy(), self.context.plain(context)
+        if plain is not None and len(plain) in (1, len(x)):
+            x[:, self.context.columns] = plain
+            return self._bounded(x)
         values = self.context.split(context, len(x))
         if len(values[0]) not in (1, len(x)):
             raise ValueError(f"context has {len(values[0])} rows; it must have {len(x)}")
-        x = x.copy()
         x[:, self.context.columns] = 0
         for variable, column in zip(self.context.variables, values, strict=True):
             variable.write("context", np.broadcast_to(column, len(x)), x)
@@ -158,14 +185,15 @@ class Space:
 
     def decode(self, x: Floats) -> NDArray[Any]:
         """Rows of settings as users know them: floats, or objects if any is categorical."""
-        if all(isinstance(variable, NumericVariable) for variable in self.settings.variables):
+        if self.settings.is_numeric:
             return x[:, : len(self.settings.variables)].copy()
         return np.stack([v.read(x).astype(object) for v in self.settings.variables], axis=1)
 
     def by_name(self, x: Floats) -> list[dict[Hashable, Any]]:
-        names = [variable.name for variable in self.settings.variables]
         columns = [variable.read(x).tolist() for variable in self.settings.variables]
-        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+        return [
+            dict(zip(self.settings.names, row, strict=True)) for row in zip(*columns, strict=True)
+        ]
 
     def reach(self, seen: Floats) -> tuple[Floats, Floats]:
         """The bounds, with the lowest and highest values `seen` where there are none."""
@@ -175,23 +203,16 @@ class Space:
     def missing(self, x: Floats) -> int:
         """The number of values that are missing."""
         gaps = np.isnan(x)
-        if not gaps.any():
-            return 0
         variables = self.settings.variables + self.context.variables
         return sum(int(gaps[:, variable.columns].any(axis=1).sum()) for variable in variables)
 
-    def _is_plain(self, X: Any) -> bool:
-        """Whether `X` is already the encoded matrix."""
-        return (
-            isinstance(X, np.ndarray)
-            and X.shape[1:] == (self.width,)
-            and all(isinstance(variable, NumericVariable) for variable in self.settings.variables)
-        )
+    def _with(self, settings: Group, context: Group) -> "Space":
+        unchanged = settings is self.settings and context is self.context
+        return self if unchanged else Space.of(settings, context)
 
     def _bounded(self, x: Floats) -> Floats:
-        too_large = np.abs(x) > LARGEST_VALUE
-        if too_large.any():
-            row, column = np.argwhere(too_large)[0]
+        if core.largest_size(x) > LARGEST_VALUE:
+            row, column = np.argwhere(np.abs(x) > LARGEST_VALUE)[0]
             for group in (self.settings, self.context):
                 for variable in (v for v in group.variables if column in v.columns):
                     raise ValueError(

@@ -7,10 +7,11 @@ import numpy as np
 
 from gemcore._native import core
 from gemcore.checks import Floats, Ints
-from gemcore.drift.residuals import size_quantile
 from gemcore.optimize.box import Box
+from gemcore.optimize.summary import Summary
 
 _PROBES = 128
+_PROBED = np.arange(_PROBES)
 # Rounding keeps a tie from being exact; this is how thin one is taken to be, at the least.
 _THINNEST = 1e-4
 _SLACK = 1e-6
@@ -18,20 +19,23 @@ _SLACK = 1e-6
 
 def fills_its_box(x: Floats, settings: list[int], box: Box, rng: np.random.Generator) -> bool:
     """Whether the `settings` columns are free of ties, and leave no gap in their ranges."""
-    numeric = [column for column in settings if column not in box.category_columns]
-    if _any_tied(x, numeric):
+    summary, categorical = Summary.of(x), box.category_columns
+    scale = summary.inverse_spread
+    rows = (x - summary.mean) * scale
+    if _any_tied(rows, [column for column in settings if column not in categorical]):
         return False
     # Without gaps, random settings are about as near to a row as the rows are to each other.
-    probes = x[np.arange(_PROBES) % len(x)]
-    low, high = x[:, settings].min(axis=0), x[:, settings].max(axis=0)
+    probes = x.take(_PROBED, 0, mode="wrap")
+    low, high = summary.low[settings], summary.high[settings]
     probes[:, settings] = low + (high - low) * rng.random((_PROBES, len(settings)))
-    probes[:, box.integers] = np.rint(probes[:, box.integers])
+    if box.integers:
+        probes[:, box.integers] = np.rint(probes[:, box.integers])
     for columns in box.categories:
         probes[:, columns] = x[rng.integers(len(x), size=_PROBES)][:, columns]
-    scale = _inverse_spread(x)
-    own = _spacing(x * scale)
-    gaps = core.nearest_distances(probes * scale, x * scale, False)
-    return bool(gaps.mean() <= 1.1 * own.mean() + 3 * own.std() * math.sqrt(2 / len(own)))
+    own = Summary.of(_spacing(rows)[:, None])
+    gaps = core.nearest_distances((probes - summary.mean) * scale, rows, False)
+    chance = 3 * own.spread[0] * math.sqrt(2 / own.present[0])
+    return bool(gaps.sum() / _PROBES <= 1.1 * own.mean[0] + chance)
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,10 @@ class Support:
     @classmethod
     def of_settings(cls, x: Floats, settings: list[int]) -> "Support":
         """Settings like some that have been run, in whatever context."""
-        shift, scaling = x.mean(axis=0), np.diag(_inverse_spread(x))[:, settings]
+        summary = Summary.of(x)
+        shift, scaling = summary.mean, np.diag(summary.inverse_spread)[:, settings]
         rows = (x - shift) @ scaling
-        return cls(shift, scaling, rows, size_quantile(_spacing(rows), 0.75) + _SLACK)
+        return cls(shift, scaling, rows, core.size_quantile(_spacing(rows), 0.75) + _SLACK)
 
 
 @dataclass(frozen=True)
@@ -69,20 +74,23 @@ class Ties:
         """For the `settings` columns, with the others as they are in `point`."""
         context = [column for column in range(x.shape[1]) if column not in settings]
         order, given = context + settings, len(context)
-        shift, scale = x.mean(axis=0), _inverse_spread(x)
+        summary = Summary.of(x)
+        shift, scale = summary.mean, summary.inverse_spread
         u = ((x - shift) * scale)[:, order]
         # In Cholesky's order, the settings are whitened given the context.
         factor = np.linalg.cholesky(u.T @ u / len(u) + _THINNEST**2 * np.eye(len(order)))
         whitening, colouring = np.empty_like(factor), np.empty_like(factor)
         whitening[order] = scale[order, None] * np.linalg.inv(factor).T
-        colouring[:, order] = factor.T * x.std(axis=0)[order]
+        colouring[:, order] = factor.T * summary.spread[order]
 
         rows = (x - shift) @ whitening
         moved = rows.copy()
         moved[:, :given] = ((point - shift) @ whitening)[:given]
         context_gaps = np.square(rows - moved).sum(axis=1)
         # However strange the context, the settings of the rows nearest to it stay allowed.
-        radius = math.sqrt(size_quantile(_spacing(rows), 0.5) ** 2 + context_gaps.min()) + _SLACK
+        radius = (
+            math.sqrt(core.size_quantile(_spacing(rows), 0.5) ** 2 + context_gaps.min()) + _SLACK
+        )
         return cls(
             Support(shift, whitening, rows, radius),
             shift + moved @ colouring,
@@ -91,23 +99,15 @@ class Ties:
         )
 
 
-def _any_tied(x: Floats, columns: list[int]) -> bool:
-    """Whether the other columns explain clearly more of one of these than they would by chance."""
-    count, width = x.shape
-    u = (x - x.mean(axis=0)) * _inverse_spread(x)
+def _any_tied(u: Floats, columns: list[int]) -> bool:
+    """Whether the others explain clearly more of one of these `columns` than chance would."""
+    count, width = u.shape
     correlation = u.T @ u / count
     np.fill_diagonal(correlation, 1 + _THINNEST**2)
     unexplained = 1 / np.linalg.inv(correlation).diagonal()[columns]
     return bool((unexplained < 0.8 * (1 - (width + 5 * math.sqrt(2 * width)) / count)).any())
 
 
-def _inverse_spread(x: Floats) -> Floats:
-    spread = x.std(axis=0)
-    varies = spread > 1e-13 * np.abs(x[0])
-    return np.asarray(np.divide(1, spread, out=np.zeros_like(spread), where=varies))
-
-
 def _spacing(rows: Floats) -> Floats:
     """The distance from some of the rows to the nearest row that differs; 0 if none does."""
-    distances = core.nearest_distances(rows[:: 1 + len(rows) // _PROBES], rows, True)
-    return np.where(np.isfinite(distances), distances, 0.0)
+    return core.nearest_distances(rows[:: 1 + len(rows) // _PROBES], rows, True)

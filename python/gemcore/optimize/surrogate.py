@@ -1,6 +1,5 @@
 """What surrogates are fitted from, and what they come to."""
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,11 @@ from gemcore.checkpoint import stored
 from gemcore.checks import Bools, Floats, Ints
 from gemcore.optimize.parameters import GemParameters
 from gemcore.optimize.rows import Rows, without_wild
-from gemcore.optimize.surface import Surface, evaluate
+from gemcore.optimize.summary import Summary
+from gemcore.optimize.surface import Surface
+
+_WHOLE = np.ones(1)
+_SUSPECT_SHARE = 0.2  # of a column's variance, in one row
 
 
 @stored("optimize.Blend")
@@ -25,11 +28,15 @@ class Blend:
 
     @classmethod
     def of(cls, network: Surface) -> "Blend":
-        return cls([network], np.ones(1), 1.0)
+        return cls([network], _WHOLE, 1.0)
 
     def __call__(self, x: Floats, threads: int = 1) -> Floats:
-        members = list(itertools.compress(self.members, self.weights))
-        return np.asarray(self.weights[self.weights > 0] @ evaluate(members, x, threads))
+        return core.evaluate_blend(self, x, threads)
+
+    def errors(self, x: Floats, y: Floats, threads: int = 1) -> Floats:
+        """In the blend's units."""
+        predicted = self(x, threads)
+        return np.minimum(np.maximum((y - predicted) / self.unit_at(predicted), -1e50), 1e50)
 
     def unit_at(self, y: Floats) -> Floats:
         """What `unit` comes to in the outcome's own units, where the outcome is `y`."""
@@ -56,9 +63,11 @@ class Sample:
 
     def without_wild_inputs(self) -> "Sample":
         """One spike in a column would squeeze all its other values together."""
-        squares = np.square(self.x - self.x[len(self) // 2])
+        columns = Summary.of(self.x)
+        farthest = np.maximum(columns.high - columns.mean, columns.mean - columns.low)
+        suspects = farthest**2 > _SUSPECT_SHARE * columns.present * columns.spread**2
         kept = np.ones(len(self), dtype=bool)
-        for column in self.x.T[np.fmax.reduce(squares) > 0.2 * np.nansum(squares, axis=0)]:
+        for column in self.x.T[suspects & (columns.spread > 0)]:
             kept &= without_wild(column) | np.isnan(column)
         return self if kept.all() or not kept.any() else self[kept]
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gemcore._native import core
 from gemcore.checks import Floats, as_floats
 from gemcore.frames import named_columns, pick_columns
 from gemcore.optimize.variables import LARGEST_VALUE
@@ -33,8 +34,7 @@ def as_targets(
         if len(values) != len(targets):
             raise ValueError(f"outcomes has {len(values)} rows, but y has {len(targets)}")
         targets[:, 1:] = as_floats("outcomes", values, names)
-    too_large = np.abs(targets) > LARGEST_VALUE
-    if too_large.any():
-        row, column = np.argwhere(too_large)[0]
+    if core.largest_size(targets) > LARGEST_VALUE:
+        row, column = np.argwhere(np.abs(targets) > LARGEST_VALUE)[0]
         raise ValueError(f"{['y', *names][column]} is beyond ±{LARGEST_VALUE} at row {row}")
     return targets, names

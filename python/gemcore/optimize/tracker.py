@@ -9,18 +9,19 @@ from gemcore.checkpoint import stored
 from gemcore.checks import Bools, Floats
 from gemcore.optimize.archive import REGIME_ROWS, Memory, Regime, most_relevant, with_regime
 from gemcore.optimize.forecaster import Forecaster
-from gemcore.optimize.kernel_model import KERNEL_ROWS
-from gemcore.optimize.lending import Likeness, training_sample
+from gemcore.optimize.kernel_model import KERNEL_ROWS, spread_rows
+from gemcore.optimize.lending import DIFFERENT_ABOVE, SAME_BELOW, Likeness, training_sample
 from gemcore.optimize.parameters import GemParameters
 from gemcore.optimize.record import Change, Record
 from gemcore.optimize.rows import Rows
+from gemcore.optimize.skimming import calm_rows
+from gemcore.optimize.summary import Summary
 from gemcore.optimize.surface import Surface
 from gemcore.optimize.surrogate import Occasion
 
 _ROWS_TO_IDENTIFY = 30
 _COMPARED_ROWS = 128
-# z-scores of the evidence that an earlier regime differs from the present one.
-_RECALL_BELOW, _DROP_ABOVE = 3.0, 4.0
+_TESTED_ROWS = 256  # of one step
 
 Likenesses = dict[int, list[Likeness | None]]
 """By position in the archive, then by target."""
@@ -56,6 +57,20 @@ class Tracker:
     @property
     def network(self) -> Surface:
         return self.objective.surrogate.blend.members[-1]
+
+    def pass_over(self, x: Floats, targets: Floats) -> int:
+        """Count the first rows of a log as seen while they hold nothing new. Returns how many."""
+        if x.shape[1] > self.rows.x.shape[1]:
+            return 0
+        calm = len(x)
+        for y, forecaster in zip(targets.T, self.forecasters, strict=True):
+            calm = calm_rows(forecaster, x[:calm], y[:calm], len(self.rows))
+        # The record's numbers must go on pointing at the rows that were kept.
+        self.forecasters = [
+            f and replace(f, record=f.record.renumbered(calm)) for f in self.forecasters
+        ]
+        self.clock += calm
+        return calm
 
     def absorb(self, new: Rows, box: Floats, seed: int, threads: int) -> tuple[float, bool]:
         """Learn `new` rows. Returns the severity of any drift, and whether a regime came back."""
@@ -104,15 +119,14 @@ class Tracker:
         unseen = np.ones(len(new), dtype=bool)
         if self.uses_committee:
             unseen = ~new.copies_in([self.rows, *(self.archive[at].rows for at in self.relevant)])
-        numbers = np.arange(self.clock - 1, self.clock - 1 - len(new), -1)
-        numbers[_unfamiliar(new.x, self.rows.x[:KERNEL_ROWS])] = -1
         tested = []
         for y, forecaster in zip(new.y.T, self.forecasters, strict=True):
-            known = np.flatnonzero(~np.isnan(y))[::-1]
-            if forecaster and len(known):
-                forecaster = forecaster.tested(
-                    new.x[known], y[known], numbers[known], unseen[known], threads
-                )
+            (ages,) = (~np.isnan(y)).nonzero()
+            if forecaster and len(ages):
+                ages = ages[spread_rows(len(ages), _TESTED_ROWS)[::-1]]
+                x, numbers = new.x.take(ages, 0), self.clock - 1 - ages
+                numbers[_unfamiliar(x, self.rows.x[:KERNEL_ROWS])] = -1
+                forecaster = forecaster.tested(x, y[ages], numbers, unseen[ages], threads)
             tested.append(forecaster)
         return tested
 
@@ -153,12 +167,12 @@ class Tracker:
         def contradiction(at: int) -> float:
             return max((each.contradiction() for each in likenesses[at] if each), default=math.inf)
 
-        if self.twin is not None and contradiction(self.twin) > _DROP_ABOVE:
+        if self.twin is not None and contradiction(self.twin) > DIFFERENT_ABOVE:
             self._renumber()
         if self.identified or len(self.rows) < _ROWS_TO_IDENTIFY:
             return False
         self.identified = True
-        self.twin = next((at for at in likenesses if contradiction(at) < _RECALL_BELOW), None)
+        self.twin = next((at for at in likenesses if contradiction(at) < SAME_BELOW), None)
         if self.twin is not None:
             self.number = self.archive[self.twin].number
         return self.twin is not None
@@ -182,6 +196,6 @@ class Tracker:
 
 def _unfamiliar(x: Floats, known: Floats) -> Bools:
     """Which rows lie well outside the known rows' ranges."""
-    low, high = np.fmin.reduce(known), np.fmax.reduce(known)
+    low, high, *_ = Summary.of(known)
     margin = 0.1 * (high - low)
     return np.asarray(((x < low - margin) | (x > high + margin)).any(axis=1))

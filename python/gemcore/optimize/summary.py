@@ -1,0 +1,30 @@
+"""What the columns of some rows look like."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gemcore._native import core
+from gemcore.checks import Floats
+
+
+class Summary(NamedTuple):
+    """By column, ignoring NaN. One with no value has NaN for its extremes and 0 for the rest."""
+
+    low: Floats
+    high: Floats
+    mean: Floats
+    spread: Floats
+    """The standard deviation; 0 if it is only rounding."""
+    present: Floats
+    """The number of values."""
+
+    @classmethod
+    def of(cls, x: Floats) -> "Summary":
+        rows = core.summarise_columns(x)
+        return cls(rows[0], rows[1], rows[2], rows[3], rows[4])
+
+    @property
+    def inverse_spread(self) -> Floats:
+        """0 for a constant column."""
+        return 1 / np.where(self.spread, self.spread, np.inf)
