@@ -43,7 +43,7 @@ Architecture architecture_of(const ArchitectureState& state) {
 Memory memory_of(MemoryState& state, Index classes) {
   auto& [rows, inputs, labels, weights, mistakes, scaling] = state;
   const Index capacity = labels.size(), width = scaling.size() / kScalingRows;
-  require(std::has_single_bit<std::size_t>(capacity) && weights.size() == capacity &&
+  require(std::has_single_bit<std::size_t>(capacity) && capacity >= 8 && weights.size() == capacity &&
               mistakes.size() == capacity && has_shape(rows, {capacity, width}) &&
               has_shape(inputs, {capacity, width + 1}) && has_shape(scaling, {kScalingRows, width}),
           "the memory's arrays do not fit together");
@@ -191,6 +191,7 @@ void bind_classifier(py::module_& module) {
         const Memory memory = memory_of(memory_state, 1);
         const Neighbours neighbours = neighbours_of(state, memory.width);
         require(time >= 0, "time must not be negative");
+        require(neighbours.features.empty() || memory.capacity >= kNeighbourTile, "the memory is too small");
         const py::gil_scoped_release release;
         index_neighbours(neighbours, memory, time);
       },

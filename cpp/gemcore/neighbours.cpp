@@ -22,33 +22,44 @@ constexpr Index kFewClasses = 6;
 constexpr Index kLatestRows = 8;
 constexpr float kLatestRetention = 0.8f;
 
+std::int16_t coordinate(float value) {
+  return static_cast<std::int16_t>(std::min(std::max(-16e3f, value), 16e3f));
+}
+
+// Of a row's first feature.
+std::int16_t* place_of(const Neighbours& neighbours, Index time) {
+  const Index row = time & (kNeighbourRows - 1), within = row % kNeighbourTile;
+  return neighbours.points + (row - within) * std::ssize(neighbours.features) + within;
+}
+
 Point project(const Neighbours& neighbours, const float* input) {
   Point point;
   for (Index f = 0; f < std::ssize(neighbours.features); ++f) {
-    const float value = neighbours.stretch[f] * input[neighbours.features[f] + 1];
-    point[f] = static_cast<std::int16_t>(std::min(std::max(-16e3f, value), 16e3f));
+    point[f] = coordinate(neighbours.stretch[f] * input[neighbours.features[f] + 1]);
   }
   return point;
 }
 
 void insert(const Neighbours& neighbours, const Point& point, Index time) {
-  const Index features = std::ssize(neighbours.features), row = time & (kNeighbourRows - 1);
-  std::int16_t* tile = neighbours.points + row / kNeighbourTile * features * kNeighbourTile;
-  for (Index f = 0; f < features; ++f) tile[f * kNeighbourTile + row % kNeighbourTile] = point[f];
+  std::int16_t* place = place_of(neighbours, time);
+  for (Index f = 0; f < std::ssize(neighbours.features); ++f) place[f * kNeighbourTile] = point[f];
 }
 
 // For each place, the least Manhattan distance from `point` to a tile's first `count` rows.
 std::array<std::int16_t, kLanes> search_tile(const std::int16_t* tile, Index features,
                                              const Point& point, std::int16_t count) {
-  std::int16_t sums[kNeighbourTile] = {};
-  for (Index f = 0; f < features; ++f, tile += kNeighbourTile) {
-    for (Index i = 0; i < kNeighbourTile; ++i) {
-      const auto difference = static_cast<std::int16_t>(tile[i] - point[f]);
-      sums[i] += difference < 0 ? -difference : difference;
-    }
+  const auto gap = [&](Index f, Index i) {
+    const auto difference = static_cast<std::int16_t>(point[f] - tile[f * kNeighbourTile + i]);
+    return static_cast<std::int16_t>(difference < 0 ? -difference : difference);
+  };
+  std::int16_t sums[kNeighbourTile];
+  for (Index i = 0; i < kNeighbourTile; ++i) sums[i] = gap(0, i);
+  for (Index f = 1; f < features; ++f) {
+    for (Index i = 0; i < kNeighbourTile; ++i) sums[i] += gap(f, i);
   }
-  for (std::int16_t i = 0; i < kNeighbourTile; ++i) {
-    sums[i] = i < count ? (sums[i] | kGroupMask) ^ (i >> 4) : kUnknown;
+  for (std::int16_t i = 0; i < kNeighbourTile; ++i) sums[i] = (sums[i] | kGroupMask) ^ (i >> 4);
+  if (count < kNeighbourTile) {
+    for (std::int16_t i = 0; i < kNeighbourTile; ++i) sums[i] |= i < count ? 0 : kUnknown;
   }
   unrolled<kGroupBits>([&](int level) {
     const int half = kNeighbourTile >> (level + 1);
@@ -92,7 +103,7 @@ class Search {
     for (; age_ == 0 || newest_ - age_ >= time / kNeighbourTile; ++age_) {
       const Index start = (newest_ - age_) * kNeighbourTile;
       const auto least =
-          search_tile(neighbours_.points + (start & (kNeighbourRows - 1)) * features, features,
+          search_tile(place_of(neighbours_, start), features,
                       point_, static_cast<std::int16_t>(std::min(known_ - start, kNeighbourTile)));
 #pragma GCC unroll 1
       for (Index i = 0; i < kLanes; ++i) {
@@ -151,8 +162,15 @@ void vote_latest(const Memory& memory, Index known, float* last, float* recent) 
 }  // namespace
 
 void index_neighbours(const Neighbours& neighbours, const Memory& memory, Index time) {
-  for (Index t = std::max<Index>(0, time - kNeighbourRows); t < time; ++t) {
-    insert(neighbours, project(neighbours, memory.input(t)), t);
+  // A tile at a time, in which the rows are consecutive in the memory too.
+  for (Index start = std::max<Index>(0, time - kNeighbourRows); start < time;) {
+    const Index count = std::min(time - start, kNeighbourTile - start % kNeighbourTile);
+    for (Index f = 0; f < std::ssize(neighbours.features); ++f) {
+      const float *input = memory.input(start) + neighbours.features[f] + 1, stretch = neighbours.stretch[f];
+      std::int16_t* point = place_of(neighbours, start) + f * kNeighbourTile;
+      for (Index i = 0; i < count; ++i) point[i] = coordinate(stretch * input[i * (memory.width + 1)]);
+    }
+    start += count;
   }
 }
 

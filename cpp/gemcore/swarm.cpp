@@ -9,6 +9,7 @@ namespace {
 constexpr float kLossRetention = 1 - 1.f / 500;
 constexpr float kVoteSharpness = 0.1f;
 constexpr Index kAveragingInterval = 8;
+constexpr Index kRunRows = kAveragingInterval;  // predicted together
 constexpr float kJoinedRetention = 1 - 3e-4f;
 
 void allow_interrupt(Index item) {
@@ -21,25 +22,30 @@ bool takes_a_step(const Block& block, const Segment& segment) {
 
 class BlockRun {
  public:
-  BlockRun(const Block& block, const Segment& segment)
+  BlockRun(const Block& block, const Segment& segment, const Opinions& opinions)
       : block_(block),
         segment_(segment),
+        opinions_(opinions),
         memory_(segment.memory),
         size_(block.architecture.weight_count()),
         width_(block.architecture.inputs() + 1),
-        capacity_(takes_a_step(block, segment) ? block.batch_size + block.replays : 1),
-        networks_(block.architecture, capacity_),
-        inputs_(capacity_ * width_),
+        capacity_(takes_a_step(block, segment) ? block.batch_size + block.replays : 0),
+        networks_(block.architecture, std::max(capacity_, std::min(kRunRows, segment.items()))),
+        inputs_(capacity_ > 1 ? capacity_ * width_ : 0),
         labels_(capacity_),
         weights_(capacity_) {}
 
-  void answer(Index item, float* opinion) {
+  void answer(Index item) {
     allow_interrupt(item);
-    networks_.predict(served(), segment_.input(item), 1);
-    vote(opinion);
+    if (item < answered_) return;
+    const auto places = segment_.after.subspan(item - segment_.rows);
+    Index count = 1;
+    while (count < std::min(kRunRows, std::ssize(places)) && places[count] == places[0]) ++count;
+    opine(served(), item, count);
+    answered_ = item + count;
   }
 
-  void learn(Index item, Index time, float* opinion) {
+  void learn(Index item, Index time) {
     allow_interrupt(item);
     const Lateness& lateness = segment_.lateness;
     const bool steps = (time + 1) % block_.batch_size == 0;
@@ -48,12 +54,16 @@ class BlockRun {
     }
     // A step begins by predicting its rows, so a prompt label needs no pass of its own.
     const bool judged_by_step = steps && !lateness.any() && block_.horizon == 0;
-    if (!judged_by_step) {
-      networks_.predict(lateness.any() ? copy(kSnapshot) : served(), segment_.input(item), 1);
-      judge(time, opinion);
+    if (!judged_by_step && item >= opined_) {
+      opined_ = item + rows_at_once(item, time);
+      opine(lateness.any() ? copy(kSnapshot) : served(), item, opined_ - item);
+      judge(time);
     }
     if (steps) step(time);
-    if (judged_by_step) judge(time, opinion);
+    if (judged_by_step) {
+      vote(0, item);
+      judge(time);
+    }
     if (block_.horizon > 0 && (time + 1) % kAveragingInterval == 0) average(time);
   }
 
@@ -61,8 +71,22 @@ class BlockRun {
   Lanes* copy(Copy which) const { return block_.copies + which * size_; }
   Lanes* served() const { return copy(block_.horizon > 0 ? kAveraged : kLive); }
 
-  [[gnu::flatten]] void vote(float* opinion) const {
-    const Lanes* probabilities = networks_.probabilities(0);
+  // How many rows, from this one on, are predicted by the same weights and weighed by no label.
+  Index rows_at_once(Index item, Index time) const {
+    if (!block_.architecture.joined || block_.horizon == 0) return 1;
+    const Lateness& lateness = segment_.lateness;
+    const Index unchanged = lateness.any() ? lateness.period - lateness.snapshot_age(time) : kRunRows;
+    return std::min({unchanged, kRunRows - time % kRunRows, segment_.rows - item});
+  }
+
+  void opine(const Lanes* weights, Index item, Index count) {
+    networks_.predict(weights, segment_.input(item), count);
+    for (Index row = 0; row < count; ++row) vote(row, item + row);
+  }
+
+  [[gnu::flatten]] void vote(Index row, Index item) const {
+    const Lanes* probabilities = networks_.probabilities(row);
+    float* opinion = opinions_.at(0, item);
     if (block_.architecture.joined) {
       for (Index c = 0; c < memory_.classes; ++c) opinion[c] = probabilities[c][0];
       return;
@@ -73,8 +97,7 @@ class BlockRun {
     for (Index c = 0; c < memory_.classes; ++c) opinion[c] = (say * probabilities[c]).sum();
   }
 
-  [[gnu::flatten]] void judge(Index time, float* opinion) {
-    vote(opinion);
+  [[gnu::flatten]] void judge(Index time) {
     if (block_.architecture.joined) return;
     const Lanes loss = surprise(networks_.probabilities(0)[memory_.label(time)]);
     block_.traits[kLoss] = kLossRetention * block_.traits[kLoss] + memory_.weight(time) * loss;
@@ -84,13 +107,13 @@ class BlockRun {
   void step(Index time) {
     for (Index row = 0; row < capacity_; ++row) {
       const Index source = row < block_.batch_size ? time - row : replayed(time, row);
-      std::copy_n(memory_.input(source), width_, &inputs_[row * width_]);
+      if (capacity_ > 1) std::copy_n(memory_.input(source), width_, &inputs_[row * width_]);
       labels_[row] = memory_.label(source);
       weights_[row] = memory_.weight(source);
     }
     networks_.train({copy(kLive), copy(kVelocity), block_.traits[kRate] / block_.batch_size,
                      block_.traits[kMomentum], block_.architecture.joined ? kJoinedRetention : 1},
-                    {inputs_.data(), labels_.data(), weights_.data(), capacity_});
+                    {capacity_ > 1 ? inputs_.data() : memory_.input(time), labels_.data(), weights_.data(), capacity_});
   }
 
   Index replayed(Index time, Index row) const {
@@ -107,20 +130,22 @@ class BlockRun {
 
   const Block& block_;
   const Segment& segment_;
+  const Opinions& opinions_;
   const Memory& memory_;
   const Index size_, width_, capacity_;
   Networks networks_;
   std::vector<float> inputs_;
   std::vector<std::int32_t> labels_;
   std::vector<float> weights_;
+  Index answered_ = 0, opined_ = 0;  // the first query and the first row that have no opinion yet
 };
 
 }  // namespace
 
 void run_block(const Block& block, const Segment& segment, const Opinions& opinions) {
-  BlockRun run(block, segment);
-  segment.walk([&](Index item, Index) { run.answer(item, opinions.at(0, item)); },
-               [&](Index item, Index time) { run.learn(item, time, opinions.at(0, item)); });
+  BlockRun run(block, segment, opinions);
+  segment.walk([&](Index item, Index) { run.answer(item); },
+               [&](Index item, Index time) { run.learn(item, time); });
 }
 
 }  // namespace gemcore

@@ -71,6 +71,14 @@ class Forecaster:
         median = core.size_quantile(errors, 0.5) if len(errors) else 1.0
         return median * self.surrogate.own_share * self.surrogate.blend.unit_at(y)
 
+    def after_calm(self, rows: int) -> "Forecaster":
+        """Once so many rows have been passed over, since they held nothing new."""
+        surrogate = self.surrogate
+        if isinstance(surrogate, Committee):
+            surrogate = replace(surrogate, kernel=surrogate.kernel.steadied(rows))
+        # The record's numbers must go on pointing at the rows that were kept.
+        return replace(self, surrogate=surrogate, record=self.record.renumbered(rows))
+
     def tested(
         self, x: Floats, y: Floats, numbers: Ints, unseen: Bools, threads: int
     ) -> "Forecaster":

@@ -1,6 +1,6 @@
 """The kernel model: a Gaussian process that warps the outcome and discounts old rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,10 @@ from gemcore.optimize.surrogate import Occasion, Sample
 KERNEL_ROWS = 320
 _YOUNG_ROWS = 200
 _MOST_ITERATIONS = 12
+_CATCH_UP_ITERATIONS = 3  # for a regime that arrives in one step, and so has no fits while young
+_UNNOTICED = 0.01  # of the noise's variance
+# These follow cpp/gemcore/covariance.hpp.
+_DRIFT_PARTS, _NOISE_PARTS, _DRIFT_ROWS = slice(6, 8), slice(8, 11), 100
 _RIPPLE_CHANCE = 1 / 8  # that a model which is no longer young looks for ripples
 _STALE = 0.01  # of the outcome's variance
 
@@ -51,6 +55,8 @@ class KernelModel:
         chosen = _chosen_rows(expected[: _reach(sample)])
         part = sample[chosen]
         iterations = round(2 * occasion.novelty * (_YOUNG_ROWS / len(part)) ** 2)
+        if occasion.changed and np.count_nonzero(sample.source == 0) >= _YOUNG_ROWS:
+            iterations += _CATCH_UP_ITERATIONS
         fit = core.fit_kernel_model(
             part.x,
             part.y,
@@ -67,6 +73,16 @@ class KernelModel:
         trusted[chosen[fit.pop("outliers")]] = False
         fit.update(surface=Surface(**fit["surface"]), tuning=KernelTuning(**fit["tuning"]))
         return cls(**fit), trusted
+
+    def steadied(self, calm_rows: int) -> "KernelModel":
+        """With no more drift than could have gone unnoticed over so many rows.
+
+        A fit sees only a few hundred rows, and would take dozens of steps to learn as much.
+        """
+        variances = self.tuning.variances.copy()
+        most = _UNNOTICED * variances[_NOISE_PARTS].sum() * _DRIFT_ROWS / calm_rows
+        variances[_DRIFT_PARTS] = np.minimum(variances[_DRIFT_PARTS], most)
+        return replace(self, tuning=replace(self.tuning, variances=variances))
 
     def spread(self, x: Floats, threads: int) -> Floats:
         return core.kernel_model_spread(self.surface, self.variances, self.factor, x, threads)

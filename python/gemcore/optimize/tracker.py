@@ -65,11 +65,9 @@ class Tracker:
         calm = len(x)
         for y, forecaster in zip(targets.T, self.forecasters, strict=True):
             calm = calm_rows(forecaster, x[:calm], y[:calm], len(self.rows))
-        # The record's numbers must go on pointing at the rows that were kept.
-        self.forecasters = [
-            f and replace(f, record=f.record.renumbered(calm)) for f in self.forecasters
-        ]
-        self.clock += calm
+        if calm:
+            self.forecasters = [f and f.after_calm(calm) for f in self.forecasters]
+            self.clock += calm
         return calm
 
     def absorb(self, new: Rows, box: Floats, seed: int, threads: int) -> tuple[float, bool]:
