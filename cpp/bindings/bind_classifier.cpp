@@ -73,7 +73,7 @@ Block block_of(BlockState& state) {
 Neighbours neighbours_of(NeighbourState& state, Index width) {
   auto& [points, features, stretch] = state;
   require(features.size() <= kMaxNeighbourFeatures && stretch.size() == features.size() &&
-              has_shape(points, {kNeighbourRows / kNeighbourTile, features.size(), kNeighbourTile}),
+              has_shape(points, {kNeighbourRows / kNeighbourTile, features.size() + 1, kNeighbourTile}),
           "the neighbours' arrays do not fit together");
   return {points.mutable_data(), span_within(features, 0, width - 1, "a feature is out of range"),
           stretch.data()};
@@ -115,18 +115,48 @@ py::capsule view_committee(std::vector<BlockState> blocks, MemoryState memory,
                      [](void* view) { delete static_cast<View*>(view); });
 }
 
+const Committee& committee_at(const py::capsule& view, Index time) {
+  require(view.name() == kViewName, "view must come from view_committee");
+  const Committee& committee = view.get_pointer<View>()->committee;
+  require(committee.oldest <= time && time < (1LL << 60), "time is out of range");
+  return committee;
+}
+
+// The next two serve a single row, and so take and make no more arrays than they must.
+Array<double> predict_row(const py::capsule& view, Index time, const py::handle& any_row) {
+  const Committee& committee = committee_at(view, time);
+  const auto row = as_array<double>(any_row);
+  require(row.size() >= committee.memory.width, "the row is too short");
+  Array<double> probabilities({Index{1}, committee.memory.classes});
+  const Index after[] = {0};
+  const Lesson lesson{nullptr, nullptr, nullptr, 0, row.data(), after};
+  double* output = probabilities.mutable_data();
+  const py::gil_scoped_release release;
+  run_committee(committee, lesson, time, output);
+  return probabilities;
+}
+
+void learn_row(const py::capsule& view, Index time, const py::handle& any_row, Index label) {
+  const Committee& committee = committee_at(view, time);
+  const auto row = as_array<double>(any_row);
+  require(row.size() == committee.memory.width && 0 <= label && label < committee.memory.classes,
+          "the row or its label does not fit");
+  std::vector<double> probabilities(committee.memory.classes);
+  const Lesson lesson{row.data(), &label, nullptr, 1, nullptr, {}};
+  const py::gil_scoped_release release;
+  run_committee(committee, lesson, time, probabilities.data());
+}
+
 Array<double> advance(const py::capsule& view, Index time, const py::handle& any_rows,
                       const py::handle& any_labels, const py::handle& any_weights,
                       const py::handle& any_queries, const py::handle& any_after) {
-  require(view.name() == kViewName, "view must come from view_committee");
-  const Committee& committee = view.get_pointer<View>()->committee;
+  const Committee& committee = committee_at(view, time);
   const auto rows = as_array<double>(any_rows), queries = as_array<double>(any_queries);
   const auto labels = as_array<Index>(any_labels), after = as_array<Index>(any_after);
   const auto weights =
       any_weights.is_none() ? std::nullopt : std::optional(as_array<double>(any_weights));
   const Index width = committee.memory.width, classes = committee.memory.classes,
               count = labels.size();
-  require(committee.oldest <= time && time < (1LL << 60), "time is out of range");
   require(rows.size() == count * width && (!weights || weights->size() == count) &&
               queries.size() == after.size() * width,
           "rows, labels, weights and queries do not fit together");
@@ -181,6 +211,8 @@ void bind_classifier(py::module_& module) {
   module.def("view_committee", &view_committee, "blocks"_a.noconvert(), "memory"_a.noconvert(),
              "neighbours"_a.noconvert(), "pool"_a.noconvert(), "oldest"_a, "lateness"_a,
              "threads"_a);
+  module.def("predict_row", &predict_row, "view"_a, "time"_a, "row"_a);
+  module.def("learn_row", &learn_row, "view"_a, "time"_a, "row"_a, "label"_a);
   module.def("advance_committee", &advance, "view"_a, "time"_a, "rows"_a, "labels"_a, "weights"_a,
              "queries"_a, "after"_a);
   module.def("trial_losses", &trials, "architecture"_a, "start"_a, "inputs"_a, "labels"_a,
@@ -196,6 +228,20 @@ void bind_classifier(py::module_& module) {
         index_neighbours(neighbours, memory, time);
       },
       "neighbours"_a.noconvert(), "memory"_a.noconvert(), "time"_a);
+  module.def(
+      "input_relevance",
+      [](BlockState state) {
+        const Block block = block_of(state);
+        return input_relevance(block.architecture, block.copies);
+      },
+      "block"_a.noconvert());
+  module.def(
+      "ill_scaled",
+      [](const Eigen::Ref<const MatrixF>& inputs, const Array<Index>& slots) {
+        require(inputs.cols() > 0, "inputs must begin with the bias");
+        return ill_scaled(inputs, span_within(slots, 0, inputs.rows() - 1, "a slot is out of range"));
+      },
+      "inputs"_a, "slots"_a);
   module.def("scale_rows", &scale_rows, "rows"_a, "scaling"_a, WithoutGil());
   module.def(
       "fit_scaling",

@@ -59,6 +59,15 @@ Index count_missing(py::handle any_values) {
   return count_missing_values({values.data(), static_cast<std::size_t>(values.size())});
 }
 
+// Whether `values` is one row of `width` finite doubles, which the core can read as it is.
+bool is_plain_row(py::handle values, Index width) {
+  if (!Array<double>::check_(values)) return false;
+  const auto row = py::reinterpret_borrow<Array<double>>(values);
+  return row.ndim() == 2 && row.shape(0) == 1 && row.shape(1) == width &&
+         reinterpret_cast<std::uintptr_t>(row.py::array::data()) % alignof(double) == 0 &&
+         count_missing_values({row.data(), static_cast<std::size_t>(width)}) == 0;
+}
+
 // Ignores NaN.
 double largest_size(py::handle any_values) {
   const auto values = as_array<double>(any_values);
@@ -70,6 +79,7 @@ double largest_size(py::handle any_values) {
 void bind_rows(py::module_& module) {
   module.def("read_dict_row", &read_dict_row, "row"_a, "columns"_a, "levels"_a, "width"_a);
   module.def("largest_size", &largest_size, "values"_a);
+  module.def("is_plain_row", &is_plain_row, "values"_a, "width"_a);
   module.def("count_missing", &count_missing, "values"_a);
 }
 

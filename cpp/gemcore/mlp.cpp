@@ -1,6 +1,7 @@
 #include "gemcore/mlp.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "gemcore/parallel.hpp"
@@ -43,12 +44,17 @@ template <class Input>
 [[gnu::flatten]] void update(const Shape shape, Strided<const Input> inputs,
                              Strided<const Lanes> deltas, const Descent& descent, Index offset) {
   const Strided<Lanes> weights{descent.weights + offset, shape.fan_in};
+  if (!descent.velocity) {
+    return lane_product(shape.units, shape.fan_in, shape.rows, deltas.transposed(), inputs,
+                        [=, retention = descent.retention](Index unit, Index i, const Lanes& downhill) {
+                          weights(unit, i) = retention * weights(unit, i) + downhill;
+                        });
+  }
   const Strided<Lanes> velocity{descent.velocity + offset, shape.fan_in};
-  const auto apply = [=, momentum = descent.momentum, retention = descent.retention](
-                         Index unit, Index i, const Lanes& downhill) {
+  const auto apply = [=, momentum = descent.momentum](Index unit, Index i, const Lanes& downhill) {
     const Lanes change = momentum * velocity(unit, i) + downhill;
     velocity(unit, i) = change;
-    weights(unit, i) = retention * weights(unit, i) + change;
+    weights(unit, i) += change;
   };
   if (shape.rows > 1)
     return lane_product(shape.units, shape.fan_in, shape.rows, deltas.transposed(), inputs, apply);
@@ -156,6 +162,22 @@ void Networks::train(const Descent& descent, const Examples& batch) {
   }
   update<float>({batch.count, sizes[0] + 1, sizes[1]}, {batch.inputs, sizes[0] + 1},
                 {deltas + unit, stride_}, descent, 0);
+}
+
+Vector input_relevance(const Architecture& architecture, const Lanes* weights) {
+  const Index inputs = architecture.inputs(), units = architecture.sizes[1];
+  const Strided<const Lanes> first{weights, inputs + 1}, second{weights + units * (inputs + 1), units + 1};
+  LanesBuffer influence(units, Lanes::Zero());
+  for (Index above = 0; above < architecture.sizes[2]; ++above) {
+    for (Index unit = 0; unit < units; ++unit) influence[unit] += second(above, unit + 1).square();
+  }
+  Vector relevance(inputs);
+  for (Index i = 0; i < inputs; ++i) {
+    Lanes sum = Lanes::Zero();
+    for (Index unit = 0; unit < units; ++unit) sum += first(unit, i + 1).square() * influence[unit];
+    relevance[i] = std::isfinite(sum.sum()) ? sum.sum() : 0;
+  }
+  return relevance;
 }
 
 double step_seconds(const Architecture& architecture, Index rows) {

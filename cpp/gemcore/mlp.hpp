@@ -31,10 +31,10 @@ struct Examples {
 // What a step of gradient descent with momentum reads and changes.
 struct Descent {
   Lanes* weights;
-  Lanes* velocity;
+  Lanes* velocity;  // null for no momentum, and weight decay instead
   Lanes rate;
   Lanes momentum;
-  float retention = 1;  // of each weight; below 1 it is weight decay
+  float retention = 1;  // of each weight, under weight decay
 };
 
 // The workspace for batches of up to `capacity` rows.
@@ -65,6 +65,9 @@ inline Lanes surprise(const Lanes& probability) { return -(probability + 1e-4f).
 // `window` of a network that starts from the weights `start`.
 Vector trial_losses(const Architecture& architecture, const float* start, const Examples& window,
                     Index batch_size, const MatrixView& candidates, int threads);
+
+// How strongly the networks respond to each input; 0 where they have overflowed.
+Vector input_relevance(const Architecture& architecture, const Lanes* weights);
 
 // A rough time for one step on `rows` rows.
 double step_seconds(const Architecture& architecture, Index rows);

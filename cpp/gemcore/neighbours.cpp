@@ -5,7 +5,8 @@
 namespace gemcore {
 namespace {
 
-using Point = std::array<std::int16_t, kMaxNeighbourFeatures>;
+// The features, then their sum. Sums may wrap round, since the distances made from them fit.
+using Point = std::array<std::int16_t, kMaxNeighbourFeatures + 1>;
 
 // Sixteen consecutive rows are a group. Taking the nearest row at each of a group's sixteen places
 // gives near rows with no sorting and no branch. To that end a distance's lowest bits are replaced
@@ -29,37 +30,43 @@ std::int16_t coordinate(float value) {
 // Of a row's first feature.
 std::int16_t* place_of(const Neighbours& neighbours, Index time) {
   const Index row = time & (kNeighbourRows - 1), within = row % kNeighbourTile;
-  return neighbours.points + (row - within) * std::ssize(neighbours.features) + within;
+  return neighbours.points + (row - within) * (std::ssize(neighbours.features) + 1) + within;
 }
 
 Point project(const Neighbours& neighbours, const float* input) {
   Point point;
+  std::int16_t sum = 0;
   for (Index f = 0; f < std::ssize(neighbours.features); ++f) {
-    point[f] = coordinate(neighbours.stretch[f] * input[neighbours.features[f] + 1]);
+    sum += point[f] = coordinate(neighbours.stretch[f] * input[neighbours.features[f] + 1]);
   }
+  point[neighbours.features.size()] = sum;
   return point;
 }
 
 void insert(const Neighbours& neighbours, const Point& point, Index time) {
   std::int16_t* place = place_of(neighbours, time);
-  for (Index f = 0; f < std::ssize(neighbours.features); ++f) place[f * kNeighbourTile] = point[f];
+  for (Index f = 0; f <= std::ssize(neighbours.features); ++f) place[f * kNeighbourTile] = point[f];
 }
 
 // For each place, the least Manhattan distance from `point` to a tile's first `count` rows.
 std::array<std::int16_t, kLanes> search_tile(const std::int16_t* tile, Index features,
                                              const Point& point, std::int16_t count) {
-  const auto gap = [&](Index f, Index i) {
-    const auto difference = static_cast<std::int16_t>(point[f] - tile[f * kNeighbourTile + i]);
-    return static_cast<std::int16_t>(difference < 0 ? -difference : difference);
+  // |a - b| = a + b - 2 min(a, b), which leaves two operations for each feature instead of three.
+  const auto lesser = [&](Index f, Index i) {
+    const std::int16_t a = point[f], b = tile[f * kNeighbourTile + i];
+    return std::min(a, b);
   };
   std::int16_t sums[kNeighbourTile];
-  for (Index i = 0; i < kNeighbourTile; ++i) sums[i] = gap(0, i);
+  for (Index i = 0; i < kNeighbourTile; ++i) sums[i] = lesser(0, i);
   for (Index f = 1; f < features; ++f) {
-    for (Index i = 0; i < kNeighbourTile; ++i) sums[i] += gap(f, i);
+    for (Index i = 0; i < kNeighbourTile; ++i) sums[i] += lesser(f, i);
   }
-  for (std::int16_t i = 0; i < kNeighbourTile; ++i) sums[i] = (sums[i] | kGroupMask) ^ (i >> 4);
+  for (std::int16_t i = 0; i < kNeighbourTile; ++i) {
+    const int distance = point[features] + tile[features * kNeighbourTile + i] - 2 * sums[i];
+    sums[i] = static_cast<std::int16_t>((distance | kGroupMask) ^ (i >> 4));
+  }
   if (count < kNeighbourTile) {
-    for (std::int16_t i = 0; i < kNeighbourTile; ++i) sums[i] |= i < count ? 0 : kUnknown;
+    for (std::int16_t i = 0; i < kNeighbourTile; ++i) sums[i] = i < count ? sums[i] : kUnknown;
   }
   unrolled<kGroupBits>([&](int level) {
     const int half = kNeighbourTile >> (level + 1);
@@ -165,10 +172,13 @@ void index_neighbours(const Neighbours& neighbours, const Memory& memory, Index 
   // A tile at a time, in which the rows are consecutive in the memory too.
   for (Index start = std::max<Index>(0, time - kNeighbourRows); start < time;) {
     const Index count = std::min(time - start, kNeighbourTile - start % kNeighbourTile);
+    std::int16_t* sums = place_of(neighbours, start) + neighbours.features.size() * kNeighbourTile;
+    std::fill_n(sums, count, 0);
     for (Index f = 0; f < std::ssize(neighbours.features); ++f) {
       const float *input = memory.input(start) + neighbours.features[f] + 1, stretch = neighbours.stretch[f];
       std::int16_t* point = place_of(neighbours, start) + f * kNeighbourTile;
       for (Index i = 0; i < count; ++i) point[i] = coordinate(stretch * input[i * (memory.width + 1)]);
+      for (Index i = 0; i < count; ++i) sums[i] += point[i];
     }
     start += count;
   }

@@ -13,7 +13,7 @@ inline constexpr Index kNeighbourOpinions = 5;
 
 // The latest rows, reduced to the inputs that matter most and rounded to 16 bits.
 struct Neighbours {
-  std::int16_t* points;  // tile, feature, row within the tile
+  std::int16_t* points;  // tile, feature or their sum, row within the tile
   std::span<const Index> features;
   const float* stretch;  // by feature; small enough that no distance overflows 16 bits
 };

@@ -20,6 +20,7 @@ namespace {
 
 // Waking a sleeping thread costs tens of microseconds, and more on a busy machine.
 constexpr double kSerialSeconds = 4e-4;
+constexpr double kInstantSeconds = 1e-5;  // too short to be worth a look at the clock
 constexpr auto kInterruptInterval = std::chrono::milliseconds(20);
 
 void (*interrupt_handler)() = nullptr;
@@ -51,7 +52,7 @@ int thread_limit() {
 void parallel_for(Index count, double seconds, int threads,
                   const std::function<void(Index)>& body) {
   const auto run = [&](Index i) {
-    check_interrupt();
+    if (seconds > kInstantSeconds) check_interrupt();
     [[maybe_unused]] const FlushSubnormals flush;
     body(i);
   };

@@ -12,6 +12,7 @@ namespace gemcore {
 namespace {
 
 constexpr float kClip = 6;
+constexpr float kLargestMean = 0.5f, kLeastSquare = 0.4f, kLargestSquare = 2;
 constexpr double kTail = 0.05;            // of the values, beyond each outer quantile
 constexpr double kSkewed = 2.5;           // one tail is this many times as long as the other
 constexpr double kRoundingError = 1e-13;  // relative
@@ -102,6 +103,22 @@ void fit_scaling(const MatrixView& rows, MatrixRef table) {
     }
     if (!values.empty()) fit_column(values, double(values.size()) / rows.rows(), table, j);
   }
+}
+
+Indices ill_scaled(const Eigen::Ref<const MatrixF>& inputs, std::span<const Index> slots) {
+  const Index width = inputs.cols() - 1;
+  VectorF sums = VectorF::Zero(width), squares = sums;
+  for (const Index slot : slots) {
+    sums += inputs.row(slot).tail(width);
+    squares += inputs.row(slot).tail(width).cwiseAbs2();
+  }
+  Indices found(width);
+  Index count = 0;
+  for (Index j = 0; j < width; ++j) {
+    const float mean = sums[j] / slots.size(), square = squares[j] / slots.size();
+    if (std::abs(mean) > kLargestMean || square < kLeastSquare || square > kLargestSquare) found[count++] = j;
+  }
+  return found.head(count);
 }
 
 Index count_missing_values(std::span<const double> values) {

@@ -18,6 +18,9 @@ void scale_row(const double* table, Index width, const double* raw, float* scale
 // Refits the table so that each column of `rows` becomes roughly symmetric and standard.
 void fit_scaling(const MatrixView& rows, MatrixRef table);
 
+// The inputs whose mean or size, in those `slots` of the scaled rows, is far from standard.
+Indices ill_scaled(const Eigen::Ref<const MatrixF>& inputs, std::span<const Index> slots);
+
 // How many values are NaN; -1 if one is infinite.
 Index count_missing_values(std::span<const double> values);
 

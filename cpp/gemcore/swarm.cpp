@@ -111,8 +111,8 @@ class BlockRun {
       labels_[row] = memory_.label(source);
       weights_[row] = memory_.weight(source);
     }
-    networks_.train({copy(kLive), copy(kVelocity), block_.traits[kRate] / block_.batch_size,
-                     block_.traits[kMomentum], block_.architecture.joined ? kJoinedRetention : 1},
+    networks_.train({copy(kLive), block_.architecture.joined ? nullptr : copy(kVelocity), block_.traits[kRate] / block_.batch_size,
+                     block_.traits[kMomentum], kJoinedRetention},
                     {capacity_ > 1 ? inputs_.data() : memory_.input(time), labels_.data(), weights_.data(), capacity_});
   }
 

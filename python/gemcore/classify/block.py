@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from gemcore._native import core
 from gemcore.checkpoint import stored
 from gemcore.checks import Floats, Ints
 
@@ -121,10 +122,7 @@ class Block:
 
     def relevance(self) -> Floats:
         """How strongly the networks respond to each input."""
-        first, second = (layer[LIVE, :, 1:] for layer in self._layers(self.copies)[:2])
-        influence = np.einsum("cul,cul->ul", second, second)
-        strength = np.einsum("uil,uil,ul->i", first, first, influence)
-        return np.where(strength < np.inf, strength, 0).astype(np.float64)
+        return core.input_relevance(self.state())
 
     def _shapes(self) -> list[tuple[int, int]]:
         return [(units, below + 1) for below, units in itertools.pairwise(self.sizes.tolist())]

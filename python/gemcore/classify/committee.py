@@ -16,9 +16,6 @@ _LONGEST_LATENESS = 1000  # rows; later labels are treated as if this late
 _PROMPT = 1, 0, 0  # see Lateness in cpp/gemcore/segment.hpp
 
 _NO_ROWS, _NO_CODES = np.empty((0, 0)), np.empty(0, np.int64)
-_ONE_QUERY = np.zeros(1, np.int64)
-
-
 @stored("classify.Committee")
 class Committee:
     """Runs a method's members in the core, and has the method retune them after every window.
@@ -58,21 +55,22 @@ class Committee:
 
     def predict(self, queries: Floats) -> Floats:
         """Probabilities for the classes learned so far, by code."""
-        count, width = queries.shape
         if not self.classes:
-            return np.empty((count, 0))
-        after = _ONE_QUERY if count == 1 else np.zeros(count, np.int64)
-        if width != self.width:
-            queries = queries[:, : self.width]
-        return self._advance(_NO_ROWS, _NO_CODES, None, queries, after)
+            return np.empty((len(queries), 0))
+        if len(queries) == 1:
+            return core.predict_row(self._view, self.time, queries)
+        after = np.zeros(len(queries), np.int64)
+        return self._advance(_NO_ROWS, _NO_CODES, None, queries[:, : self.width], after)
 
     def learn(self, rows: Floats, codes: Ints, weights: Floats | None) -> None:
         """Learn the rows in order. They may bring new inputs and classes."""
-        count, width = rows.shape
-        if count == 1 and width == self.width and codes.item() < self.classes:
-            self._advance(rows, codes, weights, _NO_ROWS, _NO_CODES)
-        else:
+        if rows.shape != (1, self.width) or (code := codes.item()) >= self.classes:
             self.serve(rows, codes, weights, _NO_ROWS, _NO_CODES)
+        elif weights is None:
+            core.learn_row(self._view, self.time, rows, code)
+            self._count(1)
+        else:
+            self._advance(rows, codes, weights, _NO_ROWS, _NO_CODES)
 
     def serve(
         self,
@@ -133,10 +131,13 @@ class Committee:
             self._view, self.time, rows, codes, weights, queries, after
         )
         if len(codes):
-            self.time += len(codes)
-            if self.time >= self.next_refresh:
-                self._refresh()
+            self._count(len(codes))
         return probabilities
+
+    def _count(self, learned: int) -> None:
+        self.time += learned
+        if self.time >= self.next_refresh:
+            self._refresh()
 
     def _refresh(self) -> None:
         """Runs after each window, and at doubling intervals within the first."""

@@ -58,6 +58,8 @@ class Encoder:
                 if found:
                     return self, found[0], len(self.columns) - found[1]
         elif self.columns and not (self.levels or self.empty):
+            if type(X) is np.ndarray and core.is_plain_row(X, len(self.sources)):
+                return self, X, 0
             rows = numeric_matrix(X, self.sources)
             if rows is not None and (missing := core.count_missing(rows)) >= 0:
                 return self, rows, missing

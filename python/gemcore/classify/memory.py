@@ -71,12 +71,10 @@ class Memory:
     def standardise(self, time: int) -> None:
         """Refit the inputs whose scaling no longer suits them. A steady scale helps learning."""
         start = max(0, min(self.oldest, time - _FITTED_ROWS))
-        columns = np.arange(self.width)
         if time > _FITTED_ROWS:
-            sample = self.inputs[self._sample(start, time, _CHECKED_ROWS), 1:]
-            means = sample.sum(axis=0) / len(sample)
-            squares = np.einsum("ij,ij->j", sample, sample) / len(sample)
-            columns = columns[(np.abs(means) > 0.5) | (squares > 2) | (squares < 0.4)]
+            columns = core.ill_scaled(self.inputs, self._sample(start, time, _CHECKED_ROWS))
+        else:
+            columns = np.arange(self.width)
         if len(columns):
             rows = self.rows[self._sample(start, time, _FITTED_ROWS)[:, None], columns]
             self._rescale(columns, core.fit_scaling(rows, self.scaling[:, columns]), time)
@@ -90,11 +88,12 @@ class Memory:
 
     def index_neighbours(self, relevance: Floats, time: int) -> None:
         """Index the rows on their most relevant inputs, each stretched by its relevance."""
-        features = np.argsort(-relevance, kind="stable")[:_NEIGHBOUR_FEATURES]
-        features = features[relevance[features] >= _LEAST_RELEVANCE * relevance.max(initial=0)]
-        stretch = relevance[features] + 1e-30
+        features = (-relevance).argsort(kind="stable")[:_NEIGHBOUR_FEATURES]
+        greatest = relevance[features]
+        features = features[greatest >= _LEAST_RELEVANCE * greatest[:1]]
+        stretch = greatest[: len(features)] + 1e-30
         stretch = _LARGEST_DISTANCE / (2 * _CLIP) * stretch / stretch.sum()
-        shape = NEIGHBOUR_ROWS // _NEIGHBOUR_TILE, len(features), _NEIGHBOUR_TILE
+        shape = NEIGHBOUR_ROWS // _NEIGHBOUR_TILE, len(features) + 1, _NEIGHBOUR_TILE
         self.neighbours = aligned_zeros(shape, np.int16), features, stretch.astype(np.float32)
         core.index_neighbours(self.neighbours, self.state(), time)
 

@@ -15,6 +15,7 @@ from gemcore.optimize.surrogate import Blend, Occasion, Sample
 
 _NORMAL_90 = 1.645
 _TYPICAL_ROWS = 100
+_SETTLING_FITS = 12
 
 
 @stored("optimize.Forecaster")
@@ -51,6 +52,13 @@ class Forecaster:
         held_out = surrogate.held_out[: len(own)]
         stand_in = held_out / surrogate.blend.unit_at(own - held_out)
         return cls(surrogate, record, stand_in, previous.calibration if previous else 1.0)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether more fits to rows of the same kind would change it little."""
+        if isinstance(self.surrogate, Committee) and self.surrogate.kernel.fits < _SETTLING_FITS:
+            return False
+        return len(self.typical_errors()) >= core.LEAST_REFERENCE
 
     def predict(self, x: Floats, threads: int = 1) -> Floats:
         return self.surrogate.blend(x, threads)

@@ -13,7 +13,6 @@ from gemcore.optimize.surrogate import Occasion, Sample
 KERNEL_ROWS = 320
 _YOUNG_ROWS = 200
 _MOST_ITERATIONS = 12
-_CATCH_UP_ITERATIONS = 3  # for a regime that arrives in one step, and so has no fits while young
 _UNNOTICED = 0.01  # of the noise's variance
 # These follow cpp/gemcore/covariance.hpp.
 _DRIFT_PARTS, _NOISE_PARTS, _DRIFT_ROWS = slice(6, 8), slice(8, 11), 100
@@ -42,6 +41,8 @@ class KernelModel:
     factor: Floats
     unit: float
     flexibility: float
+    fits: int
+    """How many fits the tuning has been handed down through."""
 
     @classmethod
     def fit(
@@ -55,8 +56,8 @@ class KernelModel:
         chosen = _chosen_rows(expected[: _reach(sample)])
         part = sample[chosen]
         iterations = round(2 * occasion.novelty * (_YOUNG_ROWS / len(part)) ** 2)
-        if occasion.changed and np.count_nonzero(sample.source == 0) >= _YOUNG_ROWS:
-            iterations += _CATCH_UP_ITERATIONS
+        if occasion.new_rows > KERNEL_ROWS:  # none of the rows that the tuning came from is left
+            iterations = 2
         fit = core.fit_kernel_model(
             part.x,
             part.y,
@@ -72,7 +73,7 @@ class KernelModel:
         trusted = _fresh_enough(sample, fit.pop("drift_per_row"), fit.pop("noise"))
         trusted[chosen[fit.pop("outliers")]] = False
         fit.update(surface=Surface(**fit["surface"]), tuning=KernelTuning(**fit["tuning"]))
-        return cls(**fit), trusted
+        return cls(**fit, fits=previous.fits + 1 if previous else 1), trusted
 
     def steadied(self, calm_rows: int) -> "KernelModel":
         """With no more drift than could have gone unnoticed over so many rows.

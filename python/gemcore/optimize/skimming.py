@@ -21,9 +21,9 @@ def calm_rows(forecaster: Forecaster | None, x: Floats, y: Floats, learned_from:
     if not len(known):
         return len(y)
     probes = known[:: max(_STRIDE * len(known) // len(y), 1)]
-    if not forecaster or len(usual := forecaster.typical_errors()) < core.LEAST_REFERENCE:
+    if not forecaster or not forecaster.is_settled:
         return int(known[0])
-    points = x[probes]
+    points, usual = x.take(probes, 0), forecaster.typical_errors()
     errors = forecaster.surrogate.blend.errors(points, y[probes])
     large = np.abs(errors) > core.size_quantile(usual, 0.9)
     bursts = np.flatnonzero(np.convolve(large, np.ones(_BURST_SPAN)) >= _BURST)

@@ -13,6 +13,7 @@ from gemcore.optimize.summary import Summary
 from gemcore.optimize.surface import Surface
 
 _WHOLE = np.ones(1)
+_USUAL_BATCH = 50
 _SUSPECT_SHARE = 0.2  # of a column's variance, in one row
 
 
@@ -81,12 +82,17 @@ class Occasion:
     """The rows of the most relevant earlier regimes."""
     box: Floats
     """The width of each column's bounds; infinite if it has none."""
-    novelty: float
-    """From 0 to 1: how much has been learned since the last fit, and so how hard to work."""
+    new_rows: int
+    """Since the last fit."""
     changed: bool
     """Whether a new regime has just begun."""
     seed: int
     threads: int
+
+    @property
+    def novelty(self) -> float:
+        """From 0 to 1: how much there is to learn, and so how hard to work."""
+        return min(self.new_rows / _USUAL_BATCH, 1)
 
     @property
     def chance(self) -> float:

@@ -81,7 +81,7 @@ class Tracker:
             self.parameters,
             related=[self.archive[at].rows for at in self.relevant[: self.parameters.anchors]],
             box=box,
-            novelty=min(len(new) / 50, 1),
+            new_rows=len(new),
             changed=change is not None,
             seed=seed,
             threads=threads,
