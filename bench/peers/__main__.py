@@ -17,11 +17,21 @@ def main() -> None:
     suites = [name for name, module in modules.items() if hasattr(module, "comparisons")]
     parser = argparse.ArgumentParser(prog="python -m bench.peers", description=peers.__doc__)
     parser.add_argument("--only", nargs="+", choices=suites, default=suites)
-    for name in parser.parse_args().only:
+    parser.add_argument(
+        "--rounds",
+        type=int,
+        default=1,
+        help="run each suite so many times, and give each case's round with the median ratio",
+    )
+    options = parser.parse_args()
+    for name in options.only:
         print(f"\n{name} (level {_native.LEVEL})\n")
-        print("| Case | gemcore | Against | Its time | Ratio |\n|---|--:|---|--:|--:|")
-        for comparison in modules[name].comparisons():
-            print(comparison, flush=True)
+        print("| Case | gemcore | Against | Its time | Ratio | Range |\n|---|--:|---|--:|--:|--:|")
+        rounds = [list(modules[name].comparisons()) for _ in range(options.rounds)]
+        for repeats in zip(*rounds, strict=True):
+            ordered = sorted(repeats, key=lambda comparison: comparison.ratio)
+            spread = f"{ordered[0].ratio:.2f} to {ordered[-1].ratio:.2f}"
+            print(f"{ordered[(len(ordered) - 1) // 2]} {spread} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -15,10 +15,14 @@ class Comparison:
     peer_name: str
     peer: float
 
+    @property
+    def ratio(self) -> float:
+        return self.peer / self.ours
+
     def __str__(self) -> str:
         return (
             f"| {self.case} | {duration(self.ours)} | {self.peer_name} | {duration(self.peer)} "
-            f"| {self.peer / self.ours:.2f}× |"
+            f"| {self.ratio:.2f}× |"
         )
 
 

@@ -9,16 +9,19 @@ namespace {
 constexpr float kProbabilityFloor = 1e-4f;
 
 // Adds the rows to the memory, and gives the scaled queries.
-std::vector<float> take_in(const Memory& memory, const Lesson& lesson, Index time) {
+std::vector<float> take_in(const Memory& memory, const Lesson& lesson, Index time, int threads) {
   const Index width = memory.width, queries = std::ssize(lesson.after);
   std::vector<float> inputs(queries * (width + 1));
-  for (Index i = 0; i < lesson.count; ++i) {
+  const auto remember = [&](Index i) {
     const Index slot = memory.slot(time + i);
     std::copy_n(lesson.rows + i * width, width, memory.rows + slot * width);
     memory.labels[slot] = static_cast<std::int32_t>(lesson.labels[i]);
     memory.weights[slot] = lesson.weights ? static_cast<float>(lesson.weights[i]) : 1;
     scale_row(memory.scaling, width, lesson.rows + i * width, memory.input(time + i));
-  }
+  };
+  parallel_ranges(lesson.count, 64, 2e-9 * static_cast<double>(width), threads, [&](Index first, Index count) {
+      for (Index i = first; i < first + count; ++i) remember(i);
+    });
   for (Index q = 0; q < queries; ++q) {
     scale_row(memory.scaling, width, lesson.queries + q * width, &inputs[q * (width + 1)]);
   }
@@ -35,7 +38,7 @@ std::vector<float> take_in(const Memory& memory, const Lesson& lesson, Index tim
 void run_committee(const Committee& committee, const Lesson& lesson, Index time,
                    double* probabilities) {
   const Memory& memory = committee.memory;
-  const std::vector<float> inputs = take_in(memory, lesson, time);
+  const std::vector<float> inputs = take_in(memory, lesson, time, committee.threads);
   const Segment segment{memory,           committee.lateness, time,         lesson.count,
                         committee.oldest, lesson.after,       inputs.data()};
   const Index blocks = std::ssize(committee.blocks);

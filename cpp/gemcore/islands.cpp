@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <mutex>
 #include <utility>
 
 #include "gemcore/de.hpp"
@@ -133,6 +134,21 @@ Index migrate(std::vector<Island>& islands) {
   return accepted;
 }
 
+// Calls advance(k, first, last) so that each island goes through the generations from `start` to
+// `stop`. Threads take turns at half of them at a time, which evens out an odd number of islands.
+void share_out(Index islands, Index start, Index stop, double seconds, int threads,
+               const std::function<void(Index, Index, Index)>& advance) {
+  const Index bounds[] = {start, (start + stop) / 2, stop};
+  std::vector<std::mutex> locks(islands);
+  std::vector<int> halves_done(islands);
+  parallel_for(2 * islands, seconds, threads, [&](Index task) {
+    const Index k = task % islands;
+    const std::lock_guard lock(locks[k]);
+    const int half = halves_done[k]++;
+    advance(k, bounds[half], bounds[half + 1]);
+  });
+}
+
 }  // namespace
 
 IslandResult search_islands(const std::vector<Goal>& goals, const std::vector<Matrix>& populations,
@@ -146,14 +162,16 @@ IslandResult search_islands(const std::vector<Goal>& goals, const std::vector<Ma
     if (goals[k].constraints) threads = 1;
   }
   IslandResult result{Matrix(options.generations, box.lower.size()), {}};
+  const auto advance = [&](Index k, Index first, Index last) {
+    for (Index generation = first; generation < last; ++generation) {
+      islands[k].evolve(options);
+      if (k == 0) result.trace.row(generation) = islands[0].best_point();
+    }
+  };
+  if (islands.size() == 1) threads = 1;
   for (Index done = 0; done < options.generations;) {
     const Index count = std::min(options.migration_interval, options.generations - done);
-    parallel_for(std::ssize(islands), seconds * static_cast<double>(count), threads, [&](Index k) {
-      for (Index generation = done; generation < done + count; ++generation) {
-        islands[k].evolve(options);
-        if (k == 0) result.trace.row(generation) = islands[0].best_point();
-      }
-    });
+    share_out(std::ssize(islands), done, done + count, seconds * static_cast<double>(count), threads, advance);
     done += count;
     if (count == options.migration_interval) result.accepted += migrate(islands);
     result.trace.row(done - 1) = islands[0].best_point();

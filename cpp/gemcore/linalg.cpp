@@ -38,10 +38,17 @@ Matrix strip_products(const MatrixView& a, const MatrixView& b, bool upper_only)
   return products.leftCols(b.cols());
 }
 
-Vector solve_normal_equations(const Matrix& factor, const MatrixView& a, const VectorView& y) {
-  Matrix solution = y.transpose() * a;
+Vector solved(const Matrix& factor, const Vector& right) {
+  Matrix solution = right.transpose();
   solve_factored(factor, solution);
   return solution.transpose();
+}
+
+Vector shortest_solution(const Matrix& normal, const Vector& moments) {
+  Eigen::CompleteOrthogonalDecomposition<Eigen::MatrixXd> decomposition;
+  decomposition.setThreshold(1e-10);
+  decomposition.compute(Eigen::MatrixXd(normal));
+  return decomposition.solve(moments);
 }
 
 }  // namespace
@@ -56,10 +63,14 @@ Matrix gram(const MatrixView& a) {
   return products;
 }
 
+Vector solve_normal_equations(const Matrix& normal, const Vector& moments, double penalty) {
+  Matrix factor = normal;
+  factor.diagonal().array() += penalty;
+  return factorise(factor) ? solved(factor, moments) : shortest_solution(normal, moments);
+}
+
 Vector ridge_solve(const MatrixView& a, const VectorView& y, double penalty) {
-  Matrix normal = gram(a);
-  normal.diagonal().array() += penalty;
-  return factorise(normal) ? solve_normal_equations(normal, a, y) : pseudo_inverse_solve(a, y);
+  return solve_normal_equations(gram(a), a.transpose() * y, penalty);
 }
 
 Vector pseudo_inverse_solve(const MatrixView& a, const VectorView& y) {
@@ -67,16 +78,10 @@ Vector pseudo_inverse_solve(const MatrixView& a, const VectorView& y) {
   Matrix factor = is_wide ? gram(Matrix(a.transpose())) : gram(a);
   const double largest = factor.diagonal().maxCoeff();
   // Cholesky's method is ten times as quick, and serves if nothing is nearly tied to the rest.
-  if (factorise(factor) && factor.diagonal().array().square().minCoeff() > 1e-6 * largest) {
-    if (!is_wide) return solve_normal_equations(factor, a, y);
-    Matrix shares = y.transpose();
-    solve_factored(factor, shares);
-    return a.transpose() * shares.row(0).transpose();
+  if (!factorise(factor) || factor.diagonal().array().square().minCoeff() < 1e-6 * largest) {
+    return shortest_solution(gram(a), a.transpose() * y);
   }
-  Eigen::CompleteOrthogonalDecomposition<Eigen::MatrixXd> decomposition;
-  decomposition.setThreshold(1e-10);
-  decomposition.compute(Eigen::MatrixXd(gram(a)));
-  return decomposition.solve(Vector(a.transpose() * y));
+  return is_wide ? Vector(a.transpose() * solved(factor, y)) : solved(factor, a.transpose() * y);
 }
 
 }  // namespace gemcore

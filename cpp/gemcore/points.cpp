@@ -100,13 +100,17 @@ ColumnSummary::ColumnSummary(const MatrixView& x) {
     }
   });
   spread = (squares.rowwise().sum() / count.max(1.0)).sqrt();
+  spread = (inverse_spread(spread, mean).array() > 0).select(spread, 0);
+}
+
+Vector inverse_spread(const Eigen::ArrayXd& spread, const Eigen::ArrayXd& mean) {
   // Rounding in the mean leaves a constant column with a spread that is not quite zero.
-  spread = (spread > 1e-13 * mean.abs()).select(spread, 0);
+  return (spread > 1e-13 * mean.abs()).select(spread.inverse(), 0);
 }
 
 InputScaling InputScaling::standardising(const MatrixView& x) {
   const ColumnSummary columns(x);
-  return {columns.mean, (columns.spread > 0).select(columns.spread.inverse(), 0)};
+  return {columns.mean, inverse_spread(columns.spread, columns.mean)};
 }
 
 Matrix InputScaling::apply(const MatrixView& x) const {

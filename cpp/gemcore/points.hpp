@@ -24,6 +24,9 @@ struct ColumnSummary {
   Eigen::ArrayXd low, high, mean, spread, count;
 };
 
+// 1 / spread; 0 where the spread is only rounding.
+Vector inverse_spread(const Eigen::ArrayXd& spread, const Eigen::ArrayXd& mean);
+
 // Models see (x - shift) * scale, with a missing value as 0 and the rest clipped to this.
 inline constexpr double kInputReach = 6;
 

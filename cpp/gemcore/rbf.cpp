@@ -48,12 +48,17 @@ Network solve_network(const MatrixView& points, const VectorView& y, Matrix cent
   network.centres = std::move(centres);
   network.sharpness = neighbour_sharpness(network.centres, kNeighbours, kWidthFactor);
   network.activations = activations(points, network.centres, network.sharpness);
-  const InputScaling columns = InputScaling::standardising(network.activations);
-  const Matrix standard =
-      (network.activations.rowwise() - columns.shift.transpose()) * columns.scale.asDiagonal();
-  const Vector centred = y.array() - y.mean();
-  network.weights = ridge_solve(standard, centred, ridge).cwiseProduct(columns.scale);
-  network.offset = y.mean() - network.weights.dot(columns.shift);
+  const auto rows = static_cast<double>(y.size());
+  const Eigen::RowVectorXd means = Eigen::RowVectorXd::Constant(y.size(), 1 / rows) * network.activations;
+  const Matrix centred = network.activations.rowwise() - means;
+  // The columns are standardised in their cross-products, which saves three passes over them.
+  Matrix normal = gram(centred);
+  const Vector scale = inverse_spread((normal.diagonal() / rows).cwiseSqrt(), means.transpose());
+  normal = scale.asDiagonal() * normal * scale.asDiagonal();
+  const Vector outcome = y.array() - y.mean();
+  const Vector moments = scale.cwiseProduct(centred.transpose() * outcome);
+  network.weights = solve_normal_equations(normal, moments, ridge).cwiseProduct(scale);
+  network.offset = y.mean() - means.dot(network.weights);
   return network;
 }
 

@@ -44,7 +44,7 @@ def test_a_class_that_comes_late_has_a_column_only_if_it_was_named(gemcore):
     last = gemcore("classify log.csv --target y -o -", text).lines[-1]
     assert (last["predicted"], last["p_other"]) == ("c", last["probability"])
     last = gemcore("classify log.csv --target y -o - --classes c").lines[-1]
-    assert (last["p_c"], last["p_other"]) == (last["probability"], "0")
+    assert (last["p_c"], last["p_other"]) == (last["probability"], "0.000000")
 
 
 def test_a_label_of_none_and_a_remark_far_into_the_log(gemcore):

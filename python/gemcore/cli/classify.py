@@ -16,7 +16,7 @@ from gemcore.classify import StreamClassifier
 from gemcore.classify.labels import MAX_CLASSES
 from gemcore.cli.console import MISUSED, CommandError, counted, say, summary_text
 from gemcore.cli.job import Job, Lines, as_feature
-from gemcore.cli.output import number_cells, text_cells
+from gemcore.cli.output import share_cells, text_cells
 from gemcore.cli.run import run_job
 from gemcore.cli.scoreboard import Scoreboard
 from gemcore.fleet import Fleet, Models
@@ -25,9 +25,6 @@ from gemcore.tables import Column, Rows, TableReader
 from gemcore.tables.spelling import fold, is_number, listed
 
 _LEFT_OUT = {"time": "a time stamp", "id": "an identifier"}
-_DECIMALS = 6
-
-
 def main(options: Namespace) -> int:
     if options.json and options.output == "-":
         raise CommandError("--json and --output - would both use standard output", MISUSED)
@@ -150,17 +147,16 @@ class ClassifyJob(Job):
         places = {fold(label): place for place, label in enumerate(self.classes, 1)}
         for key, (labels, probabilities, classes) in served.items():
             predicted[groups[key]] = labels
-            shares[0, groups[key]] = probabilities.max(axis=1, initial=0)
+            shares[0, groups[key]] = probabilities.T.copy().max(axis=0, initial=0)
             for label, column in zip(classes, probabilities.T, strict=True):
                 shares[places.get(fold(label), -1), groups[key]] += column
         blank = np.full(len(numbers), None)  # for a row that a run with no output kept for later
         texts = [*(rows.get(name, blank) for name in [*self._labels(), self.target]), predicted]
         cells = [list(map(str, numbers.tolist()))]
         cells += [text_cells(column.tolist()) for column in texts]
-        cells += [number_cells(column) for column in shares.round(_DECIMALS)]
+        cells.append(share_cells(shares.T))
         for row in np.flatnonzero(shares[0] == 0):
-            for column in cells[-len(shares) :]:
-                column[row] = ""
+            cells[-1][row] = "," * (len(shares) - 1)
         return zip(*cells, strict=True)
 
     def title(self) -> str:

@@ -8,15 +8,15 @@ import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO
 
-import pyarrow as pa
-from numpy.typing import NDArray
+import numpy as np
 
 from gemcore.checkpoint import stored
+from gemcore.checks import Floats
 from gemcore.cli.console import CommandError
-from gemcore.tables.arrays import from_floats
-
+_HEADS = np.array([f"{head / 1000:.3f}" for head in range(1001)], "S5")
+_TAILS = np.array([f"{tail:03}," for tail in range(1000)], "S4")
 _SPECIAL = re.compile(r'[,"\r\n]|\0[-+=@\t]')
 _FORMULA = re.compile(r"(?![-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?$)[-+=@\t\r]")
 
@@ -93,9 +93,16 @@ def text_cells(values: Iterable[str | None]) -> list[str]:
     return [escaped[cell] for cell in cells]
 
 
-def number_cells(values: NDArray[Any]) -> list[str]:
-    cells: list[str] = from_floats(values).cast(pa.string()).to_pylist()
-    return cells
+def share_cells(shares: Floats) -> list[str]:
+    """Each row of numbers from 0 to 1 as its cells, to six decimals and already joined.
+
+    Formatting them one by one would take as long as the classifier does.
+    """
+    heads, tails = np.divmod(np.rint(shares * 1e6).astype(np.int32, order="C"), 1000)
+    cells = np.empty(shares.shape, [("head", _HEADS.dtype), ("tail", _TAILS.dtype)])
+    cells["head"], cells["tail"] = _HEADS[heads], _TAILS[tails]
+    cells.view(np.uint8)[:, -1] = ord("\n")
+    return cells.tobytes().decode().splitlines()
 
 
 def _escape(cell: str) -> str:

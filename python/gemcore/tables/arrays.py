@@ -25,11 +25,6 @@ def to_mask(array: pa.Array) -> NDArray[np.bool_]:
     return to_numpy(array.cast(pa.uint8()), np.uint8).view(np.bool_)
 
 
-def from_floats(values: NDArray[Any]) -> pa.Array:
-    buffer = pa.py_buffer(np.ascontiguousarray(values, np.float64))
-    return pa.Array.from_buffers(pa.float64(), len(values), [None, buffer])
-
-
 def from_texts(texts: Iterable[str]) -> pa.Array:
     """An array of strings, in which an empty one is null."""
     encoded = [text.encode(errors="replace") for text in texts]
