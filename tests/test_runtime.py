@@ -97,7 +97,11 @@ print(os.waitpid(child, 0)[1], fit() == first)
 
 @posix
 @pytest.mark.parametrize(
-    "call", ["optimizer.recommend()", "optimizer.tell(np.tile(X, (200, 1)), np.ones(400_000))"]
+    "call",
+    [
+        "optimizer.recommend()",
+        "optimizer.tell(np.tile(X, (200, 1)), np.arange(400_000) // 700 % 9)",
+    ],
 )
 def test_ctrl_c_stops_long_work_and_leaves_the_model_whole(call):
     # Uninterrupted, the search would outlast the time allowed for the process.

@@ -25,8 +25,8 @@ void mlp_step(benchmark::State& state) {
   for (std::int32_t& label : labels) label = static_cast<std::int32_t>(random.below(sizes[2]));
 
   Networks networks(architecture, rows);
-  const Descent descent{weights.data(), velocity.data(), Lanes::Constant(1e-6f),
-                        Lanes::Constant(0.5f)};
+  const Descent descent{weights.data(), architecture.joined ? nullptr : velocity.data(),
+                        Lanes::Constant(1e-6f), Lanes::Constant(0.5f)};
   // The library runs its kernels inside this loop, which flushes subnormals.
   parallel_for(1, 0, 1, [&](Index) {
     for (auto _ : state) {
@@ -34,7 +34,8 @@ void mlp_step(benchmark::State& state) {
     }
   });
   // Forward and gradient for each row, the way back through the top layer, then the update.
-  const Index multiply_adds = rows * (2 * size + sizes[1] * sizes[2]) + 2 * size;
+  const Index multiply_adds =
+      rows * (2 * size + sizes[1] * sizes[2]) + (architecture.joined ? 1 : 2) * size;
   state.counters["FLOP"] = {2.0 * kLanes * multiply_adds,
                             benchmark::Counter::kIsIterationInvariantRate};
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "gemcore/bowls.hpp"
+#include "gemcore/cholesky.hpp"
 #include "gemcore/islands.hpp"
 #include "gemcore/kernel_model.hpp"
 #include "gemcore/kmeans.hpp"
@@ -63,16 +64,34 @@ void add(const char* name, Kernel kernel) {
 }();
 
 // As many centres as rows. A pair costs three operations per column, and 30 for the exponential
-// and the sum.
+// and the sum, or 20 in single precision.
+template <bool kSinglePrecision>
 void rbf_surface(benchmark::State& state) {
   const Problem problem(state);
-  const Surface surface = problem.surface(problem.x.rows());
+  Surface surface = problem.surface(problem.x.rows());
+  if (kSinglePrecision) surface.rounded_centres = surface.centres.cast<float>();
   const Matrix points = problem.x.topRows(192);
   for (auto _ : state) benchmark::DoNotOptimize(surface.evaluate(points));
-  state.counters["FLOP"] = {(3.0 * points.cols() + 30) * points.rows() * problem.x.rows(),
-                            benchmark::Counter::kIsIterationInvariantRate};
+  state.counters["FLOP"] = {
+      (3.0 * points.cols() + (kSinglePrecision ? 20 : 30)) * points.rows() * problem.x.rows(),
+      benchmark::Counter::kIsIterationInvariantRate};
 }
-BENCHMARK(rbf_surface)->Apply(sizes);
+BENCHMARK(rbf_surface<false>)->Name("rbf_surface/double")->Apply(sizes);
+BENCHMARK(rbf_surface<true>)->Name("rbf_surface/single")->Apply(sizes);
+
+void cholesky_inverse(benchmark::State& state) {
+  const Problem problem(state);
+  const Index n = problem.x.rows();
+  const Matrix covariance =
+      activations(problem.x, problem.x, Vector::Ones(n)) + Matrix::Identity(n, n);
+  for (auto _ : state) {
+    Matrix factor = covariance;
+    factorise(factor);
+    benchmark::DoNotOptimize(invert_factored(factor, 1));
+  }
+  state.counters["FLOP"] = {1.0 * n * n * n, benchmark::Counter::kIsIterationInvariantRate};
+}
+BENCHMARK(cholesky_inverse)->Args({320, 100})->Unit(benchmark::kMicrosecond);
 
 void island_search(benchmark::State& state) {
   const Problem problem(state);

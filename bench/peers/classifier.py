@@ -6,6 +6,7 @@ Times are for one row, predicted and then learned, unless the case says otherwis
 import itertools
 import tracemalloc
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -90,6 +91,10 @@ def at_size(features: int, classes: int) -> Iterator[Comparison]:
     model = StreamClassifier(seed=SEED)
     single = per_step(array_step(model), in_batches(X, y, 1), BATCH, BATCH)
     yield Comparison(f"{size}: one array row", single, FOREST, forest)
+    served = per_step(
+        StreamClassifier(seed=SEED).test_then_train, in_batches(X, y, 1), BATCH, BATCH
+    )
+    yield Comparison(f"{size}: test_then_train on one row", served, FOREST, forest)
     single_dict = per_step(river_step(river.StreamClassifier(seed=SEED)), dict_rows, BATCH, BATCH)
     yield Comparison(f"{size}: one dict row", single_dict, FOREST, forest)
 
@@ -112,6 +117,20 @@ def paper_window() -> Iterator[Comparison]:
         ours = per_step(model.partial_fit, in_batches(X, y, 500), 1, 1)
         case = f"one 30 × 20 window, batches of {batch_size}"
         yield Comparison(case, ours, "scikit-learn MLP, batches of 16", trials)
+
+
+def predicting() -> Iterator[Comparison]:
+    for features in (8, 100):
+        X, y = stream(features, 2, 4 * BATCH)
+        models = StreamClassifier(seed=SEED), MLPClassifier((20,), random_state=SEED)
+        models[0].partial_fit(X, y)
+        models[1].partial_fit(X, y, classes=[0, 1])
+        for asked in (X[:1], X):
+            ours, peer = (
+                seconds_per_call(partial(model.predict, asked)) / len(asked) for model in models
+            )
+            case = f"{features} features: predict alone, {len(asked):,} at a time"
+            yield Comparison(case, ours, "scikit-learn MLP", peer)
 
 
 def threads() -> Iterator[Comparison]:
@@ -154,6 +173,7 @@ def growth() -> Iterator[Comparison]:
 def comparisons() -> Iterator[Comparison]:
     for size in SIZES:
         yield from at_size(*size)
+    yield from predicting()
     yield from paper_window()
     yield from threads()
     yield from growth()

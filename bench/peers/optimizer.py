@@ -79,4 +79,4 @@ def comparisons() -> Iterator[Comparison]:
     for asked in (points[:1], points):
         ours = seconds_per_call(lambda asked=asked: optimizer.predict(asked))
         peer = seconds_per_call(lambda asked=asked: model(asked))
-        yield Comparison(f"`predict`, {len(asked):,} rows", ours, "SciPy", peer)
+        yield Comparison(f"`predict`, {len(asked):,} at a time", ours, "SciPy", peer)

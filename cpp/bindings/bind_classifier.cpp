@@ -43,9 +43,10 @@ Architecture architecture_of(const ArchitectureState& state) {
 Memory memory_of(MemoryState& state, Index classes) {
   auto& [rows, inputs, labels, weights, mistakes, scaling] = state;
   const Index capacity = labels.size(), width = scaling.size() / kScalingRows;
-  require(std::has_single_bit<std::size_t>(capacity) && capacity >= 8 && weights.size() == capacity &&
-              mistakes.size() == capacity && has_shape(rows, {capacity, width}) &&
-              has_shape(inputs, {capacity, width + 1}) && has_shape(scaling, {kScalingRows, width}),
+  require(std::has_single_bit<std::size_t>(capacity) && capacity >= 8 &&
+              weights.size() == capacity && mistakes.size() == capacity &&
+              has_shape(rows, {capacity, width}) && has_shape(inputs, {capacity, width + 1}) &&
+              has_shape(scaling, {kScalingRows, width}),
           "the memory's arrays do not fit together");
   return {rows.mutable_data(),
           inputs.mutable_data(),
@@ -72,9 +73,10 @@ Block block_of(BlockState& state) {
 
 Neighbours neighbours_of(NeighbourState& state, Index width) {
   auto& [points, features, stretch] = state;
-  require(features.size() <= kMaxNeighbourFeatures && stretch.size() == features.size() &&
-              has_shape(points, {kNeighbourRows / kNeighbourTile, features.size() + 1, kNeighbourTile}),
-          "the neighbours' arrays do not fit together");
+  require(
+      features.size() <= kMaxNeighbourFeatures && stretch.size() == features.size() &&
+          has_shape(points, {kNeighbourRows / kNeighbourTile, features.size() + 1, kNeighbourTile}),
+      "the neighbours' arrays do not fit together");
   return {points.mutable_data(), span_within(features, 0, width - 1, "a feature is out of range"),
           stretch.data()};
 }
@@ -136,15 +138,18 @@ Array<double> predict_row(const py::capsule& view, Index time, const py::handle&
   return probabilities;
 }
 
-void learn_row(const py::capsule& view, Index time, const py::handle& any_row, Index label) {
+// Gives the class that was predicted for it.
+Index learn_row(const py::capsule& view, Index time, const py::handle& any_row, Index label,
+                double weight) {
   const Committee& committee = committee_at(view, time);
   const auto row = as_array<double>(any_row);
   require(row.size() == committee.memory.width && 0 <= label && label < committee.memory.classes,
           "the row or its label does not fit");
   std::vector<double> probabilities(committee.memory.classes);
-  const Lesson lesson{row.data(), &label, nullptr, 1, nullptr, {}};
+  const Lesson lesson{row.data(), &label, &weight, 1, nullptr, {}};
   const py::gil_scoped_release release;
   run_committee(committee, lesson, time, probabilities.data());
+  return std::ranges::max_element(probabilities) - probabilities.begin();
 }
 
 Array<double> advance(const py::capsule& view, Index time, const py::handle& any_rows,
@@ -212,7 +217,7 @@ void bind_classifier(py::module_& module) {
              "neighbours"_a.noconvert(), "pool"_a.noconvert(), "oldest"_a, "lateness"_a,
              "threads"_a);
   module.def("predict_row", &predict_row, "view"_a, "time"_a, "row"_a);
-  module.def("learn_row", &learn_row, "view"_a, "time"_a, "row"_a, "label"_a);
+  module.def("learn_row", &learn_row, "view"_a, "time"_a, "row"_a, "label"_a, "weight"_a);
   module.def("advance_committee", &advance, "view"_a, "time"_a, "rows"_a, "labels"_a, "weights"_a,
              "queries"_a, "after"_a);
   module.def("trial_losses", &trials, "architecture"_a, "start"_a, "inputs"_a, "labels"_a,
@@ -223,7 +228,8 @@ void bind_classifier(py::module_& module) {
         const Memory memory = memory_of(memory_state, 1);
         const Neighbours neighbours = neighbours_of(state, memory.width);
         require(time >= 0, "time must not be negative");
-        require(neighbours.features.empty() || memory.capacity >= kNeighbourTile, "the memory is too small");
+        require(neighbours.features.empty() || memory.capacity >= kNeighbourTile,
+                "the memory is too small");
         const py::gil_scoped_release release;
         index_neighbours(neighbours, memory, time);
       },
@@ -239,7 +245,8 @@ void bind_classifier(py::module_& module) {
       "ill_scaled",
       [](const Eigen::Ref<const MatrixF>& inputs, const Array<Index>& slots) {
         require(inputs.cols() > 0, "inputs must begin with the bias");
-        return ill_scaled(inputs, span_within(slots, 0, inputs.rows() - 1, "a slot is out of range"));
+        return ill_scaled(inputs,
+                          span_within(slots, 0, inputs.rows() - 1, "a slot is out of range"));
       },
       "inputs"_a, "slots"_a);
   module.def("scale_rows", &scale_rows, "rows"_a, "scaling"_a, WithoutGil());

@@ -37,7 +37,8 @@ void bind_statistics(py::module_& module) {
       "size_quantile",
       [](const Vector& errors, double share) { return size_quantile(not_empty(errors), share); },
       "errors"_a, "share"_a);
-  module.def("winsorised", [](const Vector& errors) { return winsorised(not_empty(errors)); }, "errors"_a);
+  module.def(
+      "winsorised", [](const Vector& errors) { return winsorised(not_empty(errors)); }, "errors"_a);
 
   module.def("summarise_columns", &summarise_columns, "x"_a);
   module.def("row_keys", &row_keys, "x"_a);

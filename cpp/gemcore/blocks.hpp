@@ -74,8 +74,8 @@ using ColumnOf = Eigen::Array<typename Block::Scalar, Block::RowsAtCompileTime, 
 
 // How many sums of this type are kept in registers at once.
 template <class Sum>
-inline constexpr int kSumsPerTile = std::clamp<int>(
-    (kRegisterBytes == 64 ? 16 : 8) * kRegisterBytes / sizeof(Sum), 1, 4);
+inline constexpr int kSumsPerTile =
+    std::clamp<int>((kRegisterBytes == 64 ? 16 : 8) * kRegisterBytes / sizeof(Sum), 1, 4);
 
 // Calls visit(r, sum over k of term(block.col(k), rows(r, k))) for `Count` rows from `first`.
 template <int Count, class Block, class Rows, class Term, class Visit>

@@ -1,13 +1,13 @@
 // Cholesky's factorisation and its solves, a block of right-hand sides at a time. For a few hundred
-// rows this is about three times as quick as Eigen's LLT.
+// rows Eigen's LLT takes about twice as long.
 #pragma once
 
 #include "gemcore/blocks.hpp"
 
 namespace gemcore {
 
-// Reads the upper triangle of `a`, and leaves L in the lower one and L' in the upper, where LL' = a.
-// False if a is not positive definite.
+// Reads the upper triangle of `a`, and leaves L in the lower one and L' in the upper, where LL' =
+// a. False if a is not positive definite.
 bool factorise(Matrix& a);
 
 // Overwrites each point or row b with L^-1 b. These read only the lower triangle.

@@ -19,9 +19,10 @@ std::vector<float> take_in(const Memory& memory, const Lesson& lesson, Index tim
     memory.weights[slot] = lesson.weights ? static_cast<float>(lesson.weights[i]) : 1;
     scale_row(memory.scaling, width, lesson.rows + i * width, memory.input(time + i));
   };
-  parallel_ranges(lesson.count, 64, 2e-9 * static_cast<double>(width), threads, [&](Index first, Index count) {
-      for (Index i = first; i < first + count; ++i) remember(i);
-    });
+  parallel_ranges(lesson.count, 64, 2e-9 * static_cast<double>(width), threads,
+                  [&](Index first, Index count) {
+                    for (Index i = first; i < first + count; ++i) remember(i);
+                  });
   for (Index q = 0; q < queries; ++q) {
     scale_row(memory.scaling, width, lesson.queries + q * width, &inputs[q * (width + 1)]);
   }

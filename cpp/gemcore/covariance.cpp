@@ -84,7 +84,9 @@ Polynomial polynomial_mean(const Features& points, const Vector& variances, cons
   const Index d = points.dimension;
   const auto features = points.values.topRows(weights.size());
   const Vector totals = features.transpose() * weights / std::sqrt(static_cast<double>(d));
-  const auto along = [&](Run run, Part part) { return variances[part] * totals.segment(run * d, d); };
+  const auto along = [&](Run run, Part part) {
+    return variances[part] * totals.segment(run * d, d);
+  };
   Matrix powers(4, d);
   powers.row(0) = along(kLinearRun, kLinear);
   powers.row(1) = along(kSquaresRun, kSquares).array() + variances[kRound] * totals[kRuns * d];

@@ -20,7 +20,8 @@ struct Parents {
 // One coordinate of DE/current-to-best/1. If it leaves the box, it lands halfway between its parent
 // and the bound: clipping would pile the population up on the faces.
 template <class Scalar>
-inline Scalar mutant(Scalar x, Scalar best, Scalar first, Scalar second, Scalar scale, Scalar low, Scalar high) {
+inline Scalar mutant(Scalar x, Scalar best, Scalar first, Scalar second, Scalar scale, Scalar low,
+                     Scalar high) {
   Scalar v = x + scale * (best - x + first - second);
   v = v < low ? (x + low) / 2 : v;
   return v > high ? (x + high) / 2 : v;
@@ -37,7 +38,8 @@ inline void make_trial(const Parents<Scalar>& parents, Scalar scale, double cros
   const auto threshold = static_cast<std::uint32_t>(crossover * 4294967295.0);
   for (int j = 0; j < size; ++j) {
     const Scalar x = parents.current[j];
-    const Scalar v = mutant(x, parents.best[j], parents.first[j], parents.second[j], scale, lower[j], upper[j]);
+    const Scalar v =
+        mutant(x, parents.best[j], parents.first[j], parents.second[j], scale, lower[j], upper[j]);
     const bool crossed =
         (random_at(key, static_cast<std::uint32_t>(j)) < threshold) | (j == forced);
     trial[j] = crossed ? v : x;

@@ -163,7 +163,8 @@ double EnvelopeFitter::weigh(Envelope& envelope, Bowl& bowl, double spread) cons
   const Array squares = envelope.residual(bowl.rows).square();
   Array ordered = squares;
   const Index spare = squares.size() - size_, middle = size_ + spare / 2;
-  const double middle_square = select_nth({ordered.data(), ordered.data() + ordered.size()}, middle);
+  const double middle_square =
+      select_nth({ordered.data(), ordered.data() + ordered.size()}, middle);
   const double median = std::max(std::sqrt(middle_square), kLeastScale * spread);
   double least = kInfinity;
   Tail best = kTails[0];

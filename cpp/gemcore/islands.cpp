@@ -13,8 +13,9 @@ namespace {
 
 constexpr Index kUniforms = 1024;
 
-// Members lie side by side in the SIMD lanes. Each generation draws two distinct gaps, and a member's
-// partners are those that many places after it, so whole vectors of partners are read at once.
+// Members lie side by side in the SIMD lanes. Each generation draws two distinct gaps, and a
+// member's partners are those that many places after it, so whole vectors of partners are read at
+// once.
 class Island {
  public:
   Island(Goal goal, const Box& box, const Matrix& population, Random random)
@@ -34,8 +35,10 @@ class Island {
 
   auto best_point() const { return ring_.col(best_).transpose(); }
   Score best_score() const { return scores_[best_]; }
-  double seconds_per_generation() const { const double breeding = 8e-10 * static_cast<double>(ring_.rows());
-    return static_cast<double>(size_) * (breeding + goal_.objective.seconds_per_point()); }
+  double seconds_per_generation() const {
+    const double breeding = 8e-10 * static_cast<double>(ring_.rows());
+    return static_cast<double>(size_) * (breeding + goal_.objective.seconds_per_point());
+  }
 
   void evolve(const IslandOptions& options) {
     check_interrupt();
@@ -77,7 +80,8 @@ class Island {
         double* trial = trials_.blocks[first / kBlockPoints].col(j).data();
 #pragma omp simd
         for (Index lane = 0; lane < kBlockPoints; ++lane) {
-          const double own = x[lane], moved = mutant(own, best, x[lane + a], x[lane + b], scale, low, high);
+          const double own = x[lane],
+                       moved = mutant(own, best, x[lane + a], x[lane + b], scale, low, high);
           trial[lane] = (chance[lane] < crossover) | (forced[lane] == place) ? moved : own;
         }
       }
@@ -96,8 +100,9 @@ class Island {
 #pragma omp simd
         for (Index lane = 0; lane < kBlockPoints; ++lane) {
           // By masks, since masked stores are slow.
-          own[lane] = std::bit_cast<double>((std::bit_cast<std::int64_t>(own[lane]) & kept[lane]) |
-                                            (std::bit_cast<std::int64_t>(trial[lane]) & ~kept[lane]));
+          own[lane] =
+              std::bit_cast<double>((std::bit_cast<std::int64_t>(own[lane]) & kept[lane]) |
+                                    (std::bit_cast<std::int64_t>(trial[lane]) & ~kept[lane]));
         }
       };
       choose(&scores_.violation[first], &trial_scores_.violation[first]);
@@ -171,7 +176,8 @@ IslandResult search_islands(const std::vector<Goal>& goals, const std::vector<Ma
   if (islands.size() == 1) threads = 1;
   for (Index done = 0; done < options.generations;) {
     const Index count = std::min(options.migration_interval, options.generations - done);
-    share_out(std::ssize(islands), done, done + count, seconds * static_cast<double>(count), threads, advance);
+    share_out(std::ssize(islands), done, done + count, seconds * static_cast<double>(count),
+              threads, advance);
     done += count;
     if (count == options.migration_interval) result.accepted += migrate(islands);
     result.trace.row(done - 1) = islands[0].best_point();

@@ -53,7 +53,8 @@ template <class Left, class Right, class Store>
     return;
   }
   for_each_tile<kTileRows>(0, rows, [&](auto height, Index top) {
-    for_each_tile<kTileColumns>(0, columns, [&](auto width, Index first) { tile(height, top, width, first); });
+    for_each_tile<kTileColumns>(0, columns,
+                                [&](auto width, Index first) { tile(height, top, width, first); });
   });
 }
 

@@ -22,7 +22,8 @@ Matrix strip_products(const MatrixView& a, const MatrixView& b, bool upper_only)
       for (Index i = 0; i < depth; ++i) {
         const double* row = &b.coeffRef(top + i, left);
         // Reading on into the next row is quicker than stopping short; those sums are dropped.
-        if (b.outerStride() == b.cols() && (b.rows() - top - i) * b.cols() >= left + kStripColumns) {
+        if (b.outerStride() == b.cols() &&
+            (b.rows() - top - i) * b.cols() >= left + kStripColumns) {
           strip.col(i) = ColumnOf<Strip>::Map(row);
         } else {
           std::copy_n(row, width, strip.col(i).data());

@@ -45,10 +45,11 @@ template <class Input>
                              Strided<const Lanes> deltas, const Descent& descent, Index offset) {
   const Strided<Lanes> weights{descent.weights + offset, shape.fan_in};
   if (!descent.velocity) {
-    return lane_product(shape.units, shape.fan_in, shape.rows, deltas.transposed(), inputs,
-                        [=, retention = descent.retention](Index unit, Index i, const Lanes& downhill) {
-                          weights(unit, i) = retention * weights(unit, i) + downhill;
-                        });
+    return lane_product(
+        shape.units, shape.fan_in, shape.rows, deltas.transposed(), inputs,
+        [=, retention = descent.retention](Index unit, Index i, const Lanes& downhill) {
+          weights(unit, i) = retention * weights(unit, i) + downhill;
+        });
   }
   const Strided<Lanes> velocity{descent.velocity + offset, shape.fan_in};
   const auto apply = [=, momentum = descent.momentum](Index unit, Index i, const Lanes& downhill) {
@@ -166,7 +167,8 @@ void Networks::train(const Descent& descent, const Examples& batch) {
 
 Vector input_relevance(const Architecture& architecture, const Lanes* weights) {
   const Index inputs = architecture.inputs(), units = architecture.sizes[1];
-  const Strided<const Lanes> first{weights, inputs + 1}, second{weights + units * (inputs + 1), units + 1};
+  const Strided<const Lanes> first{weights, inputs + 1},
+      second{weights + units * (inputs + 1), units + 1};
   LanesBuffer influence(units, Lanes::Zero());
   for (Index above = 0; above < architecture.sizes[2]; ++above) {
     for (Index unit = 0; unit < units; ++unit) influence[unit] += second(above, unit + 1).square();

@@ -110,8 +110,8 @@ class Search {
     for (; age_ == 0 || newest_ - age_ >= time / kNeighbourTile; ++age_) {
       const Index start = (newest_ - age_) * kNeighbourTile;
       const auto least =
-          search_tile(place_of(neighbours_, start), features,
-                      point_, static_cast<std::int16_t>(std::min(known_ - start, kNeighbourTile)));
+          search_tile(place_of(neighbours_, start), features, point_,
+                      static_cast<std::int16_t>(std::min(known_ - start, kNeighbourTile)));
 #pragma GCC unroll 1
       for (Index i = 0; i < kLanes; ++i) {
         const int key =
@@ -175,9 +175,11 @@ void index_neighbours(const Neighbours& neighbours, const Memory& memory, Index 
     std::int16_t* sums = place_of(neighbours, start) + neighbours.features.size() * kNeighbourTile;
     std::fill_n(sums, count, 0);
     for (Index f = 0; f < std::ssize(neighbours.features); ++f) {
-      const float *input = memory.input(start) + neighbours.features[f] + 1, stretch = neighbours.stretch[f];
+      const float *input = memory.input(start) + neighbours.features[f] + 1,
+                  stretch = neighbours.stretch[f];
       std::int16_t* point = place_of(neighbours, start) + f * kNeighbourTile;
-      for (Index i = 0; i < count; ++i) point[i] = coordinate(stretch * input[i * (memory.width + 1)]);
+      for (Index i = 0; i < count; ++i)
+        point[i] = coordinate(stretch * input[i * (memory.width + 1)]);
       for (Index i = 0; i < count; ++i) sums[i] += point[i];
     }
     start += count;

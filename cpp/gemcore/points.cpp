@@ -50,7 +50,8 @@ Nearest nearest_rows(const MatrixView& points, const MatrixView& rows) {
   return nearest;
 }
 
-PerPoint nearest_squared_distance(const PointBlock& block, const MatrixView& rows, bool skip_equal) {
+PerPoint nearest_squared_distance(const PointBlock& block, const MatrixView& rows,
+                                  bool skip_equal) {
   constexpr double kFar = std::numeric_limits<double>::max();
   PerPoint best = PerPoint::Constant(kInfinity);
   sums_with_rows(block, rows, kSquaredGap, [&](Index, const PerPoint& distance) {
@@ -66,7 +67,8 @@ PerPoint nearest_squared_distance(const PointBlock& block, const MatrixView& row
 Vector nearest_distances(const MatrixView& points, const MatrixView& rows, bool skip_equal) {
   Vector distances(points.rows());
   for_each_block(points, [&](const PointBlock& block, Index first, Index count) {
-    distances.segment(first, count) = nearest_squared_distance(block, rows, skip_equal).head(count).sqrt();
+    distances.segment(first, count) =
+        nearest_squared_distance(block, rows, skip_equal).head(count).sqrt();
   });
   return distances;
 }

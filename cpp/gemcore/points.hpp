@@ -14,11 +14,12 @@ struct Nearest {
 Nearest nearest_rows(const MatrixView& points, const MatrixView& rows);
 
 // With `skip_equal`, rows equal to the point do not count; if all are, the distance is 0.
-PerPoint nearest_squared_distance(const PointBlock& block, const MatrixView& rows, bool skip_equal = false);
+PerPoint nearest_squared_distance(const PointBlock& block, const MatrixView& rows,
+                                  bool skip_equal = false);
 Vector nearest_distances(const MatrixView& points, const MatrixView& rows, bool skip_equal);
 
-// Each column's extremes, mean, standard deviation and number of values, ignoring NaN. A column with
-// no value has NaN for its extremes and 0 for the rest.
+// Each column's extremes, mean, standard deviation and number of values, ignoring NaN. A column
+// with no value has NaN for its extremes and 0 for the rest.
 struct ColumnSummary {
   explicit ColumnSummary(const MatrixView& x);
   Eigen::ArrayXd low, high, mean, spread, count;

@@ -160,8 +160,9 @@ void Posterior::choose_warp() {
     for (Index start = 0; start < size(); start += kTilePoints) {
       const Index rows = std::min(kTilePoints, size() - start);
       const auto add = [&](Index from, Index width, double times) {
-        sums_with_rows(block.middleCols(from, width), inverse_.block(start, from, rows, width), kProduct,
-                       [&](Index r, const PerPoint& sum) { misfit += times * sum * block.col(start + r); });
+        sums_with_rows(
+            block.middleCols(from, width), inverse_.block(start, from, rows, width), kProduct,
+            [&](Index r, const PerPoint& sum) { misfit += times * sum * block.col(start + r); });
       };
       add(0, start, 2);
       add(start, rows, 1);
@@ -213,9 +214,10 @@ void Posterior::choose_warp() {
     by_lane += pulls.col(j);
     stretch += pulls.col(j).sum() * others.row(j).cwiseAbs2();
   }
-  sums_with_rows(pulls.leftCols(end), others.transpose(), kProduct, [&](Index k, const PerPoint& sum) {
-    stretch[k] += (own.col(k) * (by_lane * own.col(k) - 2 * sum)).sum();
-  });
+  sums_with_rows(pulls.leftCols(end), others.transpose(), kProduct,
+                 [&](Index k, const PerPoint& sum) {
+                   stretch[k] += (own.col(k) * (by_lane * own.col(k) - 2 * sum)).sum();
+                 });
   Vector evidence(2 * kSharedParts + d);
   evidence << sums.colwise().sum().transpose(), stretch;
   return evidence;
@@ -263,8 +265,10 @@ KernelFit Posterior::result() && {
   Matrix weights = targets_.transpose();
   if (!outliers_.empty()) {
     Vector half(size());
-    for (Index i = 0; i < size(); ++i) half[i] = factor_.row(i).tail(size() - i).dot(weights_.tail(size() - i));
-    for (const Index i : outliers_) weights(0, i) = factor_.row(i).head(i + 1).dot(half.head(i + 1));
+    for (Index i = 0; i < size(); ++i)
+      half[i] = factor_.row(i).tail(size() - i).dot(weights_.tail(size() - i));
+    for (const Index i : outliers_)
+      weights(0, i) = factor_.row(i).head(i + 1).dot(half.head(i + 1));
   }
   solve_factored(factor_, weights);
   const Vector alpha = spread_ * weights.transpose();

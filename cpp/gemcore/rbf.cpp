@@ -19,7 +19,8 @@ Matrix activations(const MatrixView& points, const MatrixView& centres,
   Matrix result(points.rows(), centres.rows());
   PointBlock values(kBlockPoints, centres.rows());
   for_each_block(points, [&](const PointBlock& block, Index first, Index) {
-    for_each_gaussian(block, centres, sharpness, [&](Index k, const auto& column) { values.col(k) = column; });
+    for_each_gaussian(block, centres, sharpness,
+                      [&](Index k, const auto& column) { values.col(k) = column; });
     store_block(values, first, result);
   });
   return result;
@@ -32,7 +33,8 @@ Vector neighbour_sharpness(const MatrixView& centres, Index neighbours, double f
   for_each_block(centres, [&](const PointBlock& block, Index first, Index count) {
     least.setConstant(std::numeric_limits<double>::infinity());
     sums_with_rows(block, centres, kSquaredGap, [&](Index, const PerPoint& distance) {
-      for (Index k = used; k > 0; --k) least.col(k) = least.col(k).min(least.col(k - 1).max(distance));
+      for (Index k = used; k > 0; --k)
+        least.col(k) = least.col(k).min(least.col(k - 1).max(distance));
       least.col(0) = least.col(0).min(distance);
     });
     PerPoint sum = PerPoint::Zero();
@@ -49,7 +51,8 @@ Network solve_network(const MatrixView& points, const VectorView& y, Matrix cent
   network.sharpness = neighbour_sharpness(network.centres, kNeighbours, kWidthFactor);
   network.activations = activations(points, network.centres, network.sharpness);
   const auto rows = static_cast<double>(y.size());
-  const Eigen::RowVectorXd means = Eigen::RowVectorXd::Constant(y.size(), 1 / rows) * network.activations;
+  const Eigen::RowVectorXd means =
+      Eigen::RowVectorXd::Constant(y.size(), 1 / rows) * network.activations;
   const Matrix centred = network.activations.rowwise() - means;
   // The columns are standardised in their cross-products, which saves three passes over them.
   Matrix normal = gram(centred);
@@ -67,7 +70,8 @@ Matrix centre_gradient(const Network& network, const MatrixView& points, const V
   const Matrix pulls = residual.asDiagonal() * points;
   const Vector totals = network.activations.transpose() * residual;
   const Vector gains = 4 * network.weights.cwiseProduct(network.sharpness);
-  return gains.asDiagonal() * (cross_products(network.activations, pulls) - totals.asDiagonal() * network.centres);
+  return gains.asDiagonal() *
+         (cross_products(network.activations, pulls) - totals.asDiagonal() * network.centres);
 }
 
 }  // namespace gemcore

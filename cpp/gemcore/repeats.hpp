@@ -12,7 +12,8 @@ using Keys = VectorOf<std::uint64_t>;
 // A hash of each row's values.
 Keys row_keys(const MatrixView& x);
 
-// Two rows: for each key, the position of the first that equals it, and how many such come before it.
+// Two rows: for each key, the position of the first that equals it, and how many such come before
+// it.
 MatrixOf<Index> find_repeats(const Eigen::Ref<const Keys>& keys);
 
 }  // namespace gemcore

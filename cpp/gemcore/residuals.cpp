@@ -54,7 +54,8 @@ std::pair<double, Index> error_rise(const Vector& errors, Index searched) {
   return best;
 }
 
-double error_tilt(const Vector& errors, const MatrixView& inputs, Index learned_from, double lingering) {
+double error_tilt(const Vector& errors, const MatrixView& inputs, Index learned_from,
+                  double lingering) {
   if (errors.size() < kLeastReference) return 0;
   const Vector tame = winsorised(errors);
   Vector left = tame.array() - tame.mean();
@@ -78,7 +79,8 @@ double persistence(const Vector& values) {
   const Vector centred = values.array() - values.mean();
   double correlation = centred.head(count - 1).dot(centred.tail(count - 1)) / centred.squaredNorm();
   if (!(correlation >= 2 / std::sqrt(count))) return 1;
-  correlation = std::min(correlation + (1 + 3 * correlation) / count, 0.98);  // short series read low
+  correlation =
+      std::min(correlation + (1 + 3 * correlation) / count, 0.98);  // short series read low
   return (1 + correlation) / (1 - correlation);
 }
 

@@ -18,7 +18,8 @@ std::pair<double, Index> error_rise(const Vector& errors, Index searched);
 // The z-score that errors lean one way, or depend linearly on `inputs`. This is how a moved optimum
 // first shows, long before the errors are much larger. Some lean is expected of a model that was
 // `learned_from` few rows. `lingering` is a known persistence.
-double error_tilt(const Vector& errors, const MatrixView& inputs, Index learned_from, double lingering);
+double error_tilt(const Vector& errors, const MatrixView& inputs, Index learned_from,
+                  double lingering);
 
 // How many rows count as one, given how like its neighbour each value is. At least 1.
 double persistence(const Vector& values);

@@ -116,7 +116,8 @@ Indices ill_scaled(const Eigen::Ref<const MatrixF>& inputs, std::span<const Inde
   Index count = 0;
   for (Index j = 0; j < width; ++j) {
     const float mean = sums[j] / slots.size(), square = squares[j] / slots.size();
-    if (std::abs(mean) > kLargestMean || square < kLeastSquare || square > kLargestSquare) found[count++] = j;
+    if (std::abs(mean) > kLargestMean || square < kLeastSquare || square > kLargestSquare)
+      found[count++] = j;
   }
   return found.head(count);
 }
@@ -134,7 +135,8 @@ double largest_magnitude(std::span<const double> values) {
   // The bits of sizes are in the order of the sizes, and a maximum of integers vectorises.
   std::int64_t largest = 0;
   for (const double value : values) {
-    largest = std::max(largest, std::bit_cast<std::int64_t>(std::isnan(value) ? 0 : std::abs(value)));
+    largest =
+        std::max(largest, std::bit_cast<std::int64_t>(std::isnan(value) ? 0 : std::abs(value)));
   }
   return std::bit_cast<double>(largest);
 }

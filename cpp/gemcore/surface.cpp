@@ -11,7 +11,8 @@ namespace {
 constexpr double kRoundingTolerance = 1e-4;
 constexpr Index kFewPoints = kBlockPoints / 4;
 
-[[gnu::flatten]] PerPoint polynomial(const Matrix& powers, const Matrix& cross, const PointBlock& u) {
+[[gnu::flatten]] PerPoint polynomial(const Matrix& powers, const Matrix& cross,
+                                     const PointBlock& u) {
   PerPoint sum = PerPoint::Zero();
   for (Index j = 0; powers.rows() > 0 && j < u.cols(); ++j) sum += powers(0, j) * u.col(j);
   for (Index j = 0; powers.rows() == 4 && j < u.cols(); ++j) {
@@ -19,8 +20,9 @@ constexpr Index kFewPoints = kBlockPoints / 4;
     sum += powers(1, j) * u.col(j).square() + near.cube() * (powers(2, j) + powers(3, j) * near);
   }
   for_each_tile<kSumsPerTile<PerPoint>>(0, cross.rows(), [&](auto size, Index first) {
-    sums_with_tile<decltype(size)::value>(u.leftCols(first + size), cross, first, kProduct,
-                                          [&](Index j, const PerPoint& row) { sum += u.col(j) * row; });
+    sums_with_tile<decltype(size)::value>(
+        u.leftCols(first + size), cross, first, kProduct,
+        [&](Index j, const PerPoint& row) { sum += u.col(j) * row; });
   });
   return sum;
 }
@@ -37,7 +39,8 @@ PerPoint lowest_bowl(const Matrix& bowls, const PointBlock& u) {
 
 // For the first `Lanes` points, in the precision of `centres`.
 template <int Lanes, class Scalar>
-void add_gaussians(const Surface& surface, const MatrixOf<Scalar>& centres, const PointBlock& u, PerPoint& z) {
+void add_gaussians(const Surface& surface, const MatrixOf<Scalar>& centres, const PointBlock& u,
+                   PerPoint& z) {
   thread_local Eigen::Array<Scalar, Lanes, Eigen::Dynamic> workspace;
   auto& stretched = workspace;
   stretched.resize(Lanes, u.cols());
@@ -58,9 +61,10 @@ template <class Model>
 Vector evaluate_rows(const Model& model, const MatrixView& x, int threads) {
   Vector y(x.rows());
   parallel_ranges(x.rows(), 256, model.seconds_per_point(), threads, [&](Index start, Index size) {
-    for_each_block(x.middleRows(start, size), [&](const PointBlock& block, Index first, Index count) {
-      y.segment(start + first, count) = model.evaluate_block(block, count).head(count);
-    });
+    for_each_block(
+        x.middleRows(start, size), [&](const PointBlock& block, Index first, Index count) {
+          y.segment(start + first, count) = model.evaluate_block(block, count).head(count);
+        });
   });
   return y;
 }
@@ -77,7 +81,8 @@ void Surface::allow_rounding() {
 
 double Surface::seconds_per_point() const {
   const Index terms = centres.rows() + powers.rows() + cross.rows() / 2 + bowls.rows() + 10;
-  return (rounded_centres.rows() > 0 ? 1e-11 : 2.5e-11) * static_cast<double>(terms * (dimension() + 10));
+  return (rounded_centres.rows() > 0 ? 1e-11 : 2.5e-11) *
+         static_cast<double>(terms * (dimension() + 10));
 }
 
 PerPoint Surface::evaluate_block(const PointBlock& x, Index count) const {
@@ -90,7 +95,8 @@ PerPoint Surface::evaluate_block(const PointBlock& x, Index count) const {
   if (rounded_centres.rows() > 0) {
     add_gaussians<kBlockPoints>(*this, rounded_centres, u, z);
   } else if (centres.rows() > 0) {
-    (count > kFewPoints ? add_gaussians<kBlockPoints, double> : add_gaussians<kFewPoints, double>)(*this, centres, u, z);
+    (count > kFewPoints ? add_gaussians<kBlockPoints, double>
+                        : add_gaussians<kFewPoints, double>)(*this, centres, u, z);
   }
   warp.invert(z);
   return z;

@@ -75,7 +75,8 @@ class BlockRun {
   Index rows_at_once(Index item, Index time) const {
     if (!block_.architecture.joined || block_.horizon == 0) return 1;
     const Lateness& lateness = segment_.lateness;
-    const Index unchanged = lateness.any() ? lateness.period - lateness.snapshot_age(time) : kRunRows;
+    const Index unchanged =
+        lateness.any() ? lateness.period - lateness.snapshot_age(time) : kRunRows;
     return std::min({unchanged, kRunRows - time % kRunRows, segment_.rows - item});
   }
 
@@ -111,9 +112,11 @@ class BlockRun {
       labels_[row] = memory_.label(source);
       weights_[row] = memory_.weight(source);
     }
-    networks_.train({copy(kLive), block_.architecture.joined ? nullptr : copy(kVelocity), block_.traits[kRate] / block_.batch_size,
-                     block_.traits[kMomentum], kJoinedRetention},
-                    {capacity_ > 1 ? inputs_.data() : memory_.input(time), labels_.data(), weights_.data(), capacity_});
+    networks_.train(
+        {copy(kLive), block_.architecture.joined ? nullptr : copy(kVelocity),
+         block_.traits[kRate] / block_.batch_size, block_.traits[kMomentum], kJoinedRetention},
+        {capacity_ > 1 ? inputs_.data() : memory_.input(time), labels_.data(), weights_.data(),
+         capacity_});
   }
 
   Index replayed(Index time, Index row) const {

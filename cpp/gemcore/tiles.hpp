@@ -1,5 +1,5 @@
-// Sums of products, a register tile at a time. Eigen's own products pack their operands first, which
-// at the sizes here takes about as long as the arithmetic.
+// Sums of products, a register tile at a time. Eigen's own products pack their operands first,
+// which at the sizes here takes about as long as the arithmetic.
 #pragma once
 
 #include <type_traits>

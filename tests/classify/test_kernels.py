@@ -119,6 +119,36 @@ def test_neighbours_vote_with_the_nearest_row_of_each_place(core, rng, classes):
         np.testing.assert_allclose(chances, expected / expected.sum(), atol=5e-3)
 
 
+@pytest.mark.parametrize("rows", [100, 2300])
+def test_indexing_afresh_gives_the_points_that_learning_left(core, rng, rows):
+    block, memory = Block("rivals", [2], batch_size=1, seed=0), identity_memory(3)
+    block.grow(3, 2)
+    memory.index_neighbours(np.array([0.5, 1.0, 0.25]), time=0)
+    lesson = rng.normal(0, 30, (rows, 3)), rng.integers(2, size=rows), None
+    core.advance_committee(view_of(core, block, memory, [1.0]), 0, *lesson, *NOTHING)
+    points, *rest = memory.neighbours
+    afresh = np.zeros_like(points)
+    core.index_neighbours((afresh, *rest), memory.state(), rows)
+    assert points.any()
+    np.testing.assert_array_equal(afresh, points)
+
+
+def test_input_relevance(core):
+    block = Block("joined", [3], batch_size=1, seed=0)
+    block.grow(4, 5)
+    expected = 0
+    for lane in block.copies[LIVE].T:
+        first, second = unpack(lane, (4, 3, 5))
+        expected += (second[:, 1:] ** 2).sum(axis=0) @ first[:, 1:] ** 2
+    np.testing.assert_allclose(core.input_relevance(block.state()), expected, rtol=1e-5)
+
+
+def test_inputs_that_are_shifted_stretched_or_shrunk_are_ill_scaled(core, rng):
+    inputs = rng.normal([1, 0, 0.8, 0, 0, 0], [0, 1, 0.7, 2, 1, 0.3], (400, 6)).astype(np.float32)
+    inputs[1::2, 1] = 9
+    assert core.ill_scaled(inputs, np.arange(0, 400, 2)).tolist() == [1, 2, 4]
+
+
 def test_scaling_makes_skewed_and_offset_columns_standard(core, rng):
     z = rng.normal(size=2000)
     X = np.column_stack([z, 1e9 + 1e-3 * z, np.exp(3 * z), -np.exp(z)])

@@ -93,6 +93,17 @@ def test_test_then_train_equals_a_loop_over_dict_rows(delay):
             model.partial_fit(rows[row - delay], y[row - delay])
 
 
+@pytest.mark.parametrize("options", OPTIONS)
+def test_one_row_at_a_time_equals_one_call(options):
+    X, y = DriftingClasses(3, 3, seed=0).take(ROWS)
+    weights = np.arange(ROWS) % 4 / 2
+    whole, single = new_model(options), new_model(options)
+    calls = zip(X[:, None], y[:, None], weights[:, None], strict=True)
+    served = np.concatenate([single.test_then_train(*call) for call in calls])
+    np.testing.assert_array_equal(served[5:], whole.test_then_train(X, y, weights)[5:])
+    np.testing.assert_array_equal(single.predict_proba(X), whole.predict_proba(X))
+
+
 def test_partial_fit_first_learns_the_labels_that_were_waiting():
     X, y, _ = awkward_stream()
     mixed, plain = new_model({"delay": 50}), new_model({"delay": 50})

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from gemcore.optimize.box import Box
 from gemcore.optimize.replay import Goal
@@ -45,6 +46,31 @@ def test_an_anchor_admits_the_leader_only_if_its_own_model_prefers_it(core):
     for anchor_optimum, admitted in ([2, 2, 2], 1), ([-2, -2, -2], 0):
         goals = [bowl_at([1, 1, 1]), bowl_at(anchor_optimum)]
         assert search(core, goals, populations, 1, interval=1)[2] == admitted
+
+
+@pytest.mark.parametrize("cancelling", [0, 1e8], ids=["single precision", "double precision"])
+def test_the_search_finds_a_gaussians_tip_whatever_its_weights(core, rng, cancelling):
+    tip, empty = np.array([1.0, -2, 3]), np.empty((0, 0))
+    centres, weights = np.array([tip, -tip, -tip]), np.array([-1, cancelling, -cancelling], float)
+    scaling, warp = (np.zeros(3), np.ones(3)), np.array([0.0, 1, 1, 1])
+    surface = Surface(
+        *scaling, warp, 0, np.ones(3), centres, np.full(3, 0.05), weights, *[empty] * 3
+    )
+    trace, _, _ = search(core, [Goal(Blend.of(surface))], [BOX.uniform(60, rng)])
+    np.testing.assert_allclose(trace[-1], tip, atol=0.01)
+
+
+@pytest.mark.parametrize("size", [4, 17, 32, 33])
+def test_without_crossover_one_coordinate_moves_at_a_time(core, rng, size):
+    seen, population = [], BOX.uniform(size, rng)
+
+    def watch(points):
+        seen.append(points.copy())
+        return np.zeros(len(points))
+
+    goal = Goal(bowl_at([0, 0, 0]).objective, constraints=watch)
+    core.search_islands([goal], [population], BOX, 1, 10, 0.5, 0.0, 0, 1)
+    assert (seen[1] != population).sum(axis=1).tolist() == [1] * size
 
 
 def test_polish_moves_only_along_its_axes(core):

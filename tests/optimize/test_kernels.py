@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gemcore.optimize.surface import Surface
+from gemcore.optimize.surrogate import Blend
 
 
 def squared_distances(a, b):
@@ -63,6 +64,14 @@ def test_ridge_and_pseudo_inverse(core, rng):
     np.testing.assert_allclose(core.least_squares(a, y, 0.0), np.linalg.pinv(a, 1e-10) @ y)
 
 
+@pytest.mark.parametrize("shape", [(300, 1), (300, 16), (129, 33), (200, 70), (20, 50)])
+def test_least_squares_across_the_edges_of_blocks(core, rng, shape):
+    a, y = rng.normal(size=shape), rng.normal(size=shape[0])
+    ridge = np.linalg.solve(a.T @ a + 0.01 * np.eye(shape[1]), a.T @ y)
+    np.testing.assert_allclose(core.least_squares(a, y, 0.01), ridge)
+    np.testing.assert_allclose(core.least_squares(a, y, 0.0), np.linalg.pinv(a) @ y)
+
+
 def test_centre_gradient_matches_finite_differences(core, rng):
     points, y = rng.normal(size=(40, 3)), rng.normal(size=40)
     centres, sharpness, weights = rng.normal(size=(5, 3)), rng.random(5), rng.normal(size=5)
@@ -94,9 +103,10 @@ def test_a_surface_with_every_part(core, rng, shape):
     )
     x = rng.normal(0, 2, (70, 3))
     x[0, 0], x[1, 1] = np.nan, 1e9
-    np.testing.assert_allclose(
-        core.evaluate_surfaces([surface], x, 1)[0], surface_oracle(surface, x)
-    )
+    expected = surface_oracle(surface, x)
+    np.testing.assert_allclose(core.evaluate_surfaces([surface], x, 1)[0], expected)
+    blend = Blend([surface] * 3, np.array([0.2, 0, 0.3]), 1.0)
+    np.testing.assert_allclose(core.evaluate_blend(blend, x[:1], 1), expected[:1] / 2)
 
 
 def test_the_network_is_ridge_regression_plus_a_linear_residual(core, rng):
@@ -124,14 +134,20 @@ def test_each_level_of_meta_learning_lowers_the_loss(core, rng, rates):
     assert loss(*rates) < loss(0, 0)
 
 
-def test_the_kernel_model_is_a_gaussian_process(core, rng):
-    x, new = rng.normal(size=(20, 2)), rng.normal(size=(5, 2))
-    y, age, zeros = np.sin(x).sum(axis=1), np.arange(20.0), np.zeros(20)
-    fit = core.fit_kernel_model(x, y, y, age, zeros, zeros, None, 3, False, 1)
+@pytest.mark.parametrize(("n", "asked"), [(20, 5), (32, 1), (75, 43)])
+def test_the_kernel_model_is_a_gaussian_process(core, rng, n, asked):
+    x, new = rng.normal(size=(n, 2)), rng.normal(size=(asked, 2))
+    y, age = (
+        (x + 0.3 * np.sin(2 * x)).sum(axis=1) + rng.normal(0, 0.1, n),
+        np.arange(n, dtype=float),
+    )
+    source = age * 3 // n
+    fit = core.fit_kernel_model(x, y, y, age, source, 0.1 * source, None, 3, False, 1)
     surface, variances = Surface(**fit["surface"]), fit["variances"]
+    assert surface.warp[3] == 1
 
     u = (np.vstack([x, new]) - x.mean(axis=0)) / x.std(axis=0)
-    age, near = np.append(age, np.zeros(5)), np.clip(u, -2, 2)
+    age, near = np.append(age, np.zeros(asked)), np.clip(u, -2, 2)
     gaussian = np.exp(-0.5 * squared_distances(u * surface.metric, u * surface.metric))
     powers = [u, (u**2 - 1).sum(axis=1)[:, None], u**2 - 1]
     powers.append(np.hstack([0.5 * near**3, 0.4 * (near**4 - 1.8)]))
@@ -139,17 +155,29 @@ def test_the_kernel_model_is_a_gaussian_process(core, rng):
     drift = np.minimum.outer(age, age) / 100
     parts += [drift, drift * (0.7 * parts[1] + 0.3 * gaussian)]
     k = 10 + np.tensordot(variances[:8], parts, 1)
+    lent = (
+        0.1 * source * (source[:, None] == source) * (1 + 0.7 * parts[1] + 0.3 * gaussian)[:n, :n]
+    )
     height = (y - y.min()) / np.ptp(y)
-    logged = k[:20, :20] + variances[8] * np.exp(-np.abs(age[:20, None] - age[:20]) / 10)
+    logged = k[:n, :n] + lent + variances[8] * np.exp(-np.abs(age[:n, None] - age[:n]) / 10)
     logged += np.diag(variances[9] + variances[10] * height**2)
-    mean = y.mean() + k[20:, :20] @ np.linalg.solve(logged, y - y.mean())
-    variance = np.diag(k[20:, 20:] - k[20:, :20] @ np.linalg.solve(logged, k[:20, 20:]))
+    mean = y.mean() + k[n:, :n] @ np.linalg.solve(logged, y - y.mean())
+    variance = np.diag(k[n:, n:] - k[n:, :n] @ np.linalg.solve(logged, k[:n, n:]))
     variance = variance + variances[8] + variances[9]
     variance += variances[10] * np.clip((mean - y.min()) / np.ptp(y), 0, 1) ** 2
 
     np.testing.assert_allclose(core.evaluate_surfaces([surface], new, 1)[0], mean, atol=1e-5)
     spread = core.kernel_model_spread(surface, variances, fit["factor"], new, 1)
     np.testing.assert_allclose(spread, np.sqrt(variance), rtol=1e-4)
+
+
+def test_tuning_finds_the_input_that_matters_and_the_noise(core, rng):
+    x, zeros = rng.uniform(-2, 2, (150, 3)), np.zeros(150)
+    y = np.sin(2.5 * x[:, 1]) + rng.normal(0, 0.1, 150)
+    fit = core.fit_kernel_model(x, y, y, np.arange(150.0), zeros, zeros, None, 40, False, 1)
+    metric = fit["surface"]["metric"]
+    assert metric[1] > 3 * max(metric[0], metric[2])
+    assert fit["held_out"].std() == pytest.approx(0.1, rel=0.3)
 
 
 def test_bowls_place_two_narrow_peaks_from_distant_rows(core, rng):

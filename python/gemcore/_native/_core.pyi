@@ -9,36 +9,52 @@ import numpy.typing
 import typing_extensions
 
 __all__: list[str] = [
+    "LEAST_REFERENCE",
     "activations",
     "advance_committee",
     "centre_gradient",
     "count_missing",
     "dgoa_move",
+    "error_rise",
+    "error_tilt",
+    "evaluate_blend",
     "evaluate_surfaces",
     "evolve",
+    "find_repeats",
     "fit_bowls",
     "fit_kernel_model",
     "fit_network",
     "fit_scaling",
     "goa_move",
+    "ill_scaled",
     "index_neighbours",
+    "input_relevance",
+    "is_plain_row",
     "kernel_model_spread",
     "kmeans",
+    "largest_size",
+    "learn_row",
     "least_squares",
     "nearest_distances",
     "neighbour_sharpness",
+    "persistence",
     "polish",
+    "predict_row",
     "read_dict_row",
+    "row_keys",
     "rows_per_bowl",
     "scale_rows",
     "search_islands",
+    "size_quantile",
     "social_forces",
     "standardised",
+    "summarise_columns",
     "thread_limit",
     "trailing_deviations",
     "trial_losses",
     "view_committee",
     "warp_slope",
+    "winsorised",
 ]
 
 def activations(
@@ -74,6 +90,19 @@ def dgoa_move(
     length: typing.SupportsFloat | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def error_rise(
+    errors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
+    searched: typing.SupportsInt | typing.SupportsIndex,
+) -> tuple[float, int]: ...
+def error_tilt(
+    errors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
+    inputs: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    learned_from: typing.SupportsInt | typing.SupportsIndex,
+    lingering: typing.SupportsFloat | typing.SupportsIndex = 1.0,
+) -> float: ...
+def evaluate_blend(
+    blend: typing.Any, x: typing.Any, threads: typing.SupportsInt | typing.SupportsIndex
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def evaluate_surfaces(
     surfaces: collections.abc.Sequence[typing.Any],
     x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
@@ -105,6 +134,9 @@ def evolve(
     seed: typing.SupportsInt | typing.SupportsIndex,
     number: typing.SupportsInt | typing.SupportsIndex,
 ) -> bool: ...
+def find_repeats(
+    keys: typing.Annotated[numpy.typing.NDArray[numpy.uint64], "[m, 1]"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.int64], "[m, n]"]: ...
 def fit_bowls(
     x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
@@ -162,6 +194,10 @@ def goa_move(
     length: typing.SupportsFloat | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def ill_scaled(
+    inputs: typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]", "flags.c_contiguous"],
+    slots: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.int64], "[m, 1]"]: ...
 def index_neighbours(
     neighbours: tuple[
         numpy.typing.NDArray[numpy.int16],
@@ -178,6 +214,15 @@ def index_neighbours(
     ],
     time: typing.SupportsInt | typing.SupportsIndex,
 ) -> None: ...
+def input_relevance(
+    block: tuple[
+        tuple[numpy.typing.NDArray[numpy.int64], float, float, bool],
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.float32],
+        tuple[int, int, int, int],
+    ],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
+def is_plain_row(values: typing.Any, width: typing.SupportsInt | typing.SupportsIndex) -> bool: ...
 def kernel_model_spread(
     surface: typing.Any,
     variances: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
@@ -191,6 +236,14 @@ def kmeans(
     iterations: typing.SupportsInt | typing.SupportsIndex,
     seed: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def largest_size(values: typing.Any) -> float: ...
+def learn_row(
+    view: typing_extensions.CapsuleType,
+    time: typing.SupportsInt | typing.SupportsIndex,
+    row: typing.Any,
+    label: typing.SupportsInt | typing.SupportsIndex,
+    weight: typing.SupportsFloat | typing.SupportsIndex,
+) -> int: ...
 def least_squares(
     a: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
@@ -206,6 +259,9 @@ def neighbour_sharpness(
     neighbours: typing.SupportsInt | typing.SupportsIndex,
     factor: typing.SupportsFloat | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
+def persistence(
+    values: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
+) -> float: ...
 def polish(
     goal: typing.Any,
     box: typing.Any,
@@ -213,12 +269,20 @@ def polish(
     axes: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     iterations: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
+def predict_row(
+    view: typing_extensions.CapsuleType,
+    time: typing.SupportsInt | typing.SupportsIndex,
+    row: typing.Any,
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def read_dict_row(
     row: dict[typing.Any, typing.Any],
     columns: dict[typing.Any, typing.Any],
     levels: dict[typing.Any, typing.Any],
     width: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple[numpy.typing.NDArray[numpy.float64], int] | None: ...
+def row_keys(
+    x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.uint64], "[m, 1]"]: ...
 def rows_per_bowl(dimension: typing.SupportsInt | typing.SupportsIndex) -> int: ...
 def scale_rows(
     rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
@@ -237,6 +301,10 @@ def search_islands(
     seed: typing.SupportsInt | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"], float, int]: ...
+def size_quantile(
+    errors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
+    share: typing.SupportsFloat | typing.SupportsIndex,
+) -> float: ...
 def social_forces(
     positions: typing.Annotated[
         numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
@@ -246,6 +314,9 @@ def social_forces(
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def standardised(
+    x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def summarise_columns(
     x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def thread_limit() -> int: ...
@@ -312,3 +383,8 @@ def warp_slope(
     warp: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
     y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
+def winsorised(
+    errors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
+
+LEAST_REFERENCE: int = 20

@@ -159,9 +159,7 @@ class StreamClassifier(Saveable):
         """Learn the rows now, in order. A row with a missing label or no weight is skipped."""
         rows, codes, weights, gaps = self._accept(X, y, sample_weight)
         self._committee.expect(self.delay or 0, len(codes) if self.delay is None else 1)
-        needs_care = gaps or self.history or self._class_weights or self._backlog.count
-        if len(codes) == 1 and type(rows) is np.ndarray and not needs_care:
-            self._committee.learn(rows, codes, self._row_weights.relative(weights, 1))
+        if not gaps and self._serve_row(rows, codes, weights) is not None:
             return self
         for lesson in self._lessons(rows, codes, weights):
             if self._backlog.count:
@@ -194,8 +192,12 @@ class StreamClassifier(Saveable):
             Only with `return_proba`. The columns are `classes_` as it is after the call; a class
             has probability 0 until it is first learned.
         """
-        rows, codes, weights, _ = self._accept(X, y, sample_weight)
+        rows, codes, weights, gaps = self._accept(X, y, sample_weight)
         self._committee.expect(self.delay or 0, 1)
+        if not (gaps or self.delay or return_proba):
+            code = self._serve_row(rows, codes, weights)
+            if code is not None:
+                return self._labels.by_code[code : code + 1].copy()
         winners, kept, done = np.empty(len(codes), np.int64), [], 0
         for lesson in self._lessons(rows, codes, weights):
             served = self._serve(lesson)
@@ -221,6 +223,21 @@ class StreamClassifier(Saveable):
         if self.history and self._history is None and count:
             self._history = History(len(encoder.columns))
         return rows, codes, weights, skipped > 0 or not (weights is None or weights.all())
+
+    def _serve_row(self, rows: Rows, codes: Ints, weights: Floats | None) -> int | None:
+        """The quick way to predict and learn one familiar row. None if these need the long way."""
+        committee = self._committee
+        if (
+            type(rows) is not np.ndarray
+            or rows.shape != (1, committee.width)
+            or (code := codes.item()) >= committee.classes
+            or self.history
+            or self._class_weights
+            or self._backlog.count
+        ):
+            return None
+        weights = self._row_weights.relative(weights, 1)
+        return committee.serve_row(rows, code, 1.0 if weights is None else weights.item())
 
     def _chunks(self, rows: Rows, history: History | None) -> Iterator[tuple[slice, Floats]]:
         size = 1 + _CHUNK_CELLS // (len(self._encoder.sources) + 8 * len(self._labels.codes) + 8)

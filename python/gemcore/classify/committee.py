@@ -16,6 +16,8 @@ _LONGEST_LATENESS = 1000  # rows; later labels are treated as if this late
 _PROMPT = 1, 0, 0  # see Lateness in cpp/gemcore/segment.hpp
 
 _NO_ROWS, _NO_CODES = np.empty((0, 0)), np.empty(0, np.int64)
+
+
 @stored("classify.Committee")
 class Committee:
     """Runs a method's members in the core, and has the method retune them after every window.
@@ -64,13 +66,13 @@ class Committee:
 
     def learn(self, rows: Floats, codes: Ints, weights: Floats | None) -> None:
         """Learn the rows in order. They may bring new inputs and classes."""
-        if rows.shape != (1, self.width) or (code := codes.item()) >= self.classes:
-            self.serve(rows, codes, weights, _NO_ROWS, _NO_CODES)
-        elif weights is None:
-            core.learn_row(self._view, self.time, rows, code)
-            self._count(1)
-        else:
-            self._advance(rows, codes, weights, _NO_ROWS, _NO_CODES)
+        self.serve(rows, codes, weights, _NO_ROWS, _NO_CODES)
+
+    def serve_row(self, row: Floats, code: int, weight: float) -> int:
+        """Predict one row that brings no new input or class, then learn it."""
+        predicted = core.learn_row(self._view, self.time, row, code, weight)
+        self._count(1)
+        return predicted
 
     def serve(
         self,

@@ -25,6 +25,8 @@ from gemcore.tables import Column, Rows, TableReader
 from gemcore.tables.spelling import fold, is_number, listed
 
 _LEFT_OUT = {"time": "a time stamp", "id": "an identifier"}
+
+
 def main(options: Namespace) -> int:
     if options.json and options.output == "-":
         raise CommandError("--json and --output - would both use standard output", MISUSED)

@@ -15,6 +15,7 @@ import numpy as np
 from gemcore.checkpoint import stored
 from gemcore.checks import Floats
 from gemcore.cli.console import CommandError
+
 _HEADS = np.array([f"{head / 1000:.3f}" for head in range(1001)], "S5")
 _TAILS = np.array([f"{tail:03}," for tail in range(1000)], "S4")
 _SPECIAL = re.compile(r'[,"\r\n]|\0[-+=@\t]')

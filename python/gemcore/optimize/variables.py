@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -68,12 +69,14 @@ class CategoricalVariable:
 
     def including(self, values: NDArray[Any], free_column: int) -> "CategoricalVariable":
         """With columns, from `free_column` on, for the categories that are new in `values`."""
+        if self.closed:
+            return self
         new = [
             value
             for value in dict.fromkeys(values.tolist())
             if value not in self.column_of and not is_missing(value)
         ]
-        if self.closed or not new:
+        if not new:
             return self
         if len(self.column_of) + len(new) > MAX_CATEGORIES:
             raise ValueError(
@@ -84,16 +87,18 @@ class CategoricalVariable:
         return replace(self, column_of=self.column_of | added)
 
     def write(self, argument: str, values: NDArray[Any], x: Floats) -> None:
-        for row, value in enumerate(values.tolist()):
-            if value in self.column_of:
-                x[row, self.column_of[value]] = 1
-            elif is_missing(value):
-                x[row, self.columns] = math.nan
-            else:
+        cells = values.tolist()
+        columns = np.fromiter(map(self.column_of.get, cells, repeat(-1)), np.int64, len(cells))
+        (known,), (others,) = (columns >= 0).nonzero(), (columns < 0).nonzero()
+        for row in others.tolist():
+            if not is_missing(cells[row]):
                 raise ValueError(
-                    f"{argument} holds {value!r} at row {row}, column {self.name!r}, which is not "
-                    f"among its categories: {', '.join(map(repr, self.column_of))}"
+                    f"{argument} holds {cells[row]!r} at row {row}, column {self.name!r}, which is "
+                    f"not among its categories: {', '.join(map(repr, self.column_of))}"
                 )
+        x[known, columns[known]] = 1
+        if len(others):
+            x[others[:, None], self.columns] = math.nan
 
     def read(self, x: Floats) -> NDArray[Any]:
         choices = np.fromiter(self.column_of, dtype=object)

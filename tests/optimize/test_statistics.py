@@ -1,0 +1,51 @@
+"""The core's small statistics against plain NumPy, on every instruction-set level."""
+
+import numpy as np
+import pytest
+
+
+@pytest.mark.parametrize("shape", [(3, 2), (17, 1), (203, 10), (40, 70)])
+def test_column_summary(core, rng, shape):
+    x = rng.normal(1e3, 2, shape)
+    x[1:][rng.random(x[1:].shape) < 0.2] = np.nan
+    expected = [f(x, axis=0) for f in (np.nanmin, np.nanmax, np.nanmean, np.nanstd)]
+    np.testing.assert_allclose(core.summarise_columns(x), [*expected, (x == x).sum(axis=0)])
+
+
+def test_an_empty_and_a_constant_column(core):
+    summary = core.summarise_columns(np.tile([np.nan, 0.1], (30, 1)))
+    np.testing.assert_allclose(summary.T, [[np.nan, np.nan, 0, 0, 0], [0.1, 0.1, 0.1, 0, 30]])
+
+
+def test_repeats(core, rng):
+    x = rng.integers(-1, 3, (200, 3)) * rng.choice([-1.0, 1.0], (200, 3))  # with both zeros
+    same = (x[:, None] == x).all(axis=2)
+    first, repeat = core.find_repeats(core.row_keys(x))
+    np.testing.assert_array_equal(first, same.argmax(axis=1))
+    np.testing.assert_array_equal(repeat, np.tril(same, -1).sum(axis=1))
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 300, 5000])
+def test_size_quantile_in_any_order(core, rng, count):
+    rising = np.arange(count, dtype=float)
+    ties, pipe = rng.integers(3, size=count) * 1.0, np.minimum(rising, rising[::-1])
+    for errors in rng.normal(size=count), rising, -rising[::-1], ties, pipe, np.ones(count):
+        for share in (0.5, 0.9):
+            rank = min(int(np.ceil(share * (count + 1))), count) - 1
+            assert core.size_quantile(errors, share) == np.sort(np.abs(errors))[rank]
+
+
+def test_error_rise(core, rng):
+    errors = np.append(rng.normal(0, 1, 150), rng.normal(0, 2, 25)).round(1)
+    count, ranks = len(errors), np.arange(1, len(errors) + 1)
+    table = np.minimum(-np.log1p(-ranks / (count + 1)), 3)
+    scores = np.empty(count)
+    scores[np.abs(errors[::-1]).argsort(kind="stable")] = (table - table.mean()) / table.std()
+    evidence = scores.cumsum()[:60] / np.sqrt(ranks * (count - ranks) / count)[:60]
+    assert core.error_rise(errors, 60) == pytest.approx((evidence.max(), evidence.argmax() + 1))
+
+
+def test_largest_size_ignores_missing_values(core):
+    assert core.largest_size(np.array([1, np.nan, -7.5, -np.nan])) == 7.5
+    assert core.largest_size(np.array([[np.nan, -np.inf]])) == np.inf
+    assert core.largest_size(np.empty(0)) == 0
