@@ -32,6 +32,13 @@ void bind_statistics(py::module_& module) {
         return error_tilt(errors, inputs, learned_from, lingering);
       },
       "errors"_a, "inputs"_a, "learned_from"_a, "lingering"_a = 1.0);
+  module.def(
+      "first_break",
+      [](const Vector& errors, const MatrixView& inputs, double alarm) {
+        require(inputs.rows() == errors.size(), "inputs must have a row for each error");
+        return first_break(errors, inputs, alarm);
+      },
+      "errors"_a, "inputs"_a, "alarm"_a);
   module.def("persistence", &persistence, "values"_a);
   module.def(
       "size_quantile",

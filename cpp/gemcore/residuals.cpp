@@ -73,6 +73,30 @@ double error_tilt(const Vector& errors, const MatrixView& inputs, Index learned_
   return f_to_z(ratio / (std::max(lingering, persistence(left)) * own_lean), used, count - used);
 }
 
+Index first_break(const Vector& errors, const MatrixView& inputs, double alarm) {
+  Index count = errors.size();
+  if (count < 2 * kLeastReference) return count;
+  const Vector tame = winsorised(errors);
+  Matrix scores(count, inputs.cols() + 2);
+  scores << tame, tame.cwiseAbs(),
+      tame.asDiagonal() * InputScaling::standardising(inputs).apply(inputs);
+  // Andrews' test at every split, and again on what comes before the clearest.
+  while (count >= 2 * kLeastReference) {
+    const InputScaling scaling = InputScaling::standardising(scores.topRows(count));
+    Matrix sums = scaling.apply(scores.topRows(count));
+    for (Index i = 1; i < count; ++i) sums.row(i) += sums.row(i - 1);
+    const Index splits = count - 2 * kLeastReference + 1;
+    const Array before = Array::LinSpaced(splits, kLeastReference, count - kLeastReference);
+    const Array squares = sums.middleRows(kLeastReference - 1, splits).rowwise().squaredNorm();
+    Index clearest;
+    const double statistic = (squares / (before * (1 - before / count))).maxCoeff(&clearest);
+    const double freedom = std::max<double>((scaling.scale.array() > 0).count(), 1);
+    if (!(f_to_z(statistic / freedom, freedom, count) > alarm)) break;
+    count = kLeastReference + clearest;
+  }
+  return count;
+}
+
 double persistence(const Vector& values) {
   const Index count = values.size();
   if (count < 2) return 1;

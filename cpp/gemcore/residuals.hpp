@@ -21,6 +21,10 @@ std::pair<double, Index> error_rise(const Vector& errors, Index searched);
 double error_tilt(const Vector& errors, const MatrixView& inputs, Index learned_from,
                   double lingering);
 
+// For the errors of one model over a stretch of rows: how many come before the first point at which
+// their level, size or tilt changes. All of them, if there is none with a z-score above `alarm`.
+Index first_break(const Vector& errors, const MatrixView& inputs, double alarm);
+
 // How many rows count as one, given how like its neighbour each value is. At least 1.
 double persistence(const Vector& values);
 

@@ -31,6 +31,15 @@ def test_tilt_is_a_z_score_on_noise(core, rng):
     assert np.std(scores) == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.parametrize("kind", ["level", "size", "tilt"])
+def test_the_first_of_two_breaks_is_found(core, rng, kind):
+    inputs, errors = rng.normal(size=(900, 4)), rng.normal(size=900)
+    assert core.first_break(errors, inputs, 4) == 900
+    change = {"level": np.full(900, 1.5), "size": 3 * errors, "tilt": 2 * inputs[:, 2]}[kind]
+    errors = errors + change * np.repeat([0, 1, 3], [250, 350, 300])
+    assert core.first_break(errors, inputs, 4) == pytest.approx(250, abs=25)
+
+
 def test_persistence_is_the_inflation_of_a_means_variance(core, rng):
     noise = rng.normal(size=20_000)
     assert core.persistence(noise) == 1

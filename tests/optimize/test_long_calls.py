@@ -50,6 +50,12 @@ def test_a_change_is_followed_wherever_it_falls(settled, rng, since):
     np.testing.assert_allclose(settled.recommend().x, THERE, atol=0.6)
 
 
+def test_many_short_regimes_in_one_call_are_kept_apart(settled, rng):
+    stretches = [(optimum, rng.integers(150, 400)) for optimum in rng.uniform(-4, 4, (12, 3))]
+    assert settled.tell(*log(rng, *stretches, (THERE, 200))).regime >= 10
+    np.testing.assert_allclose(settled.recommend().x, THERE, atol=0.6)
+
+
 def test_a_regime_in_the_middle_is_found_and_later_recalled(settled, rng):
     recalls = 0
     for _ in range(5):  # recall is a statistical test, which fails about one time in ten

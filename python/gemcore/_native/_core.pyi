@@ -21,6 +21,7 @@ __all__: list[str] = [
     "evaluate_surfaces",
     "evolve",
     "find_repeats",
+    "first_break",
     "fit_bowls",
     "fit_kernel_model",
     "fit_network",
@@ -137,6 +138,11 @@ def evolve(
 def find_repeats(
     keys: typing.Annotated[numpy.typing.NDArray[numpy.uint64], "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.int64], "[m, n]"]: ...
+def first_break(
+    errors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
+    inputs: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    alarm: typing.SupportsFloat | typing.SupportsIndex,
+) -> int: ...
 def fit_bowls(
     x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],

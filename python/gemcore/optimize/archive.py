@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gemcore._native import core
 from gemcore.checkpoint import stored
 from gemcore.checks import Floats
+from gemcore.optimize.network import rough_network
 from gemcore.optimize.parameters import GemParameters
 from gemcore.optimize.rows import Rows, without_wild
 from gemcore.optimize.surface import Surface, evaluate
@@ -76,13 +76,11 @@ def most_relevant(
         return []
     kept = np.flatnonzero(without_wild(rows.y[:_RETRIEVAL_ROWS, 0]))
     x, y = rows.x[kept], rows.y[kept, 0]
-    fields, _ = core.fit_network(
-        x, y, [], None, math.isqrt(len(y)), parameters.ridge, 0, 0, parameters.residual, seed
-    )
-    predictions = evaluate([Surface(**fields), *(regime.network for regime in regimes)], x)
+    network = rough_network(x, y, parameters, seed)
+    predictions = evaluate([network, *(regime.network for regime in regimes)], x)
     temporary, earlier = predictions[0], predictions[1:]
     # Errors are relative to the spread of y, not to y: that survives y = 0, and any offset.
-    spread = fields["warp"][1] - fields["warp"][0]
+    spread = network.warp[1] - network.warp[0]
     error = np.abs((earlier - y) / spread).sum(axis=1)
     divergence = np.square(np.clip((earlier - temporary) / spread, -1e50, 1e50)).sum(axis=1)
     distances = parameters.error_weight * error + parameters.divergence_weight * divergence

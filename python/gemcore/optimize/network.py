@@ -9,11 +9,19 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checkpoint import stored
 from gemcore.checks import Floats
+from gemcore.optimize.parameters import GemParameters
 from gemcore.optimize.surface import Surface
 from gemcore.optimize.surrogate import Blend, Occasion, Sample
 
 _TASK_ROWS = 128
 _ROWS_TO_JUDGE = 30
+
+
+def rough_network(x: Floats, y: Floats, parameters: GemParameters, seed: int) -> Surface:
+    """A quick fit to a few rows, with no prior and no meta-learning."""
+    centres, ridge = math.isqrt(len(y)), parameters.ridge
+    fields, _ = core.fit_network(x, y, [], None, centres, ridge, 0, 0, parameters.residual, seed)
+    return Surface(**fields)
 
 
 @stored("optimize.Network")

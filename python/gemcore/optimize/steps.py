@@ -2,14 +2,22 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
+from gemcore._native import core
 from gemcore.checks import Floats
 from gemcore.optimize.archive import REGIME_ROWS
+from gemcore.optimize.network import rough_network
+from gemcore.optimize.parameters import GemParameters
+from gemcore.optimize.rows import without_wild
 from gemcore.optimize.tracker import Tracker
 
 _LEAST_STEP_ROWS = 50
 _SKIMMED_ROWS = 10_000  # at one look
 # A model of so many rows can test a step of any length.
 _MATURE_ROWS = 200
+_ROUGH_ROWS = 128
+_BREAK = 4.0  # a z-score
 
 
 def steps(tracker: Tracker, x: Floats, targets: Floats) -> Iterator[slice]:
@@ -25,6 +33,22 @@ def steps(tracker: Tracker, x: Floats, targets: Floats) -> Iterator[slice]:
             done += tracker.pass_over(x[ahead], targets[ahead])
             if done == ahead.stop < older:
                 continue
-        size = REGIME_ROWS if held >= _MATURE_ROWS else max(held, _LEAST_STEP_ROWS)
+        size = min(REGIME_ROWS if held >= _MATURE_ROWS else held, len(x) - done)
+        # The tracker finds one change in a step, so a step must not run on into another.
+        for y in targets.T:
+            if size > _LEAST_STEP_ROWS:
+                size = _alike_rows(x[done : done + size], y[done : done + size], tracker.parameters)
+        size = max(size, _LEAST_STEP_ROWS)
         yield slice(done, done + size)
         done += size
+
+
+def _alike_rows(x: Floats, y: Floats, parameters: GemParameters) -> int:
+    """How many of the first rows one rough model accounts for equally well."""
+    kept = np.flatnonzero(without_wild(y))
+    if len(kept) < _LEAST_STEP_ROWS:
+        return len(y)
+    points, values, stride = x.take(kept, 0), y[kept], len(kept) // _ROUGH_ROWS | 1
+    network = rough_network(points[::stride], values[::stride], parameters, seed=0)
+    alike = core.first_break(values - network(points), points, _BREAK)
+    return len(y) if alike == len(kept) else int(kept[alike])
