@@ -18,4 +18,11 @@ Array<Scalar> as_array(py::handle values) {
   return values.cast<Array<Scalar>>();
 }
 
+inline std::span<const Index> span_within(const Array<Index>& array, Index low, Index high,
+                                          const char* rule) {
+  const std::span<const Index> values(array.data(), array.size());
+  for (const Index value : values) require(low <= value && value <= high, rule);
+  return values;
+}
+
 }  // namespace gemcore

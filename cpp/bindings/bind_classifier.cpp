@@ -23,13 +23,6 @@ bool has_shape(const py::array& array, std::initializer_list<Index> shape) {
   return std::equal(shape.begin(), shape.end(), array.shape(), array.shape() + array.ndim());
 }
 
-std::span<const Index> span_within(const Array<Index>& array, Index low, Index high,
-                                   const char* rule) {
-  const std::span<const Index> values(array.data(), array.size());
-  for (const Index value : values) require(low <= value && value <= high, rule);
-  return values;
-}
-
 Lanes* lanes_of(Array<float>& array) { return reinterpret_cast<Lanes*>(array.mutable_data()); }
 
 Architecture architecture_of(const ArchitectureState& state) {
@@ -197,19 +190,6 @@ Vector trials(const ArchitectureState& architecture, const Array<float>& start,
   return trial_losses(shape, start.data(), window, batch_size, candidates, threads);
 }
 
-void check_scaling(const MatrixView& rows, const MatrixView& table) {
-  require(table.rows() == kScalingRows && table.cols() == rows.cols(),
-          "scaling does not fit the rows");
-}
-
-MatrixF scale_rows(const MatrixView& rows, const Matrix& table) {
-  check_scaling(rows, table);
-  MatrixF scaled(rows.rows(), rows.cols() + 1);
-  for (Index i = 0; i < rows.rows(); ++i)
-    scale_row(table.data(), rows.cols(), rows.row(i).data(), scaled.row(i).data());
-  return scaled;
-}
-
 }  // namespace
 
 void bind_classifier(py::module_& module) {
@@ -241,31 +221,6 @@ void bind_classifier(py::module_& module) {
         return input_relevance(block.architecture, block.copies);
       },
       "block"_a.noconvert());
-  module.def(
-      "ill_scaled",
-      [](const Eigen::Ref<const MatrixF>& inputs, const Array<Index>& slots) {
-        require(inputs.cols() > 0, "inputs must begin with the bias");
-        return ill_scaled(inputs,
-                          span_within(slots, 0, inputs.rows() - 1, "a slot is out of range"));
-      },
-      "inputs"_a, "slots"_a);
-  module.def("scale_rows", &scale_rows, "rows"_a, "scaling"_a, WithoutGil());
-  module.def(
-      "fit_scaling",
-      [](const MatrixView& rows, Matrix table) {
-        check_scaling(rows, table);
-        fit_scaling(rows, table);
-        return table;
-      },
-      "rows"_a, "scaling"_a, WithoutGil());
-  module.def(
-      "trailing_deviations",
-      [](const MatrixView& rows, const VectorView& rates, MatrixRef averages) {
-        require(averages.rows() == rates.size() && averages.cols() == rows.cols(),
-                "averages must have a row for each rate and a column for each feature");
-        return trailing_deviations(rows, rates, averages);
-      },
-      "rows"_a, "rates"_a, "averages"_a, WithoutGil());
 }
 
 }  // namespace gemcore

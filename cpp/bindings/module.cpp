@@ -8,6 +8,7 @@ void bind_evolution(py::module_& module);
 void bind_goa(py::module_& module);
 void bind_rows(py::module_& module);
 void bind_runtime(py::module_& module);
+void bind_scaling(py::module_& module);
 void bind_statistics(py::module_& module);
 void bind_surface(py::module_& module);
 void bind_rbf(py::module_& module);
@@ -21,6 +22,7 @@ PYBIND11_MODULE(GEMCORE_MODULE, module) {
   bind_runtime(module);
   bind_classifier(module);
   bind_rows(module);
+  bind_scaling(module);
   bind_evolution(module);
   bind_statistics(module);
   bind_surface(module);

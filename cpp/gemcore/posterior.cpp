@@ -2,25 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <stdexcept>
 
 #include "gemcore/cholesky.hpp"
-#include "gemcore/parallel.hpp"
 
 namespace gemcore {
 namespace {
 
 using Array = Eigen::ArrayXd;
 
-constexpr double kLeastNoise = 1e-8;
 constexpr double kOutlierSigmas = 6;
-constexpr double kGrantedFreedom = 0.2;
-constexpr double kEqualLengthsPrecision = 3;
-
-Vector metric_of(const Vector& lengths) {
-  const Index d = lengths.size() - 1;
-  return (-lengths.head(d).array() - lengths[d]).exp() / std::sqrt(static_cast<double>(d));
-}
 
 // The identity, the present warp, its neighbours and some far from it.
 std::vector<Warp> candidate_warps(const Warp& now) {
@@ -36,77 +26,6 @@ std::vector<Warp> candidate_warps(const Warp& now) {
 }
 
 }  // namespace
-
-Array missing_share(const MatrixView& x, const InputScaling& scaling) {
-  Array share = Array::Zero(x.rows());
-  if (!x.hasNaN()) return share;
-  for (Index j = 0; j < scaling.scale.size(); ++j) {
-    if (scaling.scale[j] > 0) share += x.col(j).array().isNaN().cast<double>();
-  }
-  return share / static_cast<double>(x.cols());
-}
-
-Array noise_variance(const VectorView& variances, const Warp& warp, const VectorView& y) {
-  return variances[kNoise] + variances[kHighNoise] * warp.forward(y).max(0.0).min(1.0).square();
-}
-
-template <class Visit>
-void RowCovariance::for_each_row_block(Visit visit) const {
-  const double seconds = 6e-11 * static_cast<double>(size() * size() * (metric_.size() + 10));
-  const Index blocks = block_count(size());
-  // The longest first, so that the threads finish together.
-  parallel_for(blocks, seconds, threads_, [&](Index b) { visit((blocks - 1 - b) * kBlockPoints); });
-}
-
-template <class Visit>
-void RowCovariance::for_each_pair_tile(Index first, Visit visit) const {
-  const PointBlock block = features_.block(first);
-  Parts parts;
-  for (Index j = 0; j < std::min(first + kBlockPoints, size()); j += kTilePoints) {
-    landscape_parts(block, features_, j, parts);
-    history_parts(ages_, first, j, parts);
-    visit(j, parts);
-  }
-}
-
-RowCovariance::RowCovariance(const LoggedRows& rows, Index count, const InputScaling& scaling,
-                             const KernelTuning& tuning, int threads)
-    : tuning_(tuning),
-      scaling_(scaling),
-      threads_(threads),
-      y_(rows.y.head(count)),
-      metric_(metric_of(tuning.lengths)),
-      ages_(rows.age.head(count)),
-      noise_(noise_variance(tuning.variances, tuning.warp, rows.expected.head(count))),
-      features_(scaling.apply(rows.x.topRows(count)), metric_),
-      factor_(count, count) {
-  for_each_row_block([&](Index first) {
-    const Index lanes = std::min(kBlockPoints, count - first);
-    for_each_pair_tile(first, [&](Index start, const Parts& parts) {
-      PairTile total = total_covariance<kSharedParts>(parts, tuning.variances);
-      for (Index r = 0, j = start; r < kTilePoints && j < count; ++r, ++j) {
-        if (rows.staleness[j] > 0) {
-          const PerPoint change = rows.staleness[j] * (1 + shape_change(parts).col(r));
-          for (Index lane = 0; lane < lanes; ++lane) {
-            total(lane, r) += rows.source[first + lane] == rows.source[j] ? change[lane] : 0;
-          }
-        }
-        write_lanes(total.col(r), factor_, j, first);
-      }
-    });
-  });
-  const Array doubt = missing_share(rows.x.topRows(count), scaling);
-  factor_.diagonal().array() += noise_ + doubt + 1e-11 * factor_.diagonal().array();
-  if (!factorise(factor_)) throw std::domain_error("the rows' covariance cannot be factorised");
-}
-
-double RowCovariance::misfit() const {
-  Array z = tuning_.warp.forward(y_);
-  z -= z.mean();
-  Matrix whitened = z.transpose() / std::sqrt(z.square().mean() + 1e-300);
-  solve_lower(factor_, whitened);
-  return factor_.diagonal().array().log().sum() + whitened.squaredNorm() / 2;
-}
 
 Posterior::Posterior(const LoggedRows& rows, const InputScaling& scaling,
                      const KernelTuning& tuning, int threads)
@@ -175,88 +94,6 @@ void Posterior::choose_warp() {
   misfits.minCoeff(&best);
   tuning_.warp = warps[best];
   set_targets();
-}
-
-[[gnu::flatten]] Vector Posterior::evidence_of_block(Index first) const {
-  const Index d = metric_.size(), end = std::min(first + kBlockPoints, size());
-  PerPoint own_weights = PerPoint::Zero();
-  own_weights.head(end - first) = weights_.segment(first, end - first);
-  Eigen::Array<double, kBlockPoints, 2 * kSharedParts> sums;
-  sums.setZero();
-  PointBlock pulls(kBlockPoints, padded(end));
-  for_each_pair_tile(first, [&](Index start, const Parts& parts) {
-    // A pair with an earlier row stands for its mirror image too.
-    const double times = start < first ? 2 : 1;
-    PairTile outer = PairTile::Zero(), inner = outer;
-    for (Index r = 0, j = start; r < kTilePoints && j < end; ++r, ++j) {
-      outer.col(r) = times * weights_[j] * own_weights;
-      inner.col(r) = times * read_lanes(inverse_, j, first);
-    }
-    for (Index part = 0; part < kSharedParts; ++part) {
-      PerPoint explained = sums.col(part), expected = sums.col(kSharedParts + part);
-      for (Index r = 0; r < kTilePoints; ++r) {
-        explained += outer.col(r) * parts[part].col(r);
-        expected += inner.col(r) * parts[part].col(r);
-      }
-      sums.col(part) = explained;
-      sums.col(kSharedParts + part) = expected;
-    }
-    pulls.middleCols<kTilePoints>(start) = (outer - inner) * parts[kGaussian];
-  });
-
-  // Each input's sum of pull * (a - b)^2, multiplied out so that it is one product.
-  const auto others = features_.stretched().topRows(end);
-  PointBlock own(kBlockPoints, d);
-  load_block(features_.stretched(), first, own);
-  PerPoint by_lane = PerPoint::Zero();
-  Vector stretch = Vector::Zero(d);
-  for (Index j = 0; j < end; ++j) {
-    by_lane += pulls.col(j);
-    stretch += pulls.col(j).sum() * others.row(j).cwiseAbs2();
-  }
-  sums_with_rows(pulls.leftCols(end), others.transpose(), kProduct,
-                 [&](Index k, const PerPoint& sum) {
-                   stretch[k] += (own.col(k) * (by_lane * own.col(k) - 2 * sum)).sum();
-                 });
-  Vector evidence(2 * kSharedParts + d);
-  evidence << sums.colwise().sum().transpose(), stretch;
-  return evidence;
-}
-
-KernelTuning Posterior::improved() const {
-  KernelTuning next = tuning_;
-  if (size() < kLeastRowsToTune) return next;
-  const Index d = metric_.size();
-  const Array variances = tuning_.variances;
-  // Sums are kept by block and added up afterwards, so that threads change nothing.
-  Matrix by_block(block_count(size()), 2 * kSharedParts + d);
-  for_each_row_block(
-      [&](Index first) { by_block.row(first / kBlockPoints) = evidence_of_block(first); });
-  const Array evidence = by_block.colwise().sum();
-  const Array height = (noise_ - variances[kNoise]) / variances[kHighNoise];
-  const Array outer = weights_.array().square(), inner = inverse_.diagonal();
-  Array explained(kParts), expected(kParts);
-  explained << evidence.head(kSharedParts), outer.sum(), (outer * height).sum();
-  expected << evidence.segment(kSharedParts, kSharedParts), inner.sum(), (inner * height).sum();
-
-  // MacKay's fixed point. Every part is granted a fraction of a degree of freedom, so that one
-  // which has faded can come back quickly.
-  const Array used = variances * explained + kGrantedFreedom;
-  const Array available = variances * expected;
-  const Array change = (available > 1e-9).select((used / available).max(0.05).min(20.0), 1);
-  next.variances = (variances * change).max(1e-12).min(100.0);
-  next.variances[kNoise] = std::max(next.variances[kNoise], kLeastNoise);
-
-  // Rprop, with normal priors on the lengths.
-  Array gradient(d + 1);
-  gradient.head(d) = 0.5 * variances[kGaussian] * evidence.tail(d);
-  gradient[d] = gradient.head(d).sum() - tuning_.lengths[d];
-  gradient.head(d) -= kEqualLengthsPrecision * tuning_.lengths.head(d).array();
-  const Array last = tuning_.steps;
-  const Array step = (gradient * last > 0).select(1.3 * last.abs(), 0.5 * last.abs());
-  next.steps = gradient.sign() * step.max(0.03).min(0.4);
-  next.lengths = (tuning_.lengths + next.steps).cwiseMax(-4.0).cwiseMin(4.0);
-  return next;
 }
 
 KernelFit Posterior::result() && {

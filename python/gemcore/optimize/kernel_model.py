@@ -57,7 +57,7 @@ class KernelModel:
         part = sample[chosen]
         iterations = round(2 * occasion.novelty * (_YOUNG_ROWS / len(part)) ** 2)
         if occasion.new_rows > KERNEL_ROWS:  # none of the rows that the tuning came from is left
-            iterations = 2
+            iterations = max(iterations, 2)
         fit = core.fit_kernel_model(
             part.x,
             part.y,
