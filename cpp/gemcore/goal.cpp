@@ -46,7 +46,8 @@ Index Scores::best() const {
 #pragma omp simd reduction(min : lowest)
   for (Index i = 0; i < count; ++i) {
     const double own = value.data()[i];
-    lowest = (violation.data()[i] == least) & (own < lowest) ? own : lowest;
+    const bool leads = (violation.data()[i] == least) & (own < lowest);
+    lowest = leads ? own : lowest;
   }
   Index i = 0;
   while (i + 1 < count && (value[i] != lowest || violation[i] != least)) ++i;

@@ -82,7 +82,8 @@ class Island {
         for (Index lane = 0; lane < kBlockPoints; ++lane) {
           const double own = x[lane],
                        moved = mutant(own, best, x[lane + a], x[lane + b], scale, low, high);
-          trial[lane] = (chance[lane] < crossover) | (forced[lane] == place) ? moved : own;
+          const bool crossed = (chance[lane] < crossover) | (forced[lane] == place);
+          trial[lane] = crossed ? moved : own;
         }
       }
     }
