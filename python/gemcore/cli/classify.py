@@ -149,6 +149,7 @@ class ClassifyJob(Job):
         places = {fold(label): place for place, label in enumerate(self.classes, 1)}
         for key, (labels, probabilities, classes) in served.items():
             predicted[groups[key]] = labels
+            # NumPy is slow to reduce along short rows, hence the copy.
             shares[0, groups[key]] = probabilities.T.copy().max(axis=0, initial=0)
             for label, column in zip(classes, probabilities.T, strict=True):
                 shares[places.get(fold(label), -1), groups[key]] += column

@@ -54,9 +54,11 @@ def cautious_plan(
     if space.context.variables:
         merit = objective.predict(candidates)
     best = merit.argsort()[: round(2 * math.sqrt(len(merit)))]
-    anchor = candidates[best].sum(axis=0) / len(best)
-    pull = _PULL * objective.doubt(merit[best]).sum() / len(best) * _precision(summary, box)
-    goal = Goal(committee.cautious_blend, goal.limits, goal.constraints, supports, anchor, pull)
+    anchor = candidates[best].mean(axis=0)
+    pull = _PULL * objective.doubt(merit[best]).mean() * _precision(summary, box)
+    goal = replace(
+        goal, objective=committee.cautious_blend, supports=supports, anchor=anchor, pull=pull
+    )
     axes[:, box.integers + box.category_columns] = 0
     starts = [anchor[None], candidates[best[:8]], *starts]
     return Plan(goal, box, np.concatenate(starts), axes[axes.any(axis=1)])

@@ -14,8 +14,6 @@ from gemcore.optimize.support import Support
 from gemcore.optimize.surrogate import Blend
 from gemcore.optimize.tracker import Tracker
 
-_NONE = np.empty(0)
-
 
 @dataclass(frozen=True)
 class Goal:
@@ -25,8 +23,8 @@ class Goal:
     limits: list[tuple[Blend, float, float]] = field(default_factory=list)
     constraints: Callable[[Floats], Floats] | None = None
     supports: list[Support] = field(default_factory=list)
-    anchor: Floats = field(default_factory=lambda: _NONE)
-    pull: Floats = field(default_factory=lambda: _NONE)
+    anchor: Floats = field(default_factory=lambda: np.empty(0))
+    pull: Floats = field(default_factory=lambda: np.empty(0))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from gemcore.optimize.box import Box
 from gemcore.optimize.summary import Summary
 
 _PROBES = 128
-_PROBED = np.arange(_PROBES)
 # Rounding keeps a tie from being exact; this is how thin one is taken to be, at the least.
 _THINNEST = 1e-4
 _SLACK = 1e-6
@@ -25,11 +24,10 @@ def fills_its_box(x: Floats, settings: list[int], box: Box, rng: np.random.Gener
     if _any_tied(rows, [column for column in settings if column not in categorical]):
         return False
     # Without gaps, random settings are about as near to a row as the rows are to each other.
-    probes = x.take(_PROBED, 0, mode="wrap")
+    probes = x[np.arange(_PROBES) % len(x)]
     low, high = summary.low[settings], summary.high[settings]
     probes[:, settings] = low + (high - low) * rng.random((_PROBES, len(settings)))
-    if box.integers:
-        probes[:, box.integers] = np.rint(probes[:, box.integers])
+    probes[:, box.integers] = np.rint(probes[:, box.integers])
     for columns in box.categories:
         probes[:, columns] = x[rng.integers(len(x), size=_PROBES)][:, columns]
     own = Summary.of(_spacing(rows)[:, None])
