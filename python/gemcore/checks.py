@@ -93,6 +93,11 @@ def as_floats(name: str, values: Any, columns: Sequence[object] | None = None) -
     return floats
 
 
+def with_plain_strides(rows: Floats) -> Floats:
+    """A lone row or column counts as contiguous whatever its stride, but the core may refuse it."""
+    return rows.ravel().reshape(rows.shape)
+
+
 def _is_masked(values: object) -> bool:
     return type(values).__name__ == "MaskedArray"  # isinstance would import numpy.ma
 

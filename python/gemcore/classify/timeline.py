@@ -6,7 +6,7 @@ import numpy as np
 
 from gemcore._native import core
 from gemcore.checkpoint import stored
-from gemcore.checks import Floats, Ints
+from gemcore.checks import Floats, Ints, with_plain_strides
 from gemcore.classify.labels import UNLABELLED
 
 _HISTORY_RATES = np.array([1, 1 / 8, 1 / 64])
@@ -39,7 +39,7 @@ class History:
         self.averages = np.full((len(_HISTORY_RATES), columns), np.nan)
 
     def extend(self, rows: Floats) -> Floats:
-        tracked = rows[:, : self.averages.shape[1]]
+        tracked = with_plain_strides(rows)[:, : self.averages.shape[1]]
         return np.hstack([core.trailing_deviations(tracked, _HISTORY_RATES, self.averages), rows])
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gemcore._native import core
 from gemcore.checkpoint import stored
-from gemcore.checks import Floats
+from gemcore.checks import Floats, with_plain_strides
 from gemcore.frames import Columns, as_column, named_columns, numeric_matrix, pick_columns
 from gemcore.optimize.variables import (
     LARGEST_VALUE,
@@ -51,8 +51,7 @@ class Group:
         x = numeric_matrix(data, self.names) if self.is_numeric else None
         if x is None or core.largest_size(x) > LARGEST_VALUE:
             return None
-        # A lone row or column counts as contiguous whatever its stride, but pybind11 may refuse it.
-        return x.ravel().reshape(x.shape)
+        return with_plain_strides(x)
 
     def split(self, data: Any, rows: int | None) -> list[NDArray[Any]]:
         """The values of each variable. A table is matched by name, an array by position."""
