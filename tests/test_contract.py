@@ -4,6 +4,7 @@ import copy
 import pickle
 import tracemalloc
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -148,3 +149,75 @@ def test_memory_is_bounded(kind):
         tracemalloc.stop()
     assert max(held[60:]) < 1.05 * max(held[:30])
     assert leaked < 3e6
+
+
+def test_knowledge_survives_without_the_cache(kind, batches, monkeypatch):
+    model, (X, y) = kind.trained(batches[:7]), batches[7]
+    stored = pickle.dumps(model)
+    monkeypatch.setattr("gemcore.checkpoint.file.__version__", "later")
+    resumed = pickle.loads(stored)
+    assert resumed.rows_seen == model.rows_seen
+    before, after = (np.mean(np.abs(each.predict(X) - y)) for each in (model, resumed))
+    assert after <= 1.25 * before
+
+
+def arrays_in(tree):
+    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        if isinstance(value, dict) and "$array" in value:
+            yield key, value["$array"]
+        elif isinstance(value, dict | list):
+            yield from arrays_in(value)
+
+
+def test_a_checkpoint_with_an_edited_shape_is_refused_or_still_works(kind, batches):
+    restore, (document, arrays, foreign) = kind.trained(batches[:7]).__reduce_ex__(5)
+    refused, places = 0, list(arrays_in(document))
+    for _, at in places:
+        for edited in (arrays[at][:-1], arrays[at][..., :-1], arrays[at][None]):
+            try:
+                model = restore(document, [*arrays[:at], edited, *arrays[at + 1 :]], foreign)
+            except (ValueError, TypeError):
+                refused += 1
+            else:
+                assert np.isfinite(kind.read(kind.trained(batches[7:], model), batches[0][0])).all()
+    assert refused > 2 * len(places)
+
+
+def test_threads_that_read_and_save_change_nothing(kind, answers, tmp_path):
+    batches = list(kind.batches(20))
+    model, rows = kind.trained(batches[:1]), len(batches[0][0])
+
+    def save():
+        model.save(tmp_path / "model.gem")
+        saved = load(tmp_path / "model.gem")
+        assert saved.rows_seen % rows == 0
+        answers(saved)
+
+    def repeat(action):
+        action()
+        while not learning.done():
+            action()
+
+    with ThreadPoolExecutor(3) as pool:
+        learning = pool.submit(kind.trained, batches[1:], model)
+        others = [pool.submit(repeat, each) for each in (save, lambda: answers(model))]
+    assert [each.result() for each in others] == [None, None]
+    assert answers(learning.result()) == answers(kind.trained(batches))
+
+
+def test_two_threads_that_teach_lose_no_row(kind, batches):
+    model = kind.new(seed=0)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(kind.trained, [batches] * 2, [model] * 2))
+    assert model.rows_seen == 2 * sum(len(y) for _, y in batches)
+
+
+class Named(StreamClassifier):
+    def __init__(self, name):
+        super().__init__(seed=0)
+        self.name = name
+
+
+def test_a_users_subclass_keeps_its_type_and_attributes_in_a_pickle():
+    resumed = pickle.loads(pickle.dumps(Named("pump").partial_fit([[1.0]], ["worn"])))
+    assert (type(resumed), resumed.name, resumed.predict([1.0])) == (Named, "pump", ["worn"])

@@ -2,7 +2,6 @@
 
 import doctest
 import importlib
-import os
 import pkgutil
 import re
 from pathlib import Path
@@ -10,10 +9,10 @@ from pathlib import Path
 import pytest
 
 import gemcore
+from examples import EXAMPLE, run_examples
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLE = re.compile(r"(<!-- needs-data -->\n)?```python\n(.*?)```", re.DOTALL)
 
 
 def text_of(page):
@@ -24,15 +23,7 @@ def text_of(page):
     "page", [p for p in PAGES if EXAMPLE.search(text_of(p))], ids=lambda p: p.name
 )
 def test_examples_run(page, tmp_path, monkeypatch):
-    """Those that read a real log run only if GEMCORE_DATA names the folder of data files."""
-    data = os.environ.get("GEMCORE_DATA")
-    for file in Path(data).resolve().iterdir() if data else ():
-        (tmp_path / file.name).symlink_to(file)
-    monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "example"}
-    for needs_data, code in EXAMPLE.findall(text_of(page)):
-        if data or not needs_data:
-            exec(compile(code, page.name, "exec"), namespace)
+    run_examples(page, tmp_path, monkeypatch)
 
 
 def test_docstring_examples_give_what_they_show():

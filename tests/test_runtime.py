@@ -1,14 +1,18 @@
 """Import, instruction-set levels, threads, fork and Ctrl-C."""
 
+import ctypes.util
 import math
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from gemcore import _native
+from gemcore import StreamOptimizer, _native
 from gemcore.threads import cpu_quota
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -81,6 +85,59 @@ def test_a_containers_quota_is_read(tmp_path, files, cores):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     assert cpu_quota(tmp_path) == cores
+
+
+def test_the_tightest_quota_of_nested_groups_holds(tmp_path):
+    for folder, quota in {"": "max", "a": "150000", "a/b": "300000", "other": "50000"}.items():
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / "cpu.max").write_text(f"{quota} 100000\n")
+    assert cpu_quota(tmp_path, "0::/a/b\n") == 1.5
+
+
+@pytest.mark.skipif(not Path("/proc/cpuinfo").exists(), reason="needs Linux")
+def test_the_levels_are_those_that_the_processor_has():
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    needed = {"avx2", "fma", "bmi1", "bmi2", "f16c", "movbe", "abm"}  # abm is LZCNT
+    assert ("v3" in _native._cpu.supported_levels()) == (needed <= flags)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_another_librarys_openmp_waits_as_it_would_without_us(order):
+    if not ctypes.util.find_library("gomp") or not any(
+        Path(_native.core.__file__).parent.glob("libgomp*")
+    ):
+        pytest.skip("built without GCC's OpenMP")
+    imports = ["import gemcore._native", "import ctypes; ctypes.CDLL('libgomp.so.1')"]
+    shown = python("\n".join(imports[::order]), OMP_DISPLAY_ENV="verbose").stderr
+    ours, theirs = re.findall(r"GOMP_SPINCOUNT = '(\d+)'", shown)[::order]
+    assert int(ours) == 0 < int(theirs)
+
+
+def test_a_constraint_runs_with_its_callers_floating_point_flags():
+    X, halves = np.random.default_rng(0).random((300, 3)), set()
+    optimizer = StreamOptimizer(seed=0)
+    optimizer.tell(X, (X**2).sum(axis=1))
+    optimizer.recommend(constraints=lambda x: halves.add(sys.float_info.min / 2) or x[0] - 0.8)
+    assert halves == {sys.float_info.min / 2}
+
+
+@pytest.mark.parametrize(
+    "work", ["classifier.partial_fit(X, X[:, 0] > 0)", "optimizer.recommend(constraints=sum)"]
+)
+def test_the_process_ends_cleanly_while_a_daemon_thread_works(work):
+    code = f"""
+import threading, time
+classifier, optimizer = StreamClassifier(seed=0), StreamOptimizer(seed=0)
+optimizer.tell(X[:200], X[:200, 0])
+def loop():
+    while True: {work}
+class Lingering:  # keeps the interpreter shutting down until the thread has asked for the GIL
+    def __del__(self, sleep=time.sleep): sleep(0.2)
+threading.Thread(target=loop, daemon=True).start()
+time.sleep(0.1)
+time.lingering = Lingering()
+"""
+    assert python(FITTED + code).returncode == 0
 
 
 @posix

@@ -15,8 +15,10 @@ from bench.accuracy.forest import forest_answers
 from bench.accuracy.streams import held_back_streams, load_stream, tuning_streams
 from gemcore import StreamClassifier
 from gemcore.checks import Floats
-from gemcore.classify import live, method
-from gemcore.classify.block import Block
+from gemcore.classify import live
+from gemcore.classify.ensemble import Ensemble
+from gemcore.classify.members import swarm
+from gemcore.classify.members.mlp_bank import MlpBank
 from gemcore.evaluate import ClassificationScores
 
 FIRST_SEED = 1000  # the defaults were chosen on seeds below 100
@@ -41,19 +43,19 @@ def ours(**options: Any) -> Learner:
 
 def without_opinions(*left_out: int) -> Any:
     """A patch under which these opinions start with no trust and can gain none."""
+    whole = Ensemble.__init__
 
-    def new_pool(*settings: Any) -> method.Pool:
-        trust, covariance, noise = method.new_pool(*settings)
-        trust[list(left_out)] = covariance[list(left_out)] = 0
-        return trust, covariance, noise
+    def initialise(ensemble: Ensemble, *arguments: Any) -> None:
+        whole(ensemble, *arguments)
+        ensemble.trust[list(left_out)] = ensemble.covariance[list(left_out)] = 0
 
-    return mock.patch.object(live, "new_pool", new_pool)
+    return mock.patch.object(Ensemble, "__init__", initialise)
 
 
 ABLATIONS = {
     "Nothing": mock.patch.dict({}),
-    "The DGOA move": mock.patch.object(live, "dgoa_move", lambda positions, *_: positions),
-    "Cloning": mock.patch.object(Block, "clone"),
+    "The DGOA move": mock.patch.object(swarm, "dgoa_move", lambda positions, *_: positions),
+    "Cloning": mock.patch.object(MlpBank, "clone"),
     "Drift alarms": mock.patch.object(live, "_ALARM_SIGMAS", 1e9),
     "The swarm": without_opinions(0),
     "The wide network": without_opinions(1),

@@ -1,10 +1,10 @@
 // One step of sixteen networks. A multiply-add counts as two operations.
-#include "gemcore/mlp.hpp"
+#include "gemcore/classify/mlp.hpp"
 
 #include <benchmark/benchmark.h>
 
-#include "gemcore/parallel.hpp"
-#include "gemcore/random.hpp"
+#include "gemcore/runtime/parallel.hpp"
+#include "gemcore/runtime/random.hpp"
 
 namespace gemcore {
 namespace {

@@ -3,14 +3,14 @@
 
 #include <cmath>
 
-#include "gemcore/bowls.hpp"
-#include "gemcore/cholesky.hpp"
-#include "gemcore/islands.hpp"
-#include "gemcore/kernel_model.hpp"
-#include "gemcore/kmeans.hpp"
-#include "gemcore/linalg.hpp"
-#include "gemcore/meta.hpp"
-#include "gemcore/rbf.hpp"
+#include "gemcore/envelope/bowls.hpp"
+#include "gemcore/gp/gaussian_process.hpp"
+#include "gemcore/linalg/cholesky.hpp"
+#include "gemcore/linalg/least_squares.hpp"
+#include "gemcore/rbf/kmeans.hpp"
+#include "gemcore/rbf/meta.hpp"
+#include "gemcore/rbf/rbf.hpp"
+#include "gemcore/search/islands.hpp"
 
 namespace gemcore {
 namespace {
@@ -22,8 +22,8 @@ struct Problem {
     network = solve_network(x, y, x.topRows(static_cast<Index>(std::sqrt(x.rows()))), 0.01);
   }
 
-  Surface surface(Index centres) const {
-    return fit_meta_network({x, y}, {}, {}, {centres, 0.01, 1e-4, 1e-4, true}, 0).surface;
+  MeanFunction function(Index centres) const {
+    return fit_meta_network({x, y}, {}, {}, {centres, 0.01, 1e-4, 1e-4, true}, 0).function;
   }
 
   Random random{0};
@@ -53,12 +53,12 @@ void add(const char* name, Kernel kernel) {
   add("ridge", [](Problem& p) { return ridge_solve(p.network.activations, p.y, 0.01); });
   add("pseudo_inverse", [](Problem& p) { return pseudo_inverse_solve(p.x, p.y); });
   add("centre_gradient", [](Problem& p) { return centre_gradient(p.network, p.x, p.y); });
-  add("fit_network", [](Problem& p) { return p.surface(p.network.centres.rows()); });
+  add("fit_network", [](Problem& p) { return p.function(p.network.centres.rows()); });
   add("fit_bowls",
       [](Problem& p) { return fit_bowls(p.x, p.y, Vector::Ones(p.x.cols()), {}, 8, 0); });
-  add("fit_kernel_model", [](Problem& p) {
+  add("fit_gaussian_process", [](Problem& p) {
     const Vector age = Vector::LinSpaced(p.y.size(), 0, p.y.size() - 1), zero = 0 * age;
-    return fit_kernel_model({p.x, p.y, p.y, age, zero, zero}, {}, 1, false, 1);
+    return fit_gaussian_process({p.x, p.y, p.y, age, zero, zero}, {}, 1, false, 1);
   });
   return true;
 }();
@@ -68,10 +68,10 @@ void add(const char* name, Kernel kernel) {
 template <bool kSinglePrecision>
 void rbf_surface(benchmark::State& state) {
   const Problem problem(state);
-  Surface surface = problem.surface(problem.x.rows());
-  if (kSinglePrecision) surface.rounded_centres = surface.centres.cast<float>();
+  MeanFunction function = problem.function(problem.x.rows());
+  if (kSinglePrecision) function.rounded_centres = function.centres.cast<float>();
   const Matrix points = problem.x.topRows(192);
-  for (auto _ : state) benchmark::DoNotOptimize(surface.evaluate(points));
+  for (auto _ : state) benchmark::DoNotOptimize(function.evaluate(points));
   state.counters["FLOP"] = {
       (3.0 * points.cols() + (kSinglePrecision ? 20 : 30)) * points.rows() * problem.x.rows(),
       benchmark::Counter::kIsIterationInvariantRate};
@@ -96,7 +96,7 @@ BENCHMARK(cholesky_inverse)->Args({320, 100})->Unit(benchmark::kMicrosecond);
 void island_search(benchmark::State& state) {
   const Problem problem(state);
   Goal goal;
-  goal.objective = {{problem.surface(problem.network.centres.rows())}, Vector::Ones(1)};
+  goal.objective = {{problem.function(problem.network.centres.rows())}, Vector::Ones(1)};
   const Vector upper = Vector::Constant(problem.x.cols(), 3);
   const std::vector<Goal> goals(5, goal);
   const std::vector<Matrix> populations(5, problem.x.topRows(60));

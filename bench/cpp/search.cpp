@@ -1,7 +1,7 @@
 #include <benchmark/benchmark.h>
 
-#include "gemcore/evolution.hpp"
-#include "gemcore/goa.hpp"
+#include "gemcore/search/evolution.hpp"
+#include "gemcore/search/goa.hpp"
 
 namespace gemcore {
 namespace {

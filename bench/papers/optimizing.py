@@ -12,7 +12,7 @@ from bench.papers.runner import Settings, Task
 from bench.papers.table_1 import PUBLISHED
 from gemcore import StreamOptimizer
 from gemcore.evaluate import Track, paper_ratio, track, track_controls
-from gemcore.optimize.parameters import METHODS as DEFAULTS
+from gemcore.optimize.parameters import method_named
 from gemcore.problems import DriftingProblem, SDDObench
 
 METHODS = ("auto", "gem-ea")
@@ -40,7 +40,7 @@ def follow(problem: DriftingProblem, protocol: str, method: str, **parameters: A
         method=method,
         seed=problem.seed,
         threads=1,
-        parameters=replace(DEFAULTS[method], **parameters),
+        parameters=replace(method_named(method).parameters, **parameters),
     )
     return track(optimizer, problem.batches(protocol, problem.seed))
 

@@ -18,6 +18,10 @@ Array<Scalar> as_array(py::handle values) {
   return values.cast<Array<Scalar>>();
 }
 
+inline bool has_shape(const py::array& array, std::initializer_list<Index> shape) {
+  return std::equal(shape.begin(), shape.end(), array.shape(), array.shape() + array.ndim());
+}
+
 inline std::span<const Index> span_within(const Array<Index>& array, Index low, Index high,
                                           const char* rule) {
   const std::span<const Index> values(array.data(), array.size());

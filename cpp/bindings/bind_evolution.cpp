@@ -1,5 +1,5 @@
 #include "bindings/bindings.hpp"
-#include "gemcore/evolution.hpp"
+#include "gemcore/search/evolution.hpp"
 
 namespace gemcore {
 namespace {

@@ -1,5 +1,5 @@
 #include "bindings/bindings.hpp"
-#include "gemcore/goa.hpp"
+#include "gemcore/search/goa.hpp"
 
 namespace gemcore {
 namespace {

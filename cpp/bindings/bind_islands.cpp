@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "bindings/surfaces.hpp"
-#include "gemcore/islands.hpp"
-#include "gemcore/polish.hpp"
+#include "bindings/mean_functions.hpp"
+#include "gemcore/search/conjugate_gradients.hpp"
+#include "gemcore/search/islands.hpp"
 
 namespace gemcore {
 namespace {
@@ -33,7 +33,7 @@ Support support_from(py::handle object, Index d) {
 
 Goal goal_from(py::handle object, Index d) {
   Goal goal;
-  goal.objective = blend_from(field(object, "objective"), d);
+  goal.objective = weighted_mean_from(field(object, "objective"), d);
   goal.anchor = vector_field(object, "anchor");
   goal.pull = vector_field(object, "pull");
 
@@ -41,15 +41,15 @@ Goal goal_from(py::handle object, Index d) {
           "anchor and pull must have one value per column");
   for (const py::handle limit : field(object, "limits")) {
     const auto [outcome, low, high] = limit.cast<std::tuple<py::object, double, double>>();
-    goal.limits.push_back({blend_from(outcome, d), low, high});
+    goal.limits.push_back({weighted_mean_from(outcome, d), low, high});
   }
   for (const py::handle support : field(object, "supports"))
     goal.supports.push_back(support_from(support, d));
   // A borrowed reference: the Python goal outlives the search.
   if (const py::handle function = field(object, "constraints"); !function.is_none()) {
     goal.constraints = [function](const Matrix& points) {
-      const py::gil_scoped_acquire gil;
-      Vector broken = function(points).cast<Vector>();
+      const HeldGil gil;
+      Vector broken = call_python(function, points).cast<Vector>();
       require(broken.size() == points.rows(), "constraints must give one value per point");
       return broken;
     };
@@ -79,13 +79,13 @@ std::tuple<Matrix, double, Index> search(const Objects& goal_objects,
   return {std::move(result.trace), result.score.violation, result.accepted};
 }
 
-Vector polish_point(const py::object& goal_object, const py::object& box_object,
-                    const VectorView& start, const MatrixView& axes, int iterations) {
+Vector descend(const py::object& goal_object, const py::object& box_object, const VectorView& start,
+               const MatrixView& axes, int iterations) {
   const Box box = box_from(box_object);
   const Goal goal = goal_from(goal_object, box.lower.size());
   require(start.size() == box.lower.size() && axes.cols() == start.size(),
           "start and axes must have the columns of the box");
-  return without_gil([&] { return polish(goal, box, start, axes, iterations); });
+  return without_gil([&] { return conjugate_gradients(goal, box, start, axes, iterations); });
 }
 
 }  // namespace
@@ -93,7 +93,8 @@ Vector polish_point(const py::object& goal_object, const py::object& box_object,
 void bind_islands(py::module_& module) {
   module.def("search_islands", &search, "goals"_a, "populations"_a, "box"_a, "generations"_a,
              "migration_interval"_a, "scale"_a, "crossover"_a, "seed"_a, "threads"_a);
-  module.def("polish", &polish_point, "goal"_a, "box"_a, "start"_a, "axes"_a, "iterations"_a);
+  module.def("conjugate_gradients", &descend, "goal"_a, "box"_a, "start"_a, "axes"_a,
+             "iterations"_a);
 }
 
 }  // namespace gemcore

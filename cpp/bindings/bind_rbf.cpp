@@ -1,8 +1,8 @@
-#include "bindings/surfaces.hpp"
-#include "gemcore/kmeans.hpp"
-#include "gemcore/linalg.hpp"
-#include "gemcore/meta.hpp"
-#include "gemcore/rbf.hpp"
+#include "bindings/mean_functions.hpp"
+#include "gemcore/linalg/least_squares.hpp"
+#include "gemcore/rbf/kmeans.hpp"
+#include "gemcore/rbf/meta.hpp"
+#include "gemcore/rbf/rbf.hpp"
 
 namespace gemcore {
 namespace {
@@ -30,12 +30,12 @@ std::pair<Fields, Vector> fit_network(const MatrixView& x, const VectorView& y,
     require(inputs.cols() == x.cols(), "every task must have the same columns");
     tasks.push_back({inputs, outcomes});
   }
-  const std::optional<Surface> start = optional_surface_from(prior, x.cols());
+  const std::optional<MeanFunction> start = optional_function_from(prior, x.cols());
   const Fitted fit = without_gil([&] {
     return fit_meta_network({x, y}, tasks, start, {centres, ridge, inner_rate, meta_rate, residual},
                             seed);
   });
-  return {fields_of(fit.surface), fit.held_out};
+  return {fields_of(fit.function), fit.held_out};
 }
 
 }  // namespace

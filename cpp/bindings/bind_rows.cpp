@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "bindings/arrays.hpp"
-#include "gemcore/scaling.hpp"
+#include "gemcore/classify/scaling.hpp"
 
 namespace gemcore {
 namespace {

@@ -1,5 +1,5 @@
 #include "bindings/arrays.hpp"
-#include "gemcore/scaling.hpp"
+#include "gemcore/classify/scaling.hpp"
 
 namespace gemcore {
 namespace {
@@ -20,6 +20,8 @@ MatrixF scale_rows(const MatrixView& rows, const Matrix& table) {
 }  // namespace
 
 void bind_scaling(py::module_& module) {
+  module.attr("SCALING_ROWS") = Index{kScalingRows};
+  module.attr("SCALED_CLIP") = kClip;
   module.def(
       "ill_scaled",
       [](const Eigen::Ref<const MatrixF>& inputs, const Array<Index>& slots) {

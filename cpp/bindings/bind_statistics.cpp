@@ -1,8 +1,8 @@
 // Statistics of a few hundred numbers, on which NumPy would spend most of its time in dispatch.
 #include "bindings/bindings.hpp"
-#include "gemcore/points.hpp"
-#include "gemcore/repeats.hpp"
-#include "gemcore/residuals.hpp"
+#include "gemcore/stats/points.hpp"
+#include "gemcore/stats/repeats.hpp"
+#include "gemcore/stats/residuals.hpp"
 
 namespace gemcore {
 namespace {

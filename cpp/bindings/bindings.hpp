@@ -8,22 +8,13 @@
 
 #include <stdexcept>
 
-#include "gemcore/types.hpp"
+#include "bindings/gil.hpp"
+#include "gemcore/runtime/types.hpp"
 
 namespace gemcore {
 
 namespace py = pybind11;
 using namespace py::literals;
-
-// Pass to `def` to release the GIL once the arguments are converted.
-using WithoutGil = py::call_guard<py::gil_scoped_release>;
-
-// For functions that must also touch Python objects.
-template <class Work>
-auto without_gil(Work work) {
-  const py::gil_scoped_release release;
-  return work();
-}
 
 // Raises ValueError.
 inline void require(bool condition, const char* rule) {

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -62,11 +62,33 @@ def check_bounds(bounds: Any, names: Sequence[object] | None = None) -> tuple[Fl
     return pairs[:, 0].copy(), pairs[:, 1].copy()
 
 
-def is_missing(value: object) -> bool:
-    """Whether a cell is None, NaN, or pandas' NA or NaT."""
+def is_missing(value: Any) -> bool:
+    """Whether a cell is None, any kind of NaN, NA or NaT, a masked value, or an Arrow null."""
     if isinstance(value, float | np.floating):
         return math.isnan(value)
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
+    if value is None or isinstance(value, str | int):
+        return value is None
+    kind = type(value).__name__
+    if kind in ("Decimal", "datetime64", "timedelta64"):
+        return bool(value != value)
+    return kind in ("NAType", "NaTType", "MaskedConstant") or not getattr(value, "is_valid", True)
+
+
+def is_masked(values: object) -> bool:
+    return type(values).__name__ in ("MaskedArray", "MaskedConstant")  # without importing numpy.ma
+
+
+def distinct_values(name: str, values: list[Any]) -> list[Hashable]:
+    """The labels or categories among `values`, in order and without the missing ones."""
+    try:
+        labels = [value for value in dict.fromkeys(values) if not is_missing(value)]
+    except TypeError:
+        raise TypeError(f"{name} must hold hashable values, such as numbers or text") from None
+    for label in labels:
+        if isinstance(label, float) and math.isinf(label):
+            row = next(row for row, value in enumerate(values) if value is label)
+            raise ValueError(f"{name} is infinite at row {row}")
+    return labels
 
 
 def as_floats(name: str, values: Any, columns: Sequence[object] | None = None) -> Floats:
@@ -75,7 +97,7 @@ def as_floats(name: str, values: Any, columns: Sequence[object] | None = None) -
     Text that is no number and infinities are refused, by row and by column (named in `columns`).
     """
     try:
-        cells = np.ma.filled(values.astype(object), np.nan) if _is_masked(values) else values
+        cells = np.ma.filled(values.astype(object), np.nan) if is_masked(values) else values
         cells = np.asarray(cells)
     except ValueError:
         raise ValueError(f"{name} has rows of different lengths") from None
@@ -98,10 +120,6 @@ def with_plain_strides(rows: Floats) -> Floats:
     return rows.ravel().reshape(rows.shape)
 
 
-def _is_masked(values: object) -> bool:
-    return type(values).__name__ == "MaskedArray"  # isinstance would import numpy.ma
-
-
 def _convert_cells(name: str, cells: NDArray[Any], columns: Sequence[object] | None) -> Floats:
     floats = np.empty(cells.shape)
     for index, cell in np.ndenumerate(cells.astype(object)):
@@ -118,6 +136,6 @@ def _place(index: tuple[int, ...], columns: Sequence[object] | None) -> str:
     if not index:
         return ""
     if len(index) == 1:
-        return f" at row {index[0]}"
+        return f" at row {index[0]}" + (f", column {columns[0]!r}" if columns else "")
     column = int(index[1])
     return f" at row {index[0]}, column {columns[column] if columns else column!r}"

@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -13,15 +14,25 @@ def thread_count(requested: int | None) -> int:
 
 @functools.cache
 def _usable_cores() -> int:
-    return max(1, int(min(os.cpu_count() or 1, cpu_quota(Path("/sys/fs/cgroup")))))
+    try:
+        membership = Path("/proc/self/cgroup").read_text(errors="replace")
+    except OSError:
+        membership = ""
+    return max(1, int(min(os.cpu_count() or 1, cpu_quota(Path("/sys/fs/cgroup"), membership))))
 
 
-def cpu_quota(cgroup: Path) -> float:
-    """A container's limit in cores, which OpenMP does not see; infinite if there is none."""
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # v2, v1
-        try:
-            quota, period = " ".join((cgroup / name).read_text() for name in names).split()
-        except OSError:
-            continue
-        return math.inf if quota in ("max", "-1") else int(quota) / int(period)
-    return math.inf
+def cpu_quota(root: Path, membership: str = "") -> float:
+    """The tightest limit in cores on this process's control groups and those above them.
+
+    OpenMP does not see it. `membership` has a line `number:controllers:path` for each hierarchy.
+    """
+    groups = [Path(line.split(":", 2)[-1].lstrip("/")) for line in membership.splitlines()]
+    folders = {Path(), *groups, *(parent for group in groups for parent in group.parents)}
+    quotas = [math.inf]
+    for folder in folders:
+        version_1 = [root / "cpu" / folder / f"cpu.cfs_{part}_us" for part in ("quota", "period")]
+        for files in ([root / folder / "cpu.max"], version_1):
+            with suppress(OSError, ValueError):
+                quota, period = " ".join(file.read_text() for file in files).split()
+                quotas.append(math.inf if quota in ("max", "-1") else int(quota) / int(period))
+    return min(quotas)

@@ -10,10 +10,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from checkpoint_fixtures import ARCHIVE, COST, LABELS, ROWS, STATES, X
 from gemcore import load
 from gemcore.cli import main
-from logs import log_lines
+from logs import CLASSIFY, OPTIMIZE, log_lines
+
+ARCHIVE = Path(__file__).with_name("v1.zip")
+ROWS = 60
+X = np.linspace(-1, 1, ROWS)[np.arange(ROWS) * 7 % ROWS, None]
+COST, LABELS = (X[:, 0] - 0.3) ** 2, np.where(X[:, 0] > 0, "high", "low")
+STATES = {
+    "optimize": OPTIMIZE + ",fuel --context air --limit smoke<=9 --state optimize.gem",
+    "classify": CLASSIFY + " --features air --by machine --delay 3 --json --state classify.gem",
+}
 
 
 @pytest.fixture(autouse=True)

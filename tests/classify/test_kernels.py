@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 
 from gemcore import StreamClassifier
-from gemcore.classify import committee as committee_module
-from gemcore.classify.block import LIVE, MOMENTUM, RATE, Block
-from gemcore.classify.memory import Memory
-from gemcore.classify.method import new_pool
+from gemcore._native import core as native
+from gemcore.classify import ensemble as ensemble_module
+from gemcore.classify.members import mlp_bank, neighbours
+from gemcore.classify.members.member import Options
+from gemcore.classify.members.mlp_bank import JOINED, MlpBank
+from gemcore.classify.recent_rows import RecentRows
 from gemcore.problems import DriftingClasses
 
+LIVE, MOMENTUM, RATE = native.LIVE, native.MOMENTUM, native.RATE
 NOTHING = np.empty((0, 0)), np.empty(0, np.int64)
 
 
@@ -63,25 +66,33 @@ def test_trial_losses(core, rng, sizes, batch):
     np.testing.assert_allclose(losses, expected, rtol=2e-4)
 
 
-def identity_memory(width):
-    memory = Memory(4096)
-    memory.widen(np.ones(width))
-    return memory
+def identity_rows(width, classes):
+    recent = RecentRows(4096)
+    recent.widen(np.ones(width))
+    recent.classes = classes
+    return recent
 
 
-def view_of(core, block, memory, trust):
-    pool = new_pool(trust)
-    return core.view_committee(
-        [block.state()], memory.state(), memory.neighbours, pool, 0, (1, 0, 0), 1
+def view_of(core, member, recent, trust):
+    weights = np.pad(np.array(trust, np.float32), (0, 8 - len(trust)))
+    pool = weights, np.zeros((8, 8), np.float32), np.zeros(1, np.float32)
+    return core.view_ensemble([member], recent.arrays(), recent.classes, pool, 0, (1, 0, 0), 1)
+
+
+def neighbours_view(core, relevance, classes, trust):
+    member = neighbours.Neighbours(Options(None, 1, 500, 0, 1), identity_rows(3, classes))
+    member.reindex(np.array(relevance), time=0)
+    return member, view_of(
+        core, core.neighbours_member(member.index, 3, classes), member.recent, trust
     )
 
 
 def test_joined_lanes_are_one_wide_network_and_step_down_its_gradient(core, rng):
-    block, memory = Block("joined", [3], batch_size=1, seed=0), identity_memory(4)
-    block.grow(4, 5)
-    block.copies[LIVE] *= 4
-    block.traits[RATE], block.traits[MOMENTUM] = 0.01, 0
-    x, before = rng.uniform(-1, 1, (1, 4)), block.copies[LIVE].astype(float)
+    bank, memory = MlpBank(JOINED, [3], batch_size=1, seed=0), identity_rows(4, 5)
+    bank.grow(4, 5)
+    bank.copies[LIVE] *= 4
+    bank.traits[RATE], bank.traits[MOMENTUM] = 0.01, 0
+    x, before = rng.uniform(-1, 1, (1, 4)), bank.copies[LIVE].astype(float)
 
     def chances(weights):
         logits = 0
@@ -91,26 +102,23 @@ def test_joined_lanes_are_one_wide_network_and_step_down_its_gradient(core, rng)
             logits += second @ np.append(0.25, np.maximum(sums, 0.01 * sums))
         return softmax(logits)
 
-    view = view_of(core, block, memory, [1.0])
-    served = core.advance_committee(view, 0, x, np.array([2]), None, *NOTHING)
+    view = view_of(core, core.bank_member(bank.arrays()), memory, [1.0])
+    served = core.advance_ensemble(view, 0, x, np.array([2]), None, *NOTHING)
     np.testing.assert_allclose(served[0], chances(before), atol=3e-4)
     for index, gain in (((1, 0), 2), ((7, 9), 2), ((15, 3), 1), ((25, 15), 1)):
         nudged = before.copy()
         nudged[index] += 1e-6
         slope = np.log(chances(nudged)[2] / chances(before)[2]) / 1e-6
         expected = (1 - 3e-4) * before[index] + 0.01 * gain * slope
-        assert block.copies[LIVE][index] == pytest.approx(expected, abs=1e-6)
+        assert bank.copies[LIVE][index] == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("classes", [3, 9])
 def test_neighbours_vote_with_the_nearest_row_of_each_place(core, rng, classes):
-    block, memory = Block("rivals", [2], batch_size=1, seed=0), identity_memory(3)
-    block.grow(3, classes)
-    memory.index_neighbours(np.array([1.0, 0.5, 0.25]), time=0)
+    member, view = neighbours_view(core, [1.0, 0.5, 0.25], classes, [0, 1.0])
     X, y = rng.uniform(-1, 1, (645, 3)), rng.integers(classes, size=640)
-    view = view_of(core, block, memory, [0, 0, 1.0])
-    served = core.advance_committee(view, 0, X[:640], y, None, X[640:], np.full(5, 640))[640:]
-    points = np.trunc(X.astype(np.float32) * memory.neighbours[2])
+    served = core.advance_ensemble(view, 0, X[:640], y, None, X[640:], np.full(5, 640))[640:]
+    points = np.trunc(X.astype(np.float32) * member.index[2])
     for point, chances in zip(points[640:], served, strict=True):
         distances = np.abs(points[:640] - point).sum(axis=1) // 8 + 0.5
         nearest = (39 - distances.reshape(40, 16)[::-1].argmin(axis=0)) * 16 + np.arange(16)
@@ -121,26 +129,24 @@ def test_neighbours_vote_with_the_nearest_row_of_each_place(core, rng, classes):
 
 @pytest.mark.parametrize("rows", [100, 2300])
 def test_indexing_afresh_gives_the_points_that_learning_left(core, rng, rows):
-    block, memory = Block("rivals", [2], batch_size=1, seed=0), identity_memory(3)
-    block.grow(3, 2)
-    memory.index_neighbours(np.array([0.5, 1.0, 0.25]), time=0)
-    lesson = rng.normal(0, 30, (rows, 3)), rng.integers(2, size=rows), None
-    core.advance_committee(view_of(core, block, memory, [1.0]), 0, *lesson, *NOTHING)
-    points, *rest = memory.neighbours
+    member, view = neighbours_view(core, [0.5, 1.0, 0.25], 2, [1.0])
+    batch = rng.normal(0, 30, (rows, 3)), rng.integers(2, size=rows), None
+    core.advance_ensemble(view, 0, *batch, *NOTHING)
+    points, *rest = member.index
     afresh = np.zeros_like(points)
-    core.index_neighbours((afresh, *rest), memory.state(), rows)
+    core.index_neighbours((afresh, *rest), member.recent.arrays(), rows)
     assert points.any()
     np.testing.assert_array_equal(afresh, points)
 
 
 def test_input_relevance(core):
-    block = Block("joined", [3], batch_size=1, seed=0)
-    block.grow(4, 5)
+    bank = MlpBank(JOINED, [3], batch_size=1, seed=0)
+    bank.grow(4, 5)
     expected = 0
-    for lane in block.copies[LIVE].T:
+    for lane in bank.copies[LIVE].T:
         first, second = unpack(lane, (4, 3, 5))
         expected += (second[:, 1:] ** 2).sum(axis=0) @ first[:, 1:] ** 2
-    np.testing.assert_allclose(core.input_relevance(block.state()), expected, rtol=1e-5)
+    np.testing.assert_allclose(core.input_relevance(bank.arrays()), expected, rtol=1e-5)
 
 
 def test_inputs_that_are_shifted_stretched_or_shrunk_are_ill_scaled(core, rng):
@@ -168,7 +174,8 @@ def test_trailing_deviations(core):
 
 
 def test_every_level_learns_a_stream(core, monkeypatch):
-    monkeypatch.setattr(committee_module, "core", core)
+    for module in (ensemble_module, mlp_bank, neighbours):
+        monkeypatch.setattr(module, "core", core)
     X, y = DriftingClasses(10, 3, seed=0).take(3000)
     assert (StreamClassifier(seed=0).test_then_train(X, y) == y)[1000:].mean() > 0.9
 
@@ -176,19 +183,19 @@ def test_every_level_learns_a_stream(core, monkeypatch):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda method: method.blocks[0].sizes.__setitem__(1, 99),
-        lambda method: setattr(method.blocks[1], "traits", np.zeros((3, 8), np.float32)),
-        lambda method: setattr(method.blocks[1], "batch_size", 0),
-        lambda method: setattr(method.memory, "labels", np.zeros(5, np.int32)),
-        lambda method: setattr(method.memory, "oldest", 10**9),
-        lambda method: method.memory.neighbours[1].fill(1000),
-        lambda method: setattr(method, "pool", (np.zeros(3, np.float32),) * 3),
+        lambda ensemble: ensemble.members[0].bank.sizes.__setitem__(1, 99),
+        lambda ensemble: setattr(ensemble.members[1].bank, "traits", np.zeros((3, 8), np.float32)),
+        lambda ensemble: setattr(ensemble.members[1].bank, "batch_size", 0),
+        lambda ensemble: setattr(ensemble.recent, "labels", np.zeros(5, np.int32)),
+        lambda ensemble: setattr(ensemble.recent, "oldest", 10**9),
+        lambda ensemble: ensemble.members[2].index[1].fill(1000),
+        lambda ensemble: setattr(ensemble, "trust", np.zeros(3, np.float32)),
     ],
 )
 def test_a_state_that_does_not_fit_together_is_refused(damage):
     X, y = DriftingClasses(seed=0).take(100)
     model = StreamClassifier(seed=0).partial_fit(X, y)
-    damage(model._committee.method)
-    model._committee._forget_view()
+    damage(model._ensemble)
+    model._ensemble._forget_view()
     with pytest.raises(ValueError, match=r"fit|range|shape"):
         model.partial_fit(X, y)

@@ -169,7 +169,7 @@ def test_another_searcher_takes_dgoas_place(rng):
     X, y = plane(rng, 1500)
     mine = Fixed([0.5, 0.0])
     model = StreamClassifier(method="dgoa", searcher=mine, seed=0).partial_fit(X, y)
-    used = model._committee.method.searcher
+    used = model._ensemble.members[0].searcher
     assert (used.evaluations, used.restarts, mine.evaluations) == (1800, 2, 0)
     np.testing.assert_allclose(model.trace["learning_rate"], 0.05005)
     np.testing.assert_allclose(model.trace["momentum"], 0.1)
@@ -179,7 +179,7 @@ def test_another_searcher_takes_dgoas_place(rng):
 def test_the_papers_network_outlives_a_ruinous_window(rng):
     X, y = plane(rng)
     model = StreamClassifier(method="dgoa", seed=0).partial_fit(X[:1000], y[:1000])
-    model._committee.method.blocks[0].copies[0, :100] = -50  # every ReLU is dead
+    model._ensemble.members[0].bank.copies[0, :100] = -50  # every ReLU is dead
     assert (model.test_then_train(X, y) == y)[2000:].mean() > 0.9
 
 

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from gemcore.optimize.box import Box
-from gemcore.optimize.replay import Goal
-from gemcore.optimize.surface import Surface
-from gemcore.optimize.surrogate import Blend
+from gemcore.optimize.island_search import Goal
+from gemcore.regress.models.mean_function import MeanFunction, WeightedMean
 
 BOX = Box(np.full(3, -5.0), np.full(3, 5.0), [], [])
 
@@ -13,8 +12,10 @@ def bowl_at(centre):
     none, empty = np.empty(0), np.empty((0, 0))
     bowl = np.array([[0, 1, *(-2 * np.array(centre))]], float)
     warp = np.array([0.0, 1, 1, 1])
-    surface = Surface(np.zeros(3), np.ones(3), warp, 0, none, empty, none, none, empty, empty, bowl)
-    return Goal(Blend.of(surface))
+    surface = MeanFunction(
+        np.zeros(3), np.ones(3), warp, 0, none, empty, none, none, empty, empty, bowl
+    )
+    return Goal(WeightedMean.of(surface))
 
 
 def search(core, goals, populations, generations=50, interval=10):
@@ -53,10 +54,10 @@ def test_the_search_finds_a_gaussians_tip_whatever_its_weights(core, rng, cancel
     tip, empty = np.array([1.0, -2, 3]), np.empty((0, 0))
     centres, weights = np.array([tip, -tip, -tip]), np.array([-1, cancelling, -cancelling], float)
     scaling, warp = (np.zeros(3), np.ones(3)), np.array([0.0, 1, 1, 1])
-    surface = Surface(
+    surface = MeanFunction(
         *scaling, warp, 0, np.ones(3), centres, np.full(3, 0.05), weights, *[empty] * 3
     )
-    trace, _, _ = search(core, [Goal(Blend.of(surface))], [BOX.uniform(60, rng)])
+    trace, _, _ = search(core, [Goal(WeightedMean.of(surface))], [BOX.uniform(60, rng)])
     np.testing.assert_allclose(trace[-1], tip, atol=0.01)
 
 
@@ -73,6 +74,6 @@ def test_without_crossover_one_coordinate_moves_at_a_time(core, rng, size):
     assert (seen[1] != population).sum(axis=1).tolist() == [1] * size
 
 
-def test_polish_moves_only_along_its_axes(core):
-    point = core.polish(bowl_at([1, -2, 4]), BOX, np.zeros(3), np.eye(3)[:2], 10)
+def test_conjugate_gradients_move_only_along_its_axes(core):
+    point = core.conjugate_gradients(bowl_at([1, -2, 4]), BOX, np.zeros(3), np.eye(3)[:2], 10)
     np.testing.assert_allclose(point, [1, -2, 0], atol=1e-2)

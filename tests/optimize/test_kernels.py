@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from gemcore.optimize.surface import Surface
-from gemcore.optimize.surrogate import Blend
+from gemcore.regress.models.mean_function import MeanFunction, WeightedMean
 
 
 def squared_distances(a, b):
@@ -90,7 +89,7 @@ def test_a_surface_with_every_part(core, rng, shape):
     def small(*size):
         return rng.normal(0, 0.002, size)
 
-    surface = Surface(
+    surface = MeanFunction(
         *(rng.normal(size=3), rng.random(3), np.array([-7, 9, *shape]), 0.5, rng.random(3)),
         *(
             rng.normal(size=(9, 3)),
@@ -104,22 +103,22 @@ def test_a_surface_with_every_part(core, rng, shape):
     x = rng.normal(0, 2, (70, 3))
     x[0, 0], x[1, 1] = np.nan, 1e9
     expected = surface_oracle(surface, x)
-    np.testing.assert_allclose(core.evaluate_surfaces([surface], x, 1)[0], expected)
-    blend = Blend([surface] * 3, np.array([0.2, 0, 0.3]), 1.0)
-    np.testing.assert_allclose(core.evaluate_blend(blend, x[:1], 1), expected[:1] / 2)
+    np.testing.assert_allclose(core.evaluate_functions([surface], x, 1)[0], expected)
+    blend = WeightedMean([surface] * 3, np.array([0.2, 0, 0.3]), 1.0)
+    np.testing.assert_allclose(core.evaluate_weighted_mean(blend, x[:1], 1), expected[:1] / 2)
 
 
 def test_the_network_is_ridge_regression_plus_a_linear_residual(core, rng):
     x = rng.normal(3, 2, (80, 3))
     y = np.sin(x).sum(axis=1)
-    surface = Surface(**core.fit_network(x, y, [], None, 8, 0.01, 1e-4, 1e-4, True, 0)[0])
+    surface = MeanFunction(**core.fit_network(x, y, [], None, 8, 0.01, 1e-4, 1e-4, True, 0)[0])
     u = (x - x.mean(axis=0)) / x.std(axis=0)
     phi = np.exp(-surface.sharpness * squared_distances(u, surface.centres))
     phi = (phi - phi.mean(axis=0)) / phi.std(axis=0)
     fitted = phi @ np.linalg.solve(phi.T @ phi + 0.01 * np.eye(8), phi.T @ y)
     design = np.column_stack([x, np.ones(80)])
     fitted += design @ np.linalg.pinv(design) @ (y - fitted)
-    np.testing.assert_allclose(core.evaluate_surfaces([surface], x, 1)[0], fitted, atol=1e-7)
+    np.testing.assert_allclose(core.evaluate_functions([surface], x, 1)[0], fitted, atol=1e-7)
 
 
 @pytest.mark.parametrize("rates", [(1e-4, 0), (0, 1e-4)], ids=["inner", "meta"])
@@ -142,8 +141,8 @@ def test_the_kernel_model_is_a_gaussian_process(core, rng, n, asked):
         np.arange(n, dtype=float),
     )
     source = age * 3 // n
-    fit = core.fit_kernel_model(x, y, y, age, source, 0.1 * source, None, 3, False, 1)
-    surface, variances = Surface(**fit["surface"]), fit["variances"]
+    fit = core.fit_gaussian_process(x, y, y, age, source, 0.1 * source, None, 3, False, 1)
+    surface, variances = MeanFunction(**fit["function"]), fit["variances"]
     assert surface.warp[3] == 1
 
     u = (np.vstack([x, new]) - x.mean(axis=0)) / x.std(axis=0)
@@ -166,16 +165,16 @@ def test_the_kernel_model_is_a_gaussian_process(core, rng, n, asked):
     variance = variance + variances[8] + variances[9]
     variance += variances[10] * np.clip((mean - y.min()) / np.ptp(y), 0, 1) ** 2
 
-    np.testing.assert_allclose(core.evaluate_surfaces([surface], new, 1)[0], mean, atol=1e-5)
-    spread = core.kernel_model_spread(surface, variances, fit["factor"], new, 1)
+    np.testing.assert_allclose(core.evaluate_functions([surface], new, 1)[0], mean, atol=1e-5)
+    spread = core.gaussian_process_std(surface, variances, fit["factor"], new, 1)
     np.testing.assert_allclose(spread, np.sqrt(variance), rtol=1e-4)
 
 
 def test_tuning_finds_the_input_that_matters_and_the_noise(core, rng):
     x, zeros = rng.uniform(-2, 2, (150, 3)), np.zeros(150)
     y = np.sin(2.5 * x[:, 1]) + rng.normal(0, 0.1, 150)
-    fit = core.fit_kernel_model(x, y, y, np.arange(150.0), zeros, zeros, None, 40, False, 1)
-    metric = fit["surface"]["metric"]
+    fit = core.fit_gaussian_process(x, y, y, np.arange(150.0), zeros, zeros, None, 40, False, 1)
+    metric = fit["function"]["metric"]
     assert metric[1] > 3 * max(metric[0], metric[2])
     assert fit["held_out"].std() == pytest.approx(0.1, rel=0.3)
 
@@ -193,6 +192,6 @@ def test_mismatched_shapes_are_refused(core):
         core.activations(x, np.ones((2, 4)), np.ones(2))
     with pytest.raises(ValueError, match="one value for each"):
         core.fit_network(x, np.ones(4), [], None, 2, 0.01, 0, 0, True, 0)
-    surface = Surface(**core.fit_network(x, np.ones(5), [], None, 2, 0.01, 0, 0, True, 0)[0])
+    surface = MeanFunction(**core.fit_network(x, np.ones(5), [], None, 2, 0.01, 0, 0, True, 0)[0])
     with pytest.raises(ValueError, match="fewer columns"):
-        core.evaluate_surfaces([surface], np.ones((5, 2)), 1)
+        core.evaluate_functions([surface], np.ones((5, 2)), 1)

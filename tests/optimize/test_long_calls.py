@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gemcore import StreamOptimizer
-from gemcore.optimize.tracker import Tracker
+from gemcore.regress.regimes import RegimeTracker
 
 HERE, THERE = np.array([1.0, -3, 2]), np.array([-3.0, 2, -1])
 
@@ -26,13 +26,13 @@ def settled(request, rng):
 
 @pytest.fixture
 def learned(monkeypatch):
-    sizes, absorb = [], Tracker.absorb
+    sizes, absorb = [], RegimeTracker.absorb
 
     def counting(self, new, *others):
         sizes.append(len(new))
         return absorb(self, new, *others)
 
-    monkeypatch.setattr(Tracker, "absorb", counting)
+    monkeypatch.setattr(RegimeTracker, "absorb", counting)
     return sizes
 
 

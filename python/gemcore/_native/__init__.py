@@ -27,8 +27,8 @@ def import_level(level: str) -> ModuleType:
             f"GEMCORE_ISA is {level!r}, but this build and processor offer only: "
             + ", ".join(available_levels())
         )
-    # Threads that spin while they wait make a busy machine a thousand times slower. OpenMP reads
-    # the policy once, as it loads, so the environment can be put back afterwards.
+    # Threads that spin while they wait make a busy machine a thousand times slower. Our copy of
+    # OpenMP reads the policy once, as it loads, so the environment can be put back afterwards.
     chosen_by_user = "OMP_WAIT_POLICY" in os.environ
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     try:

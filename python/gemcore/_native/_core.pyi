@@ -9,38 +9,61 @@ import numpy.typing
 import typing_extensions
 
 __all__: list[str] = [
+    "AVERAGED",
+    "COPIES",
+    "DRIFT_ROWS",
+    "FIRST_DRIFT_PART",
+    "LANES",
     "LEAST_REFERENCE",
+    "LIVE",
+    "LOSS",
+    "LOSS_HORIZON",
+    "MOMENTUM",
+    "NEIGHBOUR_ROWS",
+    "NEIGHBOUR_TILE",
+    "RATE",
+    "SCALED_CLIP",
+    "SCALING_ROWS",
+    "SNAPSHOT",
+    "TRAITS",
+    "VARIANCE_PARTS",
+    "VELOCITY",
+    "WANDER_PART",
     "activations",
-    "advance_committee",
+    "advance_ensemble",
+    "bank_member",
     "centre_gradient",
+    "conjugate_gradients",
     "count_missing",
     "dgoa_move",
     "error_rise",
     "error_tilt",
-    "evaluate_blend",
-    "evaluate_surfaces",
+    "evaluate_functions",
+    "evaluate_weighted_mean",
     "evolve",
     "find_repeats",
     "first_break",
     "fit_bowls",
-    "fit_kernel_model",
+    "fit_gaussian_process",
     "fit_network",
     "fit_scaling",
+    "gaussian_process_std",
     "goa_move",
     "ill_scaled",
     "index_neighbours",
     "input_relevance",
     "is_plain_row",
-    "kernel_model_spread",
     "kmeans",
     "largest_size",
     "learn_row",
     "least_squares",
     "nearest_distances",
     "neighbour_sharpness",
+    "neighbours_member",
     "persistence",
-    "polish",
+    "pool_size",
     "predict_row",
+    "python_member",
     "read_dict_row",
     "row_keys",
     "rows_per_bowl",
@@ -53,7 +76,7 @@ __all__: list[str] = [
     "thread_limit",
     "trailing_deviations",
     "trial_losses",
-    "view_committee",
+    "view_ensemble",
     "warp_slope",
     "winsorised",
 ]
@@ -63,7 +86,7 @@ def activations(
     centres: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     sharpness: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
-def advance_committee(
+def advance_ensemble(
     view: typing_extensions.CapsuleType,
     time: typing.SupportsInt | typing.SupportsIndex,
     rows: typing.Any,
@@ -72,6 +95,14 @@ def advance_committee(
     queries: typing.Any,
     after: typing.Any,
 ) -> numpy.typing.NDArray[numpy.float64]: ...
+def bank_member(
+    bank: tuple[
+        tuple[numpy.typing.NDArray[numpy.int64], float, float, bool],
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.float32],
+        tuple[int, int, int, int],
+    ],
+) -> typing_extensions.CapsuleType: ...
 def centre_gradient(
     points: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
@@ -79,6 +110,13 @@ def centre_gradient(
     sharpness: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
     weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def conjugate_gradients(
+    goal: typing.Any,
+    box: typing.Any,
+    start: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    axes: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    iterations: typing.SupportsInt | typing.SupportsIndex,
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 def count_missing(values: typing.Any) -> int: ...
 def dgoa_move(
     positions: typing.Annotated[
@@ -101,14 +139,14 @@ def error_tilt(
     learned_from: typing.SupportsInt | typing.SupportsIndex,
     lingering: typing.SupportsFloat | typing.SupportsIndex = 1.0,
 ) -> float: ...
-def evaluate_blend(
-    blend: typing.Any, x: typing.Any, threads: typing.SupportsInt | typing.SupportsIndex
-) -> numpy.typing.NDArray[numpy.float64]: ...
-def evaluate_surfaces(
-    surfaces: collections.abc.Sequence[typing.Any],
+def evaluate_functions(
+    functions: collections.abc.Sequence[typing.Any],
     x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def evaluate_weighted_mean(
+    mean: typing.Any, x: typing.Any, threads: typing.SupportsInt | typing.SupportsIndex
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def evolve(
     bounds: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     population: typing.Annotated[
@@ -155,7 +193,7 @@ def fit_bowls(
     typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"],
     typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
 ]: ...
-def fit_kernel_model(
+def fit_gaussian_process(
     x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
     expected: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
@@ -190,6 +228,13 @@ def fit_scaling(
     rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     scaling: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def gaussian_process_std(
+    function: typing.Any,
+    variances: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    factor: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 def goa_move(
     positions: typing.Annotated[
         numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
@@ -221,7 +266,7 @@ def index_neighbours(
     time: typing.SupportsInt | typing.SupportsIndex,
 ) -> None: ...
 def input_relevance(
-    block: tuple[
+    bank: tuple[
         tuple[numpy.typing.NDArray[numpy.int64], float, float, bool],
         numpy.typing.NDArray[numpy.float32],
         numpy.typing.NDArray[numpy.float32],
@@ -229,13 +274,6 @@ def input_relevance(
     ],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 def is_plain_row(values: typing.Any, width: typing.SupportsInt | typing.SupportsIndex) -> bool: ...
-def kernel_model_spread(
-    surface: typing.Any,
-    variances: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
-    factor: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
-    x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
-    threads: typing.SupportsInt | typing.SupportsIndex,
-) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 def kmeans(
     points: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     count: typing.SupportsInt | typing.SupportsIndex,
@@ -265,21 +303,30 @@ def neighbour_sharpness(
     neighbours: typing.SupportsInt | typing.SupportsIndex,
     factor: typing.SupportsFloat | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
+def neighbours_member(
+    neighbours: tuple[
+        numpy.typing.NDArray[numpy.int16],
+        numpy.typing.NDArray[numpy.int64],
+        numpy.typing.NDArray[numpy.float32],
+    ],
+    width: typing.SupportsInt | typing.SupportsIndex,
+    classes: typing.SupportsInt | typing.SupportsIndex,
+) -> typing_extensions.CapsuleType: ...
 def persistence(
     values: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
 ) -> float: ...
-def polish(
-    goal: typing.Any,
-    box: typing.Any,
-    start: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
-    axes: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
-    iterations: typing.SupportsInt | typing.SupportsIndex,
-) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
+def pool_size(opinions: typing.SupportsInt | typing.SupportsIndex) -> int: ...
 def predict_row(
     view: typing_extensions.CapsuleType,
     time: typing.SupportsInt | typing.SupportsIndex,
     row: typing.Any,
 ) -> numpy.typing.NDArray[numpy.float64]: ...
+def python_member(
+    function: typing.Any,
+    opinions: typing.SupportsInt | typing.SupportsIndex,
+    width: typing.SupportsInt | typing.SupportsIndex,
+    classes: typing.SupportsInt | typing.SupportsIndex,
+) -> typing_extensions.CapsuleType: ...
 def read_dict_row(
     row: dict[typing.Any, typing.Any],
     columns: dict[typing.Any, typing.Any],
@@ -350,16 +397,9 @@ def trial_losses(
     ],
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
-def view_committee(
-    blocks: list[
-        tuple[
-            tuple[numpy.typing.NDArray[numpy.int64], float, float, bool],
-            numpy.typing.NDArray[numpy.float32],
-            numpy.typing.NDArray[numpy.float32],
-            tuple[int, int, int, int],
-        ]
-    ],
-    memory: tuple[
+def view_ensemble(
+    members: collections.abc.Sequence[typing_extensions.CapsuleType],
+    recent: tuple[
         numpy.typing.NDArray[numpy.float64],
         numpy.typing.NDArray[numpy.float32],
         numpy.typing.NDArray[numpy.int32],
@@ -367,11 +407,7 @@ def view_committee(
         numpy.typing.NDArray[numpy.bool],
         numpy.typing.NDArray[numpy.float64],
     ],
-    neighbours: tuple[
-        numpy.typing.NDArray[numpy.int16],
-        numpy.typing.NDArray[numpy.int64],
-        numpy.typing.NDArray[numpy.float32],
-    ],
+    classes: typing.SupportsInt | typing.SupportsIndex,
     pool: tuple[
         numpy.typing.NDArray[numpy.float32],
         numpy.typing.NDArray[numpy.float32],
@@ -393,4 +429,23 @@ def winsorised(
     errors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 
+AVERAGED: int = 2
+COPIES: int = 4
+DRIFT_ROWS: float = 100.0
+FIRST_DRIFT_PART: int = 6
+LANES: int = 16
 LEAST_REFERENCE: int = 20
+LIVE: int = 0
+LOSS: int = 2
+LOSS_HORIZON: int = 500
+MOMENTUM: int = 1
+NEIGHBOUR_ROWS: int = 2048
+NEIGHBOUR_TILE: int = 128
+RATE: int = 0
+SCALED_CLIP: float = 6.0
+SCALING_ROWS: int = 5
+SNAPSHOT: int = 3
+TRAITS: int = 3
+VARIANCE_PARTS: int = 11
+VELOCITY: int = 1
+WANDER_PART: int = 8

@@ -1,6 +1,7 @@
 """Saving and loading models: one versioned file of arrays and JSON."""
 
-from gemcore.checkpoint.file import Saveable, load, save
-from gemcore.checkpoint.tree import CheckpointError, stored
+from gemcore.checkpoint.codec import CheckpointError
+from gemcore.checkpoint.file import load
+from gemcore.checkpoint.state import Fields, Saveable, State, Tree
 
-__all__ = ["CheckpointError", "Saveable", "load", "save", "stored"]
+__all__ = ["CheckpointError", "Fields", "Saveable", "State", "Tree", "load"]

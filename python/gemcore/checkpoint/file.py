@@ -4,40 +4,28 @@ import io
 import json
 import os
 import zipfile
-from typing import IO, Any, SupportsIndex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
 
 import numpy as np
 
+from gemcore import __version__
 from gemcore.checkpoint.atomic import replacing
-from gemcore.checkpoint.tree import CheckpointError, Codec, is_stored
+from gemcore.checkpoint.codec import CheckpointError, Codec
+from gemcore.checkpoint.state import Fields, Saveable, Tree
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _STATE = "state.json"
 
 
-class Saveable:
-    """Gives a `@stored` model `save`, and pickles that are versioned like its checkpoints."""
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the whole model to `path`, replacing it atomically. `gemcore.load` reads it."""
-        save(self, path)
-
-    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
-        if not is_stored(type(self)):  # a user's subclass, whose state we do not know
-            return super().__reduce_ex__(protocol)
-        codec = Codec(foreign=[])
-        return _restore, (_document(self, codec), codec.arrays, codec.foreign)
-
-
-def save(state: object, path: str | os.PathLike[str], run: object = None) -> None:
-    """Write `state` so that `path` holds either its old content or the new, whatever happens.
+def save(model: object, path: str | os.PathLike[str], run: Tree | None = None) -> None:
+    """Write `model` so that `path` holds either its old content or the new, whatever happens.
 
     `run` is what the command line keeps beside a model. `load` passes over it.
     """
     codec = Codec()
-    document = _document(state, codec)
-    if run is not None:
-        document["run"] = codec.encode(run)
+    document = document_of(codec.encode(model)) | {"run": codec.encode(run)}
     text = json.dumps(document, allow_nan=False)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         # A bare ZipInfo has a fixed date, so equal states give equal bytes.
@@ -45,7 +33,7 @@ def save(state: object, path: str | os.PathLike[str], run: object = None) -> Non
         for position, array in enumerate(codec.arrays):
             entry = zipfile.ZipInfo(f"{position}.npy")
             with archive.open(entry, "w", force_zip64=True) as member:
-                np.save(member, np.asarray(array, order="C"), allow_pickle=False)
+                np.save(member, array, allow_pickle=False)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -58,15 +46,16 @@ def load(path: str | os.PathLike[str]) -> Any:
     CheckpointError
         If the file is damaged, is not a checkpoint, or comes from a newer gemcore.
     """
-    return load_parts(path, "state")[0]
+    with reading(path) as document:
+        return document.model("model", Saveable)
 
 
-def load_parts(path: str | os.PathLike[str], *parts: str) -> list[Any]:
-    """The "state" and the "run" of a file, as asked for. A run that is not there is None."""
+@contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[Fields]:
+    """A file's "model" and "run". Any error within the block is put down to the file."""
     with open(path, "rb") as file:
         try:
-            document, codec = _read(file)
-            return [codec.decode(document[part]) for part in parts]
+            yield _decoded(*_unzipped(file))
         except CheckpointError as error:
             raise CheckpointError(f"{path}: {error}") from None
         except Exception as error:  # zipfile, json and NumPy each have their own ways to fail
@@ -75,25 +64,24 @@ def load_parts(path: str | os.PathLike[str], *parts: str) -> list[Any]:
             ) from error
 
 
-def _read(file: IO[bytes]) -> tuple[dict[str, Any], Codec]:
+def document_of(model: Any) -> Tree:
+    return {"format": "gemcore", "version": FORMAT_VERSION, "gemcore": __version__, "model": model}
+
+
+def _unzipped(file: IO[bytes]) -> tuple[Tree, Codec]:
     with zipfile.ZipFile(file) as archive:
         if any(entry.compress_type != zipfile.ZIP_STORED for entry in archive.infolist()):
             raise ValueError("it is compressed")
         document = json.loads(archive.read(_STATE))
-        _check_version(document)
         # Members are read whole, since that is when zipfile verifies their checksums.
         arrays = [
             np.load(io.BytesIO(archive.read(f"{position}.npy")), allow_pickle=False)
             for position in range(len(archive.infolist()) - 1)
         ]
-    return {"run": None} | document, Codec(arrays)
+    return document, Codec(arrays)
 
 
-def _document(state: object, codec: Codec) -> dict[str, Any]:
-    return {"format": "gemcore", "version": FORMAT_VERSION, "state": codec.encode(state)}
-
-
-def _check_version(document: dict[str, Any]) -> None:
+def _decoded(document: Tree, codec: Codec) -> Fields:
     if document["format"] != "gemcore":
         raise ValueError(f"its format is {document['format']!r}")
     if document["version"] > FORMAT_VERSION:
@@ -101,9 +89,15 @@ def _check_version(document: dict[str, Any]) -> None:
             f"it has format version {document['version']}, newer than this gemcore's "
             f"{FORMAT_VERSION}; upgrade gemcore to read it"
         )
+    if document["version"] == 1:
+        from gemcore.checkpoint.format_1 import upgraded
+
+        return Fields(upgraded(document, codec))
+    return Fields(codec.decode(document), same_version=document["gemcore"] == __version__)
 
 
-def _restore(document: dict[str, Any], arrays: list[Any], foreign: list[object]) -> Any:
+def _restore(
+    document: Tree, arrays: list[Any], foreign: list[object], subclass: type | None = None
+) -> Any:
     """Users' pickles name this function, so it must stay here."""
-    _check_version(document)
-    return Codec(arrays, foreign).decode(document["state"])
+    return _decoded(document, Codec(arrays, foreign)).model("model", Saveable, subclass)

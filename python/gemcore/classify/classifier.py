@@ -1,29 +1,48 @@
-"""`StreamClassifier`: from users' rows and labels to the committee, and back."""
+"""`StreamClassifier`: from users' rows and labels to the ensemble, and back."""
 
 import copy
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from typing import Any, Literal, Self, overload
+import pkgutil
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gemcore.checkpoint import Saveable, stored
+from gemcore._native import core
+from gemcore.checkpoint import Fields, Saveable, State
 from gemcore.checks import Floats, Ints, check_choice, check_integer, check_seed, check_threads
-from gemcore.classify.columns import Rows
-from gemcore.classify.committee import Committee
-from gemcore.classify.encoding import Encoder
-from gemcore.classify.labels import UNLABELLED, Labels
-from gemcore.classify.live import LiveMethod
-from gemcore.classify.paper import PaperMethod
+from gemcore.classify.ensemble import Ensemble
+from gemcore.classify.history import HISTORY_RATES, History
+from gemcore.classify.inputs import POLICY, InputRows, encode, missing_values
+from gemcore.classify.labels import Labels
+from gemcore.classify.members.member import Options
 from gemcore.classify.record import DriftEvent
-from gemcore.classify.timeline import Backlog, History, Lesson
 from gemcore.classify.weights import ClassWeights, RowWeights, check_sample_weight
+from gemcore.data.pending import UNLABELLED, LabelledBatch, PendingLabels
+from gemcore.data.schema import Schema, check_inputs
+from gemcore.interrupts import InterruptsHeld
 from gemcore.search import Searcher
 
-_CHUNK_CELLS = 1 << 19  # bounds the memory that a call needs, and the wait for Ctrl-C
+# By name, since the papers' package is built on this one.
+_METHODS = {"auto": "gemcore.classify.live:LiveMethod", "dgoa": "gemcore.papers.dgoa:DgoaMethod"}
+# These bound the memory that a call needs, and the wait for Ctrl-C.
+_CHUNK_CELLS, _CHUNK_WINDOWS = 1 << 19, 8
+_NO_CODES = np.empty(0, np.int64)
+_COUNTERS = ("rows_seen", "rows_skipped", "missing_values")
 
 
-@stored("StreamClassifier")
+class _Call(NamedTuple):
+    """The checked arguments of one call, with the schema and labels that they lead to."""
+
+    schema: Schema
+    labels: Labels
+    rows: InputRows
+    codes: Ints
+    weights: Floats | None
+    may_lack_values: bool
+    skipped: int
+
+
 class StreamClassifier(Saveable):
     """A classifier for a stream that drifts. It needs no tuning and no scaling.
 
@@ -76,13 +95,13 @@ class StreamClassifier(Saveable):
     rows_seen: int
     rows_skipped: int
     missing_values: int
-    _encoder: Encoder
+    _schema: Schema
     _labels: Labels
     _history: History | None
-    _backlog: Backlog
+    _pending: PendingLabels
     _row_weights: RowWeights
     _class_weights: ClassWeights | None
-    _committee: Committee
+    _ensemble: Ensemble
 
     def __init__(
         self,
@@ -99,21 +118,20 @@ class StreamClassifier(Saveable):
         seed: int | None = None,
         threads: int | None = None,
     ) -> None:
-        self.method = check_choice("method", method, ("auto", "dgoa"))
+        self.method = check_choice("method", method, _METHODS)
         self.delay = None if delay is None else check_integer("delay", delay, 0)
         self.history, self._history = bool(history), None
         self.rows_seen = self.rows_skipped = self.missing_values = 0
-        self._encoder = Encoder(_listed(categorical))
-        self._labels, self._backlog = Labels(), Backlog(self.delay or 0)
+        self._schema = Schema("X", POLICY, tuple(_listed(categorical)))
+        self._labels, self._pending = Labels(), PendingLabels(self.delay or 0)
         self._row_weights = RowWeights()
         self._class_weights = None if class_weight is None else ClassWeights(class_weight)
         seed, window = check_seed(seed), check_integer("window", window, 20, 20_000)
         batch_size = check_integer("batch_size", batch_size, 1, window)
-        settings = _check_hidden(hidden), batch_size, window, seed
-        if method == "auto" and searcher is not None:
-            raise ValueError('searcher is used only by method="dgoa"')
-        members = LiveMethod(*settings) if method == "auto" else PaperMethod(*settings, searcher)
-        self._committee = Committee(members, window, check_threads(threads))
+        options = Options(
+            _check_hidden(hidden), batch_size, window, seed, check_threads(threads), searcher
+        )
+        self._ensemble = Ensemble(pkgutil.resolve_name(_METHODS[method])(options), options)
 
     def __repr__(self) -> str:
         classes = len(self._labels.codes)
@@ -131,40 +149,41 @@ class StreamClassifier(Saveable):
         They are `rows` learned, the window's `error` rate and drift `severity`, the best network's
         `learning_rate`, `momentum` and `loss`, and the swarm's `step` and `attraction`.
         """
-        return self._committee.record.trace()
+        with self._lock:
+            return self._ensemble.log.trace()
 
     @property
     def drift_events(self) -> list[DriftEvent]:
         """The last 1,000 drift alarms."""
-        return [DriftEvent(*alarm) for alarm in self._committee.record.alarms]
+        with self._lock:
+            return [DriftEvent(*alarm) for alarm in self._ensemble.log.alarms]
 
     @property
     def drift_count(self) -> int:
         """How many drift alarms there have been in all."""
-        return self._committee.record.alarm_count
+        return self._ensemble.log.alarm_count
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likeliest label of each row; None until a label has been seen."""
-        probabilities = self._probabilities(X)
-        if not self._committee.classes:
-            return np.full(len(probabilities), None)
-        labels: NDArray[Any] = self._labels.by_code[probabilities.argmax(1)]
-        return labels
+        with self._lock:
+            probabilities = self._probabilities(X)
+            if not self._ensemble.classes:
+                return np.full(len(probabilities), None)
+            labels: NDArray[Any] = self._labels.by_code.take(probabilities.argmax(1))
+            return labels
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probabilities, with a column for each of `classes_`."""
-        return self._labels.sorted_columns(self._probabilities(X))
+        with self._lock:
+            return self._labels.sorted_columns(self._probabilities(X))
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the rows now, in order. A row with a missing label or no weight is skipped."""
-        rows, codes, weights, gaps = self._accept(X, y, sample_weight)
-        self._committee.expect(self.delay or 0, len(codes) if self.delay is None else 1)
-        if not gaps and self._serve_row(rows, codes, weights) is not None:
-            return self
-        for lesson in self._lessons(rows, codes, weights):
-            if self._backlog.count:
-                self._learn(self._backlog.drain(lesson.rows.shape[1]))
-            self._learn(lesson)
+        with self._lock:
+            call = self._checked(X, y, sample_weight)
+            if self._serve_row(*call) is None:
+                batch = len(call[3]) if self.delay is None else 1
+                self._in_chunks(_Call(*call), batch, self._learn)
         return self
 
     @overload
@@ -192,78 +211,109 @@ class StreamClassifier(Saveable):
             Only with `return_proba`. The columns are `classes_` as it is after the call; a class
             has probability 0 until it is first learned.
         """
-        rows, codes, weights, gaps = self._accept(X, y, sample_weight)
-        self._committee.expect(self.delay or 0, 1)
-        if not (gaps or self.delay or return_proba):
-            code = self._serve_row(rows, codes, weights)
-            if code is not None:
+        with self._lock:
+            call = self._checked(X, y, sample_weight)
+            if not (self.delay or return_proba) and (code := self._serve_row(*call)) is not None:
                 return self._labels.by_code[code : code + 1].copy()
-        winners, kept, done = np.empty(len(codes), np.int64), [], 0
-        for lesson in self._lessons(rows, codes, weights):
-            served = self._serve(lesson)
-            winners[done : done + len(served)] = _winners(served)
-            done += len(served)
-            if return_proba:
-                kept.append(self._labels.sorted_columns(served))
-        labels = self._labels.by_code[winners]
-        if not return_proba:
-            return labels
-        return labels, np.concatenate(kept or [np.empty((0, len(self._labels.codes)))])
+            winners, kept = [_NO_CODES], []
 
-    def _accept(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Ints, Floats | None, bool]:
-        """Check a call, then note what is new in it. The last item is whether rows are skipped."""
-        encoder, rows, missing = self._encoder.encode(X)
-        count = len(rows)
-        labels, codes, skipped = self._labels.encode(y, count)
-        weights = None if sample_weight is None else check_sample_weight(sample_weight, count)
-        self._encoder, self._labels = encoder, labels
-        self.rows_seen += count
-        self.rows_skipped += skipped
-        self.missing_values += missing
-        if self.history and self._history is None and count:
-            self._history = History(len(encoder.columns))
-        return rows, codes, weights, skipped > 0 or not (weights is None or weights.all())
+            def serve(batch: LabelledBatch) -> None:
+                winners.append(_winners(served := self._serve(batch)))
+                if return_proba:
+                    kept.append(self._labels.sorted_columns(served))
 
-    def _serve_row(self, rows: Rows, codes: Ints, weights: Floats | None) -> int | None:
+            self._in_chunks(_Call(*call), 1, serve)
+            labels = self._labels.by_code[np.concatenate(winners)]
+            if not return_proba:
+                return labels
+            return labels, np.concatenate(kept or [np.empty((0, len(self._labels.codes)))])
+
+    def _checked(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Schema, Labels, InputRows, Ints, Floats | None, bool, int]:
+        """The fields of a `_Call`, which takes too long to build for a single row."""
+        schema, rows, may_lack_values = encode(self._schema, X)
+        labels, codes, skipped = self._labels.encode(y, len(rows))
+        weights = None if sample_weight is None else check_sample_weight(sample_weight, len(rows))
+        return schema, labels, rows, codes, weights, may_lack_values, skipped
+
+    def _serve_row(
+        self,
+        schema: Schema,
+        labels: Labels,
+        rows: InputRows,
+        codes: Ints,
+        weights: Floats | None,
+        may_lack_values: bool,
+        skipped: int,
+    ) -> int | None:
         """The quick way to predict and learn one familiar row. None if these need the long way."""
-        committee = self._committee
+        ensemble, mean = self._ensemble, self._row_weights
         if (
             type(rows) is not np.ndarray
-            or rows.shape != (1, committee.width)
-            or (code := codes.item()) >= committee.classes
+            or rows.shape != (1, ensemble.width)
+            or not 0 <= (code := codes.item()) < ensemble.classes
+            or ensemble.time + 1 >= ensemble.next_refresh
+            or ensemble.expected != (self.delay or 0, 1)
             or self.history
             or self._class_weights
-            or self._backlog.count
+            or self._pending.count
+            or (weight := 1.0 if weights is None else weights.item()) == 0
         ):
             return None
-        weights = self._row_weights.relative(weights, 1)
-        return committee.serve_row(rows, code, 1.0 if weights is None else weights.item())
+        relative = 1.0 if weight == 1 and mean.total == mean.rows else mean.of_next(weight)
+        missing = missing_values(schema, rows) if may_lack_values else 0
+        view, time = ensemble.view, ensemble.time
+        # Python runs a signal's handler only at a call or a loop, so none can come between these.
+        mean.rows, mean.total, ensemble.time = mean.rows + 1, mean.total + weight, time + 1
+        self.rows_seen += 1
+        self.missing_values += missing
+        return core.learn_row(view, time, rows, code, relative)
 
-    def _chunks(self, rows: Rows, history: History | None) -> Iterator[tuple[slice, Floats]]:
-        size = 1 + _CHUNK_CELLS // (len(self._encoder.sources) + 8 * len(self._labels.codes) + 8)
-        for start in range(0, len(rows), size):
-            part = slice(start, start + size)
-            yield part, history.extend(rows[part]) if history else rows[part]
+    def _in_chunks(self, call: _Call, batch: int, take: Callable[[LabelledBatch], None]) -> None:
+        """Ctrl-C waits for the end of a chunk, so the counts are true of what has been learned."""
+        for part in self._chunks(call.schema, call.labels, len(call.codes)):
+            rows, codes = call.rows[part], call.codes[part]
+            with InterruptsHeld():
+                if not part.start:
+                    self._schema, self._labels = call.schema, call.labels
+                    self._ensemble.expect(self.delay or 0, batch)
+                    if self.history and self._history is None:
+                        self._history = History(len(call.schema.inputs))
+                self.rows_seen += len(codes)
+                if call.skipped:
+                    self.rows_skipped += int(np.count_nonzero(codes == UNLABELLED))
+                if call.may_lack_values:
+                    self.missing_values += missing_values(call.schema, rows)
+                weights = None if call.weights is None else call.weights[part]
+                take(
+                    LabelledBatch(
+                        self._history.extend(rows) if self._history else rows, codes, weights
+                    )
+                )
 
-    def _lessons(self, rows: Rows, codes: Ints, weights: Floats | None) -> Iterator[Lesson]:
-        for part, chunk in self._chunks(rows, self._history):
-            yield Lesson(chunk, codes[part], None if weights is None else weights[part])
+    def _chunks(self, schema: Schema, labels: Labels, rows: int) -> list[slice]:
+        size = 1 + _CHUNK_CELLS // (schema.width + 8 * len(labels.codes) + 8)
+        size = min(size, _CHUNK_WINDOWS * self._ensemble.options.window)
+        return [slice(start, start + size) for start in range(0, rows, size)]
 
-    def _learn(self, lesson: Lesson) -> None:
-        rows, codes, weights = lesson.part(lesson.usable())
-        self._committee.learn(rows, codes, self._row_weights.relative(weights, len(codes)))
-        if self._class_weights:
-            self._class_weights.count(codes, len(self._labels.codes))
+    def _learn(self, batch: LabelledBatch) -> None:
+        waiting = [self._pending.drain(batch.rows.shape[1])] if self._pending.count else []
+        for each in (*waiting, batch):
+            rows, codes, weights = each.part(each.usable())
+            self._ensemble.learn(rows, codes, self._row_weights.relative(weights, len(codes)))
+            if self._class_weights:
+                self._class_weights.count(codes, len(self._labels.codes))
 
-    def _serve(self, lesson: Lesson) -> Floats:
-        due = self._backlog.push(lesson) if self.delay else lesson
-        usable, count = due.usable(), len(lesson.codes)
+    def _serve(self, batch: LabelledBatch) -> Floats:
+        due = self._pending.push(batch) if self.delay else batch
+        usable, count = due.usable(), len(batch.codes)
         prompt = not self.delay and len(usable) == count
         rows, codes, weights = due if prompt else due.part(usable)
         # The rows that fall due end with the call; a row is predicted before its turn's label.
         after = None if prompt else usable.searchsorted(np.arange(-count, 0) + len(due.codes))
         weights = self._row_weights.relative(weights, len(codes))
-        served = self._committee.serve(rows, codes, weights, lesson.rows, after)
+        served = self._ensemble.serve(rows, codes, weights, batch.rows, after)
         if self._class_weights:
             counts = self._class_weights.count(codes, len(self._labels.codes))
             known = counts[:-1] if after is None else counts[after]
@@ -271,17 +321,62 @@ class StreamClassifier(Saveable):
         return served
 
     def _probabilities(self, X: Any) -> Floats:
-        """By code, for the classes that the committee has learned."""
-        rows = self._encoder.encode(X)[1]
+        """By code, for the classes that the ensemble has learned."""
+        schema, rows, _ = encode(self._schema, X)
         if len(rows) == 1 and type(rows) is np.ndarray and not self.history:
-            found = self._committee.predict(rows)
+            found = self._ensemble.predict(rows)
         else:
             history = copy.deepcopy(self._history) if self._history else None
-            parts = [self._committee.predict(chunk) for _, chunk in self._chunks(rows, history)]
-            found = np.concatenate(parts or [np.empty((0, self._committee.classes))])
+            chunks = (rows[part] for part in self._chunks(schema, self._labels, len(rows)))
+            parts = [self._ensemble.predict(history.extend(c) if history else c) for c in chunks]
+            found = np.concatenate(parts or [np.empty((0, self._ensemble.classes))])
         if self._class_weights:
             return self._class_weights.apply(found, self._labels, self._class_weights.counts)
         return found
+
+    def _state(self) -> State:
+        ensemble, weights = self._ensemble, self._class_weights
+        config = ensemble.options._replace(searcher=None)._asdict() | {
+            "method": self.method,
+            "delay": self.delay,
+            "class_weight": weights and ("balanced" if weights.given is None else weights.given),
+            "categorical": list(self._schema.declared),
+            "history": self.history,
+        }
+        knowledge = {
+            **{name: getattr(self, name) for name in _COUNTERS},
+            "schema": self._schema.state(),
+            "classes": list(self._labels.codes),
+            "class_counts": weights and weights.counts,
+            "weighed_rows": self._row_weights.rows,
+            "total_weight": self._row_weights.total,
+            "averages": self._history and self._history.averages,
+            "pending": self._pending.state(),
+            "ensemble": ensemble.state(),
+        }
+        return State(config, knowledge, {"inputs": ensemble.recent.inputs[: ensemble.time]})
+
+    def _resume(self, config: Fields, knowledge: Fields, cache: Fields | None) -> None:
+        StreamClassifier.__init__(self, **config.tree)
+        self.rows_seen, self.rows_skipped, self.missing_values = map(knowledge.integer, _COUNTERS)
+        self._schema = self._schema.resumed(knowledge.part("schema"))
+        check_inputs(self._schema)
+        self._labels = Labels(knowledge.value("classes", list))
+        width, classes = self._schema.width, len(self._labels.codes)
+        if self._class_weights:
+            self._class_weights.counts = knowledge.array("class_counts", None)[:classes]
+        self._row_weights.rows = knowledge.integer("weighed_rows")
+        self._row_weights.total = knowledge.number("total_weight")
+        if knowledge.tree["averages"] is not None:
+            self._history = History(0)
+            self._history.averages = knowledge.array("averages", len(HISTORY_RATES), None)
+            width += self._history.averages.size
+        self._pending.resume(knowledge.part("pending"), width, classes)
+        self._ensemble.resume(knowledge.part("ensemble"), classes, cache)
+        if self._ensemble.width > width or (
+            self._history and self._history.averages.shape[1] > self._schema.width
+        ):
+            raise ValueError("the inputs do not fit the columns")
 
 
 def _winners(probabilities: Floats) -> Ints:

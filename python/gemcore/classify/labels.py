@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gemcore.checkpoint import stored
-from gemcore.checks import Floats, Ints, is_missing
+from gemcore.checks import Floats, Ints, distinct_values
+from gemcore.data.pending import UNLABELLED
 
 MAX_CLASSES = 1000
-UNLABELLED = -1
 
 _ALL_CODES = np.arange(MAX_CLASSES)
 
 
-@stored("classify.Labels")
 class Labels:
     """The classes seen so far. It never changes: new classes give a new `Labels`."""
 
@@ -49,7 +47,7 @@ class Labels:
             return self._encode_unfamiliar(values)
 
     def _encode_unfamiliar(self, values: list[Any]) -> tuple["Labels", Ints, int]:
-        new = [label for label in distinct_labels("y", values) if label not in self.codes]
+        new = [label for label in distinct_values("y", values) if label not in self.codes]
         labels = Labels([*self.codes, *map(_plain, new)]) if new else self
         codes = np.fromiter(map(labels.codes.get, values, repeat(UNLABELLED)), np.int64)
         return labels, codes, int(np.count_nonzero(codes == UNLABELLED))
@@ -83,18 +81,6 @@ def label_list(name: str, y: Any, rows: int) -> list[Any]:
     if len(values) != rows:
         raise ValueError(f"{name} has {len(values)} labels for {rows} rows")
     return values
-
-
-def distinct_labels(name: str, values: list[Any]) -> list[Hashable]:
-    """The labels among `values`, in order and without the missing ones."""
-    try:
-        labels = [value for value in dict.fromkeys(values) if not is_missing(value)]
-    except TypeError:
-        raise TypeError(f"{name} must hold hashable values, such as numbers or text") from None
-    for label in labels:
-        if isinstance(label, float) and np.isinf(label):
-            raise ValueError(f"{name} is infinite at row {values.index(label)}")
-    return labels
 
 
 def _is_bare(y: Any) -> bool:

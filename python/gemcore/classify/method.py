@@ -1,51 +1,32 @@
-"""What sets the default and the paper's method apart in the committee that runs both."""
+"""What sets the default and the paper's method apart in the ensemble that runs both."""
 
-from typing import NamedTuple, Protocol, TypeAlias
+from collections.abc import Sequence
+from typing import Protocol
 
-import numpy as np
-
-from gemcore.checks import Floats
-from gemcore.classify.block import Block, Singles
-from gemcore.classify.memory import Memory
-
-_OPINIONS = 8  # as in cpp/gemcore/pooling.hpp
-
-Pool: TypeAlias = tuple[Singles, Singles, Singles]
-
-
-class Tuning(NamedTuple):
-    """How a window went: its drift, the best network's settings and loss, and the swarm's move."""
-
-    severity: float
-    learning_rate: float
-    momentum: float
-    loss: float
-    step: float
-    attraction: float
+from gemcore.checkpoint import Fields, Tree
+from gemcore.classify.members.member import Member, Options
+from gemcore.classify.recent_rows import RecentRows
 
 
 class Method(Protocol):
-    """The members of a committee, and how they are scaled and tuned."""
+    """Which members there are, how rows are scaled for them, and how drift is found."""
 
-    blocks: list[Block]
-    memory: Memory
-    pool: Pool
+    members: Sequence[type[Member]]
+    recent: RecentRows
+    longest_lateness: int
+    """In rows. Later labels are treated as if this late."""
+    trust_variance: float
+    label_noise: float
+    """The first values of these two; see Pool in cpp/gemcore/classify/pooling.hpp."""
 
-    def expect_lateness(self, period: int) -> bool:
-        """Prepare for labels that are up to `period` rows late; False if that changes nothing."""
+    def __init__(self, options: Options) -> None: ...
 
-    def grow(self, values: Floats, classes: int) -> None:
-        """Add inputs, given their first `values`, and classes."""
+    def detect(self, start: int, time: int) -> float:
+        """The severity of any drift in the window from `start` to `time`."""
 
-    def tune(self, start: int, time: int, threads: int) -> Tuning:
-        """Test the window from `start` to `time` for drift, and choose the next one's rates."""
+    def rescale(self, start: int, time: int, lateness: int) -> bool:
+        """Bring the scaling up to date with those rows. False if that can wait."""
 
-    def refit(self, start: int, time: int) -> None:
-        """Bring the scaling up to date with the rows from `start` to `time`."""
+    def state(self) -> Tree: ...
 
-
-def new_pool(trust: list[float], variance: float = 0.0, noise: float = 0.0) -> Pool:
-    """The first trust in each opinion, its covariance, and the first guess at the label noise."""
-    weights = np.zeros(_OPINIONS, np.float32)
-    weights[: len(trust)] = trust
-    return weights, variance * np.eye(_OPINIONS, dtype=np.float32), np.full(1, noise, np.float32)
+    def resume(self, state: Fields) -> None: ...

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gemcore.checkpoint import stored
+from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats
-from gemcore.classify.method import Tuning
 
 _LENGTH = 1000
-_FIELDS = ("rows", "error", *Tuning._fields)
+_FIELDS = ("rows", "error", "severity", "learning_rate", "momentum", "loss", "step", "attraction")
 
 
 class DriftEvent(NamedTuple):
@@ -21,8 +20,7 @@ class DriftEvent(NamedTuple):
     severity: float
 
 
-@stored("classify.Record")
-class Record:
+class WindowLog:
     """The latest windows, and apart from them the latest alarms, which reach further back."""
 
     windows: int
@@ -34,14 +32,23 @@ class Record:
         self.windows, self.table = 0, np.zeros((_LENGTH, len(_FIELDS)))
         self.alarm_count, self.alarms = 0, deque(maxlen=_LENGTH)
 
-    def add(self, rows: int, error: float, tuning: Tuning) -> None:
-        self.table[self.windows % _LENGTH] = rows, error, *tuning
+    def add(self, rows: int, entries: dict[str, float]) -> None:
+        self.table[self.windows % _LENGTH] = [rows, *(entries[name] for name in _FIELDS[1:])]
         self.windows += 1
-        if tuning.severity:
+        if entries["severity"]:
             self.alarm_count += 1
-            self.alarms.append((rows, tuning.severity))
+            self.alarms.append((rows, entries["severity"]))
 
     def trace(self) -> dict[str, NDArray[Any]]:
         order = np.arange(max(0, self.windows - _LENGTH), self.windows) % _LENGTH
         columns = dict(zip(_FIELDS, self.table[order].T, strict=True))
         return columns | {"rows": columns["rows"].astype(np.int64)}
+
+    def state(self) -> Tree:
+        alarms = {"alarm_count": self.alarm_count, "alarms": list(self.alarms)}
+        return {"windows": self.windows, "table": self.table[: self.windows], **alarms}
+
+    def resume(self, state: Fields) -> None:
+        self.windows, self.alarm_count = map(state.integer, ("windows", "alarm_count"))
+        self.table[: self.windows] = state.array("table", min(self.windows, _LENGTH), len(_FIELDS))
+        self.alarms.extend((rows, severity) for rows, severity in state.items("alarms", tuple))

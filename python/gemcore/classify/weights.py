@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from gemcore.checkpoint import stored
 from gemcore.checks import Floats, Ints, as_floats, check_choice, check_number
 from gemcore.classify.labels import Labels
 
@@ -25,7 +24,6 @@ def check_sample_weight(sample_weight: Any, rows: int) -> Floats:
     return weights
 
 
-@stored("classify.RowWeights")
 class RowWeights:
     """Makes weights relative to the mean so far, so that their unit does not matter."""
 
@@ -35,6 +33,10 @@ class RowWeights:
     def __init__(self) -> None:
         self.rows, self.total = 0, 0.0
 
+    def of_next(self, weight: float) -> float:
+        """What `relative` would give for one more row."""
+        return min(weight / (self.total + weight) * (self.rows + 1), _HEAVIEST)
+
     def relative(self, weights: Floats | None, rows: int) -> Floats | None:
         """Take in the next `rows` positive weights. None stands for ones."""
         if weights is None and self.total == self.rows:
@@ -42,14 +44,13 @@ class RowWeights:
             self.rows += rows
             return None
         weights = np.ones(rows) if weights is None else weights
-        totals = np.cumsum(np.append(self.total, weights))
-        counts = self.rows + np.arange(1, rows + 1)
+        totals = np.concatenate([[self.total], weights]).cumsum()
+        counts = np.arange(self.rows + 1, self.rows + rows + 1)
         self.rows, self.total = self.rows + rows, float(totals[-1])
-        relative: Floats = weights / totals[1:] * counts
-        return relative.clip(max=_HEAVIEST)
+        relative: Floats = np.minimum(weights / totals[1:] * counts, _HEAVIEST)
+        return relative
 
 
-@stored("classify.ClassWeights")
 class ClassWeights:
     """Multiplies each class's probability by its weight.
 

@@ -5,17 +5,18 @@ import math
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gemcore.checkpoint import stored
+from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats, Ints
 from gemcore.classify import StreamClassifier
 from gemcore.classify.labels import MAX_CLASSES
 from gemcore.cli.console import MISUSED, CommandError, counted, say, summary_text
 from gemcore.cli.job import Job, Lines, as_feature
+from gemcore.cli.options import ClassifyOptions
 from gemcore.cli.output import share_cells, text_cells
 from gemcore.cli.run import run_job
 from gemcore.cli.scoreboard import Scoreboard
@@ -27,7 +28,8 @@ from gemcore.tables.spelling import fold, is_number, listed
 _LEFT_OUT = {"time": "a time stamp", "id": "an identifier"}
 
 
-def main(options: Namespace) -> int:
+def main(parsed: Namespace) -> int:
+    options = ClassifyOptions.of(parsed)
     if options.json and options.output == "-":
         raise CommandError("--json and --output - would both use standard output", MISUSED)
     return run_job(ClassifyJob, options)
@@ -46,8 +48,7 @@ def _serve(model: StreamClassifier, X: Rows, y: NDArray[Any]) -> _Served:
     return _Served(labels, probabilities, model.classes_.tolist())
 
 
-@stored("cli.ClassifyJob")
-class ClassifyJob(Job):
+class ClassifyJob(Job[ClassifyOptions]):
     command: ClassVar[str] = "classify"
 
     target: str
@@ -56,7 +57,19 @@ class ClassifyJob(Job):
     classes: list[str]  # those with a column of their own in the output
     scores: Scoreboard
 
-    def _choose_columns(self, options: Namespace, reader: TableReader) -> list[Column]:
+    def state(self) -> Tree:
+        own = {name: getattr(self, name) for name in ("target", "features", "left_out", "classes")}
+        return super().state() | own | {"scores": self.scores.state()}
+
+    @classmethod
+    def resumed(cls, state: Fields) -> Self:
+        job = super().resumed(state)
+        job.target, job.left_out = state.value("target", str), state.value("left_out", dict)
+        job.features, job.classes = state.items("features", str), state.items("classes", str)
+        job.scores = Scoreboard.resumed(state.part("scores"))
+        return job
+
+    def _choose_columns(self, options: ClassifyOptions, reader: TableReader) -> list[Column]:
         target = reader.column(options.target)
         target.kind = "category"
         by = [options.by] if options.by else []
@@ -87,11 +100,11 @@ class ClassifyJob(Job):
         return [target, *(as_feature(column, column.name in codes) for column in features)]
 
     @staticmethod
-    def named_columns(options: Namespace) -> list[str]:
+    def named_columns(options: ClassifyOptions) -> list[str]:
         return [options.target, *options.ignore, *options.features]
 
     @staticmethod
-    def fixed_options(options: Namespace) -> dict[str, Any]:
+    def fixed_options(options: ClassifyOptions) -> dict[str, Any]:
         return {
             "--target": options.target,
             "--ignore": sorted(options.ignore, key=fold),
@@ -103,7 +116,7 @@ class ClassifyJob(Job):
             "--history": options.history,
         }
 
-    def new_model(self, options: Namespace) -> StreamClassifier:
+    def new_model(self, options: ClassifyOptions) -> StreamClassifier:
         return StreamClassifier(
             method=options.method,
             delay=options.delay,
@@ -112,7 +125,7 @@ class ClassifyJob(Job):
             seed=options.seed,
         )
 
-    def start(self, options: Namespace, reader: TableReader, terminal: bool) -> None:
+    def start(self, options: ClassifyOptions, reader: TableReader, terminal: bool) -> None:
         self._swarm_is_slow = options.method != "auto"
         self._writes = bool(options.output)
 
@@ -192,7 +205,7 @@ class ClassifyJob(Job):
     def charts(self, fleet: Fleet, key: str) -> list[Chart]:
         return classification_charts(self.scores.streams[key], fleet[key])
 
-    def conclude(self, options: Namespace, fleet: Fleet) -> int:
+    def conclude(self, options: ClassifyOptions, fleet: Fleet) -> int:
         if not options.json:
             text = summary_text(self.summary(fleet))
             say(text, sys.stderr if options.output == "-" else sys.stdout)

@@ -1,19 +1,21 @@
 """What `optimize` and `classify` have in common, as the run sees them."""
 
 from abc import ABC, abstractmethod
-from argparse import Namespace
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
+from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Ints
 from gemcore.cli.console import MISUSED, CommandError
+from gemcore.cli.options import RunOptions
 from gemcore.fleet import Fleet, Models
 from gemcore.fleet.routing import split_rows
 from gemcore.report import Chart, Section
 from gemcore.tables import Column, Rows, TableReader
 
+Options = TypeVar("Options", bound=RunOptions)
 Lines: TypeAlias = Iterable[Sequence[str]]
 
 MAX_GROUPS = 1000
@@ -21,7 +23,7 @@ _MOST_CHARTED_GROUPS = 30
 ONLY = ""  # the key of the one stream without --by, and of the rows whose key is empty
 
 
-class Job(ABC):
+class Job(ABC, Generic[Options]):
     """A command's own part of a run. It is saved with the state, beside the models."""
 
     command: ClassVar[str]
@@ -30,7 +32,7 @@ class Job(ABC):
     by: str | None
     stamps: list[str]  # the time stamp and identifier that the output repeats
 
-    def __init__(self, options: Namespace, reader: TableReader) -> None:
+    def __init__(self, options: Options, reader: TableReader) -> None:
         self.rows, self.by = 0, None
         used = self._choose_columns(options, reader)
         if options.by:
@@ -50,25 +52,35 @@ class Job(ABC):
             column.kind = "text"
         self.stamps = [column.name for column in stamps]
 
+    def state(self) -> Tree:
+        return {"command": self.command, "rows": self.rows, "by": self.by, "stamps": self.stamps}
+
+    @classmethod
+    def resumed(cls, state: Fields) -> Self:
+        job = cls.__new__(cls)
+        job.rows, job.stamps = state.integer("rows"), state.items("stamps", str)
+        job.by = state.tree["by"] and state.value("by", str)
+        return job
+
     @abstractmethod
-    def _choose_columns(self, options: Namespace, reader: TableReader) -> list[Column]:
+    def _choose_columns(self, options: Options, reader: TableReader) -> list[Column]:
         """Set the job up for this table, and give the columns that the model reads."""
 
     @staticmethod
     @abstractmethod
-    def named_columns(options: Namespace) -> list[str]:
+    def named_columns(options: Options) -> list[str]:
         """Columns that the options name."""
 
     @staticmethod
     @abstractmethod
-    def fixed_options(options: Namespace) -> dict[str, Any]:
+    def fixed_options(options: Options) -> dict[str, Any]:
         """By flag, the options that must stay the same for as long as a state is used."""
 
     @abstractmethod
-    def new_model(self, options: Namespace) -> Any: ...
+    def new_model(self, options: Options) -> Any: ...
 
     @abstractmethod
-    def start(self, options: Namespace, reader: TableReader, terminal: bool) -> None:
+    def start(self, options: Options, reader: TableReader, terminal: bool) -> None:
         """Take the options that may change from one run to the next, and so are not saved."""
 
     @abstractmethod
@@ -111,7 +123,7 @@ class Job(ABC):
         return [self.summary(fleet), *sections]
 
     @abstractmethod
-    def conclude(self, options: Namespace, fleet: Fleet) -> int:
+    def conclude(self, options: Options, fleet: Fleet) -> int:
         """Print the summary, and give the exit code."""
 
     def _labels(self) -> list[str]:
@@ -145,3 +157,10 @@ def as_feature(column: Column, categorical: bool) -> Column:
 def as_number(column: Column) -> Column:
     column.kind, column.empty = "number", False
     return column
+
+
+def stored_rows(state: Fields, name: str) -> Rows:
+    rows = state.part(name)
+    if len({rows.value(column, np.ndarray).shape for column in rows.tree}) > 1:
+        raise ValueError(f"the columns of {name} do not fit together")
+    return rows.tree

@@ -3,32 +3,31 @@
 import math
 from argparse import Namespace
 from collections.abc import Iterable
-from typing import Any, ClassVar, TypeAlias
+from dataclasses import asdict
+from typing import Any, ClassVar, Self
 
-from gemcore.checkpoint import stored
+from gemcore.checkpoint import Fields, Tree
 from gemcore.cli.console import INFEASIBLE, MISUSED, CommandError, say, summary_text
 from gemcore.cli.job import Job, Lines, as_feature, as_number
+from gemcore.cli.options import OptimizeOptions, Range
 from gemcore.cli.output import text_cells
 from gemcore.cli.plant import ROW, Advice, Parts, Plant, advise
 from gemcore.cli.plant_summary import summarize, value_text
 from gemcore.cli.run import run_job
 from gemcore.fleet import Fleet, Models
 from gemcore.optimize import Categorical, Integer, StreamOptimizer
-from gemcore.optimize.variables import MAX_CATEGORIES
+from gemcore.optimize.space import MAX_CATEGORIES
 from gemcore.report import Chart, OptimizationHistory, Section, optimization_charts
 from gemcore.tables import Column, Rows, TableReader
 from gemcore.tables.spelling import fold, listed
 
-Range: TypeAlias = tuple[float | None, float | None]
+
+def main(parsed: Namespace) -> int:
+    parsed.output = parsed.output or "-"
+    return run_job(OptimizeJob, OptimizeOptions.of(parsed))
 
 
-def main(options: Namespace) -> int:
-    options.output = options.output or "-"
-    return run_job(OptimizeJob, options)
-
-
-@stored("cli.OptimizeJob")
-class OptimizeJob(Job):
+class OptimizeJob(Job[OptimizeOptions]):
     command: ClassVar[str] = "optimize"
 
     parts: Parts
@@ -36,9 +35,22 @@ class OptimizeJob(Job):
     batch: int
     plants: dict[str, Plant]
 
-    def _choose_columns(self, options: Namespace, reader: TableReader) -> list[Column]:
+    def state(self) -> Tree:
+        plants = {key: plant.state() for key, plant in self.plants.items()}
+        own = {"parts": asdict(self.parts), "maximize": self.maximize, "batch": self.batch}
+        return super().state() | own | {"plants": plants}
+
+    @classmethod
+    def resumed(cls, state: Fields) -> Self:
+        job, plants = super().resumed(state), state.part("plants")
+        job.parts, job.batch = state.part("parts").record(Parts), state.integer("batch", 1)
+        job.maximize = state.value("maximize", bool)
+        job.plants = {key: Plant.resumed(plants.part(key)) for key in plants.tree}
+        return job
+
+    def _choose_columns(self, options: OptimizeOptions, reader: TableReader) -> list[Column]:
         self.maximize, self.batch, self.plants = options.maximize is not None, options.batch, {}
-        outcome = as_number(reader.column(options.maximize if self.maximize else options.minimize))
+        outcome = as_number(reader.column(options.outcome))
         limited = [as_number(reader.column(name)) for name in _ranges(reader, options.limit)]
         settings = [reader.column(name) for name in options.settings]
         context = [reader.column(name) for name in options.context]
@@ -54,11 +66,11 @@ class OptimizeJob(Job):
         return [outcome, *settings, *context, *limited]
 
     @staticmethod
-    def named_columns(options: Namespace) -> list[str]:
-        return [options.minimize or options.maximize or "", *options.settings, *options.context]
+    def named_columns(options: OptimizeOptions) -> list[str]:
+        return [options.outcome, *options.settings, *options.context]
 
     @staticmethod
-    def fixed_options(options: Namespace) -> dict[str, Any]:
+    def fixed_options(options: OptimizeOptions) -> dict[str, Any]:
         bounds = [f"{name}={_end(low)}:{_end(high)}" for name, (low, high) in options.bounds]
         return {
             "--minimize": options.minimize,
@@ -72,12 +84,12 @@ class OptimizeJob(Job):
             "--limit on": sorted({name for name, _ in options.limit}, key=fold),
         }
 
-    def new_model(self, options: Namespace) -> StreamOptimizer:
+    def new_model(self, options: OptimizeOptions) -> StreamOptimizer:
         return StreamOptimizer(
             self._bounds, method=options.method, maximize=self.maximize, seed=options.seed
         )
 
-    def start(self, options: Namespace, reader: TableReader, terminal: bool) -> None:
+    def start(self, options: OptimizeOptions, reader: TableReader, terminal: bool) -> None:
         self._terminal = terminal
         ours = {reader.column(name).name: name for name in self.parts.columns()}
         steps = {reader.column(name).name: step for name, step in options.max_step}
@@ -145,7 +157,7 @@ class OptimizeJob(Job):
     def charts(self, fleet: Fleet, key: str) -> list[Chart]:
         return optimization_charts(self.plants[key].history)
 
-    def conclude(self, options: Namespace, fleet: Fleet) -> int:
+    def conclude(self, options: OptimizeOptions, fleet: Fleet) -> int:
         say(summary_text(self.summary(fleet)))
         plants = self.plants.values()
         if all(plant.history.rows and plant.skipped == plant.history.rows for plant in plants):

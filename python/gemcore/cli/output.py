@@ -12,7 +12,6 @@ from typing import IO
 
 import numpy as np
 
-from gemcore.checkpoint import stored
 from gemcore.checks import Floats
 from gemcore.cli.console import CommandError
 
@@ -22,7 +21,6 @@ _SPECIAL = re.compile(r'[,"\r\n]|\0[-+=@\t]')
 _FORMULA = re.compile(r"(?![-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?$)[-+=@\t\r]")
 
 
-@stored("cli.Written")
 @dataclass(frozen=True)
 class Written:
     """How much of an output file is final."""

@@ -2,14 +2,14 @@
 
 import os
 import sys
-from argparse import Namespace
 from itertools import combinations
 from pathlib import Path
 
 from gemcore.cli.console import MISUSED, CommandError
+from gemcore.cli.options import RunOptions
 
 
-def check_paths(options: Namespace) -> None:
+def check_paths(options: RunOptions) -> None:
     if options.scheduler and not options.by:
         raise CommandError("--scheduler spreads the models of --by, so it needs --by", MISUSED)
     if options.new_log and not options.state:
@@ -17,9 +17,9 @@ def check_paths(options: Namespace) -> None:
     if options.file == "-" and sys.stdin.isatty():
         say_how = "pipe a table into it, or give a file's name"
         raise CommandError(f"- reads standard input, which is the terminal; {say_how}", MISUSED)
-    paths = {"--state": options.state, "--report": options.report}
-    paths["--output"] = None if options.output == "-" else options.output
-    paths = {flag: path for flag, path in paths.items() if path is not None}
+    given = {"--state": options.state, "--report": options.report}
+    given["--output"] = None if options.output == "-" else options.output
+    paths = {flag: path for flag, path in given.items() if path is not None}
     for flag, path in paths.items():
         check_writable(flag, path)
     paths["FILE"] = "/dev/stdin" if options.file == "-" else options.file

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.ma  # np.median imports it on first use, which would delay a live pipe's first answer
 
-from gemcore.checkpoint import stored
+from gemcore.checkpoint import Fields, Tree
+from gemcore.cli.job import stored_rows
 from gemcore.optimize import InfeasibleError, Recommendation, StreamOptimizer, Update
 from gemcore.report import OptimizationHistory
 from gemcore.tables import Rows
@@ -15,7 +16,6 @@ from gemcore.tables.spelling import is_number
 ROW = ""  # the column of row numbers, under a name that no user's column has
 
 
-@stored("cli.Parts")
 @dataclass(frozen=True)
 class Parts:
     """The part that each column plays."""
@@ -82,7 +82,6 @@ def _latest(columns: Rows) -> dict[str, Any]:
     return {name: values[-1] for name, values in present.items() if len(values)}
 
 
-@stored("cli.Plant")
 @dataclass
 class Plant:
     """One stream's rows that wait for a full batch, its record and its latest advice."""
@@ -98,6 +97,17 @@ class Plant:
     std: float = 0.0
     why_not: str = ""
     infeasible: bool = False
+
+    def state(self) -> Tree:
+        return dict(vars(self))
+
+    @classmethod
+    def resumed(cls, state: Fields) -> "Plant":
+        history, waiting = (
+            state.model("history", OptimizationHistory),
+            stored_rows(state, "waiting"),
+        )
+        return Fields(state.tree | {"history": history, "waiting": waiting}).record(cls)
 
     def full_batches(self, rows: Rows, size: int) -> list[Rows]:
         if self.waiting:

@@ -4,14 +4,14 @@ import logging
 import signal
 import sys
 import time
-from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from gemcore.cli.console import CommandError, counted, progress, say
-from gemcore.cli.job import Job, Lines
+from gemcore.cli.job import Job, Lines, Options
+from gemcore.cli.options import RunOptions
 from gemcore.cli.output import Output
 from gemcore.cli.paths import check_paths
 from gemcore.cli.state import Run, load_state, save_state, sole_use
@@ -24,15 +24,15 @@ class _Stopped(Exception):
     pass
 
 
-def run_job(kind: type[Job], options: Namespace) -> int:
+def run_job(kind: type[Job[Options]], options: Options) -> int:
     check_paths(options)
     with ExitStack() as resources:
         return _Runner(kind, options, resources).run()
 
 
 class _Runner:
-    def __init__(self, kind: type[Job], options: Namespace, resources: ExitStack) -> None:
-        self._options = options
+    def __init__(self, kind: type[Job[Options]], options: Options, resources: ExitStack) -> None:
+        self._options: RunOptions = options
         fixed = kind.fixed_options(options)
         fixed |= {"--by": options.by, "--method": options.method, "--seed": options.seed}
         saved = None
@@ -65,7 +65,7 @@ class _Runner:
             logging.disable(logging.ERROR)  # Dask logs a traceback for each failure that it raises
             resources.callback(logging.disable, logging.NOTSET)
             self._models = resources.enter_context(DaskFleet(fleet, options.scheduler))
-        self._output = self._open_output(resources) if options.output else None
+        self._output = self._open_output(options.output, resources) if options.output else None
         self._signal = self._notes_said = 0
         self._unsaved = False
         self._saved_at = time.monotonic()
@@ -86,8 +86,8 @@ class _Runner:
         rest = "those that follow them in" if same else "every row of"
         say(f"{state} has read {counted(run.job.rows, 'row')}; going on with {rest} {reader.name}.")
 
-    def _open_output(self, resources: ExitStack) -> Output:
-        run, path = self._run, self._options.output
+    def _open_output(self, path: str, resources: ExitStack) -> Output:
+        run = self._run
         output = Output(path, run.job.header(), run.written if run.job.rows else None, resources)
         if output.can_retract and run.job.rows:
             if not output.written.size:
@@ -192,7 +192,8 @@ class _Runner:
             self._output.sync()
             run.written, run.written_rows = self._output.written, run.job.rows
         run.bookmark = self._reader.bookmark()
-        save_state(self._options.state, self._fleet(), run)
+        if path := self._options.state:
+            save_state(path, self._fleet(), run)
 
     def _write_report(self) -> None:
         if path := self._options.report:

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from gemcore.checkpoint import stored
+from gemcore.checkpoint import Fields, Tree
 from gemcore.evaluate import ClassificationScores
 
 _BASELINES = {"no_change_accuracy": "repeat the last label", "majority_accuracy": "commonest label"}
@@ -18,7 +18,6 @@ _SCORES = {
 _MOST_CLASSES_SHOWN = 20
 
 
-@stored("cli.Scoreboard")
 class Scoreboard:
     delay: int
     streams: dict[str, ClassificationScores]
@@ -27,6 +26,16 @@ class Scoreboard:
     def __init__(self, delay: int, pooled: bool) -> None:
         self.delay, self.streams = delay, {}
         self._pooled = ClassificationScores() if pooled else None
+
+    def state(self) -> Tree:
+        return {"delay": self.delay, "streams": self.streams, "pooled": self._pooled}
+
+    @classmethod
+    def resumed(cls, state: Fields) -> "Scoreboard":
+        board, streams = cls(state.integer("delay"), pooled=False), state.part("streams")
+        board.streams = {key: streams.model(key, ClassificationScores) for key in streams.tree}
+        board._pooled = state.tree["pooled"] and state.model("pooled", ClassificationScores)
+        return board
 
     def update(self, key: str, *served: Any) -> None:
         """`served` are the arguments of `ClassificationScores.update`."""

@@ -3,15 +3,15 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gemcore.checkpoint import save, stored
+from gemcore.checkpoint import Fields, Saveable, Tree
 from gemcore.checkpoint.atomic import remove_drafts
-from gemcore.checkpoint.file import load_parts
+from gemcore.checkpoint.file import reading, save
 from gemcore.cli.console import CommandError
-from gemcore.cli.job import ONLY, Job
+from gemcore.cli.job import ONLY, Job, stored_rows
 from gemcore.cli.output import Written
 from gemcore.fleet import Fleet
 from gemcore.tables import Bookmark, Rows
@@ -20,31 +20,54 @@ from gemcore.tables.spelling import fold
 _LEFT_ALONE = "The state is left as it is"
 
 
-@stored("cli.Run")
 @dataclass
 class Run:
     options: dict[str, Any]
-    job: Job
+    job: Job[Any]
     bookmark: Bookmark
     written: Written = field(default_factory=Written)
     written_rows: int = 0  # the input rows that the output file covers
     unfinished: Rows | None = None  # a last row with no line end, which is not yet learned
 
+    def state(self) -> Tree:
+        parts = {
+            "job": self.job.state(),
+            "bookmark": self.bookmark.state(),
+            "written": asdict(self.written),
+        }
+        return vars(self) | parts
+
+    @classmethod
+    def resumed(cls, state: Fields, kind: type[Job[Any]]) -> "Run":
+        return cls(
+            state.value("options", dict),
+            kind.resumed(state.part("job")),
+            Bookmark.resumed(state.part("bookmark")),
+            state.part("written").record(Written),
+            state.integer("written_rows"),
+            state.tree["unfinished"] and stored_rows(state, "unfinished"),
+        )
+
 
 def save_state(path: str, fleet: Fleet, run: Run) -> None:
     """Without --by the file's model is the one model, so that `gemcore.load` gives just that."""
     try:
-        save(fleet if run.job.by else fleet.get(ONLY, fleet.template), path, run)
+        save(fleet if run.job.by else fleet.get(ONLY, fleet.template), path, run.state())
     except OSError as error:
         raise CommandError(f"{path} cannot be saved: {error.strerror}") from error
 
 
-def load_state(path: str, kind: type[Job], options: dict[str, Any]) -> tuple[Fleet, Run]:
-    model, run = load_parts(path, "state", "run")
-    if not isinstance(run, Run):
+def load_state(path: str, kind: type[Job[Any]], options: dict[str, Any]) -> tuple[Fleet, Run]:
+    with reading(path) as document:
+        state = document.optional("run")
+        command = state and state.part("job").value("command", str)
+        if state and command == kind.command:
+            run = Run.resumed(state, kind)
+            model: Any = document.model("model", Fleet if run.job.by else Saveable)
+    if not state:
         raise CommandError(f"{path} is a model saved from Python, not a run's state. {_LEFT_ALONE}")
-    if not isinstance(run.job, kind):
-        raise CommandError(f"{path} is a state of 'gemcore {run.job.command}'. {_LEFT_ALONE}")
+    if command != kind.command:
+        raise CommandError(f"{path} is a state of 'gemcore {command}'. {_LEFT_ALONE}")
     for flag, value in options.items():
         if fold(_spelled(flag, value)) != fold(before := _spelled(flag, run.options.get(flag))):
             raise CommandError(

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gemcore.checkpoint import Saveable, stored
+from gemcore.checkpoint import Fields, Saveable, State
 from gemcore.checks import Floats, Ints, as_floats, check_number
 
 _BASELINE_WINDOWS = 20  # the baseline's memory
@@ -16,7 +16,6 @@ _MEMBERS = 1.0 * ((_STARTS[:, None] <= range(_PARTS)) & (_STOPS[:, None] > range
 _WHOLE = _PARTS - 1  # the run that is the whole window
 
 
-@stored("drift.ErrorDrift")
 class ErrorDrift(Saveable):
     """Compares each window's mean error with the baseline since the last alarm.
 
@@ -65,6 +64,32 @@ class ErrorDrift(Saveable):
         values = as_floats("errors", errors)
         if values.ndim != 1 or len(values) < _PARTS or not values.min() >= 0:
             raise ValueError(f"errors must be {_PARTS} or more numbers, none negative or missing")
+        with self._lock:
+            return self._test(values)
+
+    def _state(self) -> State:
+        return State(
+            {"threshold": self.threshold, "sigmas": self.sigmas},
+            {
+                "onset": self.onset,
+                "windows": self._windows,
+                "compared": self._compared,
+                "baseline": self._baseline,
+                "square": self._square,
+                "bursts": self._bursts,
+                "swings": self._swings,
+            },
+        )
+
+    def _resume(self, config: Fields, knowledge: Fields, cache: Fields | None) -> None:
+        ErrorDrift.__init__(self, **config.tree)
+        self.onset, self._windows, self._compared = map(
+            knowledge.integer, ("onset", "windows", "compared")
+        )
+        self._baseline, self._square = map(knowledge.number, ("baseline", "square"))
+        self._bursts, self._swings = map(knowledge.number, ("bursts", "swings"))
+
+    def _test(self, values: Floats) -> float:
         edges, sizes = _runs(len(values))
         sums = np.add.reduceat(values, edges[:-1])
         levels = _MEMBERS @ sums / sizes

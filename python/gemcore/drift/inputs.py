@@ -3,14 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gemcore.checkpoint import Saveable, stored
+from gemcore.checkpoint import Fields, Saveable, State
 from gemcore.checks import Floats, as_floats, check_number
 
 _TAIL = 0.02
 _LEAST_VALUES = 30  # that a column needs in both windows to be compared
 
 
-@stored("drift.InputDrift")
 class InputDrift(Saveable):
     """Compares each window's columns with those of a reference window. It needs no labels.
 
@@ -35,7 +34,18 @@ class InputDrift(Saveable):
         rows = as_floats("X", X)
         if rows.ndim != 2 or not len(rows):
             raise ValueError(f"X has shape {rows.shape}; it must be rows of columns")
-        moments = _moments(rows)
+        with self._lock:
+            return self._test(_moments(rows))
+
+    def _state(self) -> State:
+        return State({"tolerance": self.tolerance}, {"reference": self._reference})
+
+    def _resume(self, config: Fields, knowledge: Fields, cache: Fields | None) -> None:
+        InputDrift.__init__(self, **config.tree)
+        if knowledge.tree["reference"] is not None:
+            self._reference = knowledge.array("reference", 3, None)
+
+    def _test(self, moments: Floats) -> float:
         if self._reference is None or self._reference.shape != moments.shape:
             self._reference = moments
             return 0.0
@@ -47,7 +57,7 @@ class InputDrift(Saveable):
 
 
 def _moments(rows: Floats) -> Floats:
-    """Each column's count, mean and variance, with its wildest values pulled in."""
+    """Each column's count, mean and variance, with its most extreme values pulled in."""
     counts = np.count_nonzero(~np.isnan(rows), axis=0)
     tails = (_TAIL * counts).astype(np.int64)
     low, high = np.take_along_axis(np.sort(rows, axis=0), np.array([tails, counts - 1 - tails]), 0)

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from gemcore.checkpoint import Saveable, stored
+from gemcore.checkpoint import Fields, Saveable, State
 from gemcore.checks import Floats, Ints, as_floats, check_integer
-from gemcore.classify.labels import UNLABELLED, Labels, label_list
+from gemcore.classify.labels import Labels, label_list
+from gemcore.data.pending import UNLABELLED
+from gemcore.interrupts import InterruptsHeld
 
 _CURVE_POINTS = 512
 _LEAST_PROBABILITY = 1e-4  # a class that was not yet known has probability 0
 
 
-@stored("evaluate.ClassificationScores")
 class ClassificationScores(Saveable):
     """Running scores, in bounded memory.
 
@@ -66,6 +67,10 @@ class ClassificationScores(Saveable):
 
         The log loss needs `probabilities`, and the `classes` that name their columns.
         """
+        with self._lock, InterruptsHeld():
+            self._count(y, predicted, probabilities, classes)
+
+    def _count(self, y: Any, predicted: Any, probabilities: Any, classes: Any) -> None:
         count = len(predicted)
         labels, truth, _ = self._labels.encode(y, count)
         labels, guesses, _ = labels.encode(label_list("predicted", predicted, count), count)
@@ -131,6 +136,37 @@ class ClassificationScores(Saveable):
         shares = self._hits[1:, spans] / self._hits[0, spans]
         ends = np.minimum((spans + 1.0) * self._span, self.rows_seen)
         return {"rows": ends, **dict(zip(names, shares, strict=True))}
+
+    def _state(self) -> State:
+        return State(
+            {"warm_up": self.warm_up, "delay": self.delay},
+            {
+                "rows_seen": self.rows_seen,
+                "classes": list(self._labels.codes),
+                "tallies": self._tallies,
+                "loss": self._loss,
+                "loss_rows": self._loss_rows,
+                "waiting": self._waiting,
+                "arrived": self._arrived,
+                "latest": self._latest,
+                "leader": self._leader,
+                "span": self._span,
+                "hits": self._hits,
+            },
+        )
+
+    def _resume(self, config: Fields, knowledge: Fields, cache: Fields | None) -> None:
+        ClassificationScores.__init__(self, **config.tree)
+        self._labels = Labels(knowledge.value("classes", list))
+        classes = len(self._labels.codes)
+        self.rows_seen, self._loss_rows = map(knowledge.integer, ("rows_seen", "loss_rows"))
+        self._loss, self._span = knowledge.number("loss"), knowledge.integer("span", 1)
+        self._tallies = knowledge.indices("tallies", 3, classes)
+        self._arrived = knowledge.indices("arrived", classes)
+        self._waiting = knowledge.indices("waiting", None, low=UNLABELLED, below=classes)
+        self._latest = knowledge.integer("latest", UNLABELLED, classes - 1)
+        self._leader = knowledge.integer("leader", UNLABELLED, classes - 1)
+        self._hits = knowledge.indices("hits", *self._hits.shape)
 
     def _baselines(self, truth: Ints) -> tuple[Ints, Ints]:
         """The latest and the commonest label that had arrived before each row."""

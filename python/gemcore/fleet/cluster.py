@@ -2,6 +2,7 @@
 
 import copy
 import os
+import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from typing import Any, Self, TypeVar
 from gemcore.extras import needs_extra
 from gemcore.fleet.local import Fleet
 from gemcore.fleet.routing import Models
+from gemcore.interrupts import InterruptsHeld
 
 T = TypeVar("T")
 
@@ -36,7 +38,7 @@ class DaskFleet(Models):
         with needs_extra("dask"):
             from distributed import Client
         fleet = copy.deepcopy(fleet)
-        self._template = fleet.template
+        self._template, self._lock = fleet.template, threading.RLock()
         self._copies: dict[Hashable, Any] = dict(fleet)  # where each chain starts
         self._chains: dict[Hashable, tuple[Any, int]] = {}  # last future, and length
         self._owns_client = isinstance(scheduler, str)
@@ -56,14 +58,15 @@ class DaskFleet(Models):
 
     def __getitem__(self, key: Hashable) -> Any:
         """A copy of that key's model."""
-        self._copy_back([key])
-        return copy.deepcopy(self._copies[key])
+        with self._lock:
+            self._copy_back([key])
+            return copy.deepcopy(self._copies[key])
 
     def __contains__(self, key: object) -> bool:
         return key in self._copies
 
     def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._copies)
+        return iter(list(self._copies))
 
     def __len__(self) -> int:
         return len(self._copies)
@@ -75,6 +78,12 @@ class DaskFleet(Models):
         *,
         atomic: bool = True,
     ) -> dict[Any, T]:
+        with self._lock:
+            return self._submit(function, arguments)
+
+    def _submit(
+        self, function: Callable[..., T], arguments: Mapping[Any, tuple[Any, ...]]
+    ) -> dict[Any, T]:
         self._check_room(arguments)
         self._copy_back([key for key, (_, n) in self._chains.items() if n >= _CALLS_PER_COPY])
         chains = {}
@@ -85,15 +94,17 @@ class DaskFleet(Models):
                 step = self._client.submit(_step, last, _Opaque((function, given)), pure=False)
             chains[key] = step, length + 1
         answers = self._fetch([step for step, _ in chains.values()], 1)
-        self._chains |= chains
-        for key in arguments:
-            self._copies.setdefault(key, self._template)
+        with InterruptsHeld():
+            self._chains |= chains
+            for key in arguments:
+                self._copies.setdefault(key, self._template)
         return dict(zip(arguments, answers, strict=True))
 
     def gather(self) -> Fleet:
         """A copy of all the models, in this process."""
-        self._copy_back(list(self._chains))
-        return copy.deepcopy(Fleet(self._template, self._copies))
+        with self._lock:
+            self._copy_back(list(self._chains))
+            return copy.deepcopy(Fleet(self._template, self._copies))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all the models to one checkpoint, which `gemcore.load` reads as a `Fleet`."""

@@ -2,15 +2,16 @@
 
 import copy
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import ExitStack
 from typing import Any, TypeVar
 
-from gemcore.checkpoint import Saveable, stored
+from gemcore.checkpoint import Fields, Saveable, State
 from gemcore.fleet.routing import Models
+from gemcore.interrupts import InterruptsHeld
 
 T = TypeVar("T")
 
 
-@stored("Fleet")
 class Fleet(Models, Saveable):
     """One model for each machine or site. `fleet[key]` is that key's model.
 
@@ -58,16 +59,27 @@ class Fleet(Models, Saveable):
         *,
         atomic: bool = True,
     ) -> dict[Any, T]:
-        self._check_room(arguments)
-        models = {
-            key: self[key] if key in self else copy.deepcopy(self.template) for key in arguments
-        }
-        before = {key: copy.deepcopy(self[key]) for key in arguments if atomic and key in self}
-        try:
-            answers = {key: function(model, *arguments[key]) for key, model in models.items()}
-        except BaseException:
-            for key, model in before.items():  # in place, since users may hold `fleet[key]`
-                self[key].__dict__ = vars(model)
-            raise
-        self._models |= models
-        return answers
+        with self._lock, ExitStack() as locks:
+            self._check_room(arguments)
+            known = {key: self[key] for key in arguments if key in self}
+            for model in known.values():  # users may hold `fleet[key]`, and call it directly
+                locks.enter_context(getattr(model, "_lock", self._lock))
+            new = {key: copy.deepcopy(self.template) for key in arguments if key not in known}
+            models, before = known | new, copy.deepcopy(known) if atomic else {}
+            try:
+                answers = {key: function(models[key], *given) for key, given in arguments.items()}
+            except BaseException:
+                with InterruptsHeld():
+                    for key, model in before.items():
+                        known[key].__dict__ = vars(model)
+                raise
+            if new:  # in a new dict, since another thread may be walking through the old one
+                self._models = self._models | new
+            return answers
+
+    def _state(self) -> State:
+        return State({"template": self.template}, {"models": self._models})
+
+    def _resume(self, config: Fields, knowledge: Fields, cache: Fields | None) -> None:
+        self.template, models = config.model("template", object), knowledge.part("models")
+        self._models = {key: models.model(key, object) for key in models.tree}

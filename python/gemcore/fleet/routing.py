@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gemcore.checks import Ints, is_missing
-from gemcore.frames import as_column, named_columns
+from gemcore.data.frames import as_cells, as_series
 
 T = TypeVar("T")
 
@@ -84,7 +84,7 @@ class Models(Mapping[Hashable, Any]):
 
 def split_rows(by: Any) -> dict[Hashable, Ints]:
     """The positions of each key's rows. Rows whose key is missing go under None."""
-    keys = by if isinstance(by, list) else as_column(by).tolist()
+    keys = by if isinstance(by, list) else as_series(by).values.tolist()
     code_of: dict[Hashable, int] = {}
     codes = {
         key: code_of.setdefault(None if is_missing(key) else key, len(code_of))
@@ -96,14 +96,17 @@ def split_rows(by: Any) -> dict[Hashable, Ints]:
 
 
 def _taker(name: str, data: Any, count: int) -> Callable[[Ints], Any]:
-    """What picks rows from `data`. Data frames stay as they are, to keep their column types."""
-    columns = named_columns(name, data) if isinstance(data, Mapping) else None
-    size = len(next(iter(columns.values()))) if columns else len(data)
-    if size != count:
-        raise ValueError(f"{name} has {size} rows, but by has {count}")
-    if columns:
-        return lambda rows: {column: values[rows] for column, values in columns.items()}
-    if isinstance(data, list | tuple):
+    """What picks rows from `data`. Frames and series stay as they are, to keep their types."""
+    if isinstance(data, Mapping):
+        columns = {
+            key: as_cells(each) if np.isscalar(each) or each is None else each
+            for key, each in data.items()
+        }
+        takers = {key: _taker(name, column, count) for key, column in columns.items()}
+        return lambda rows: {key: take(rows) for key, take in takers.items()}
+    if len(data) != count:
+        raise ValueError(f"{name} has {len(data)} rows, but by has {count}")
+    if isinstance(data, list | tuple | range):
         return lambda rows: [data[row] for row in rows.tolist()]
     if hasattr(data, "take") and not isinstance(data, np.ndarray):  # pandas and Arrow
         return lambda rows: data.take(rows)

@@ -6,15 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from gemcore.checks import Floats
-from gemcore.optimize.box import Box
-from gemcore.optimize.caution import cautious_plan
-from gemcore.optimize.committee import Committee
-from gemcore.optimize.forecaster import Forecaster
-from gemcore.optimize.replay import Goal, Plan, search
+from gemcore.optimize.island_search import Goal, search
+from gemcore.optimize.parameters import OptimizerMethod
 from gemcore.optimize.request import InfeasibleError, Limit, Request
 from gemcore.optimize.space import Space
-from gemcore.optimize.surrogate import Blend
-from gemcore.optimize.tracker import Tracker
+from gemcore.regress.calibration import CalibratedModel
+from gemcore.regress.models.mean_function import WeightedMean
+from gemcore.regress.regimes import RegimeTracker
 
 # In units of a model's median error: about one standard deviation and a half.
 _LIMIT_MARGIN = 2.0
@@ -23,16 +21,18 @@ _UNSUPPORTED = 0.2
 
 
 def advise(
-    tracker: Tracker, space: Space, request: Request, rng: np.random.Generator, threads: int
+    method: OptimizerMethod,
+    tracker: RegimeTracker,
+    space: Space,
+    request: Request,
+    rng: np.random.Generator,
+    threads: int,
 ) -> tuple[Floats, Floats]:
     """The best point, and each generation's best point."""
-    objective, surrogate = tracker.objective, tracker.objective.surrogate
-    limits = [_with_margin(limit, tracker.forecasters[limit.target]) for limit in request.limits]
-    goal = Goal(surrogate.blend, limits, request.constraints)
-    if isinstance(surrogate, Committee):
-        plan = cautious_plan(goal, objective, surrogate, space, request, rng)
-    else:
-        plan = Plan(goal, Box.around(space, request, *request.reach))
+    objective = tracker.objective
+    limits = [_with_margin(limit, tracker.models[limit.target]) for limit in request.limits]
+    goal = Goal(objective.surrogate.mean, limits, request.constraints)
+    plan = method.plan(goal, objective, space, request, rng)
     best, trace, violation = search(tracker, plan, rng, threads)
     if violation >= 1 and plan.goal.supports:
         # Starts on the logged rows keep to their ties, and so may miss what lies off them.
@@ -49,25 +49,27 @@ def advise(
     return best, trace
 
 
-def _with_margin(limit: Limit, outcome: Forecaster | None) -> tuple[Blend, float, float]:
+def _with_margin(
+    limit: Limit, outcome: CalibratedModel | None
+) -> tuple[WeightedMean, float, float]:
     """The best point usually lies on a limit, where half of the model's errors would break it."""
     if outcome is None:
         raise ValueError(f"no row so far has a value for {limit.name!r}, so it cannot be limited")
     most = (limit.high - limit.low) / 4
     low = limit.low + min(_margin(outcome, limit.low, inward=1), most)
     high = limit.high - min(_margin(outcome, limit.high, inward=-1), most)
-    return outcome.surrogate.blend, low, high
+    return outcome.surrogate.mean, low, high
 
 
-def _margin(outcome: Forecaster, end: float, inward: int) -> float:
+def _margin(outcome: CalibratedModel, end: float, inward: int) -> float:
     """The least distance from `end` that covers the model's error there.
 
     The error at the end itself can be far larger, as in the tail of a skewed outcome.
     """
     if math.isinf(end):
         return 0.0
-    margins = _LIMIT_MARGIN * outcome.doubt(np.array([end])) * 0.9 ** np.arange(100)
-    enough = margins >= _LIMIT_MARGIN * outcome.doubt(end + inward * margins)
+    margins = _LIMIT_MARGIN * outcome.std_error(np.array([end])) * 0.9 ** np.arange(100)
+    enough = margins >= _LIMIT_MARGIN * outcome.std_error(end + inward * margins)
     return float(margins[enough].min(initial=margins[0])) + 1e-12 * abs(end)
 
 

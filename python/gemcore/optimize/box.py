@@ -7,7 +7,6 @@ import numpy as np
 from gemcore.checks import Floats
 from gemcore.optimize.request import Request
 from gemcore.optimize.space import Space
-from gemcore.optimize.variables import CategoricalVariable, NumericVariable
 
 
 @dataclass(frozen=True)
@@ -24,15 +23,15 @@ class Box:
         """The part of the request's bounds that is nearest to the range from `low` to `high`."""
         lower = np.minimum(np.maximum(low, request.lower), request.upper)
         upper = np.minimum(np.maximum(high, request.lower), request.upper)
-        variables = space.settings.variables
-        categories = [v.columns for v in variables if isinstance(v, CategoricalVariable)]
-        if np.isnan(lower + upper).any() or not all(categories):
+        variables = space.variables
+        categories = [v.columns for v in variables if v.categories is not None]
+        if np.isnan(lower + upper).any():
             for variable in variables:
-                if not variable.columns or np.isnan((lower + upper)[variable.columns]).any():
+                if np.isnan((lower + upper)[variable.columns]).any():
                     raise ValueError(f"no row so far has a value for {variable.name!r}")
-        if context := space.context.columns:
+        if context := space.context.all_inputs:
             lower[context] = upper[context] = request.point[context]
-        integers = [v.column for v in variables if isinstance(v, NumericVariable) and v.whole]
+        integers = [v.columns[0] for v in variables if v.domain.whole]
         if integers:
             # Nearly half a step beyond each end gives the ends their share of a rounded range.
             allowed = np.ceil(request.lower[integers]), np.floor(request.upper[integers])

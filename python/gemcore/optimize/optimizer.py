@@ -1,16 +1,20 @@
 """The public optimiser: checks what users give it, and commits a change only once it is whole."""
 
 import copy
+import dataclasses
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Literal, overload
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
 from gemcore._native import core
-from gemcore.checkpoint import Saveable, stored
+from gemcore.checkpoint import Fields, Saveable, State
 from gemcore.checks import Floats, check_choice, check_seed, check_threads
+from gemcore.data.observations import Observations
+from gemcore.data.summary import Summary
+from gemcore.data.targets import as_targets
 from gemcore.optimize.advice import advise
-from gemcore.optimize.parameters import METHODS, GemParameters
+from gemcore.optimize.parameters import METHODS, GemParameters, OptimizerMethod, method_named
 from gemcore.optimize.request import (
     Constraint,
     Request,
@@ -20,16 +24,29 @@ from gemcore.optimize.request import (
     with_current,
 )
 from gemcore.optimize.results import Recommendation, Update
-from gemcore.optimize.rows import Rows
 from gemcore.optimize.space import Space
-from gemcore.optimize.steps import steps
-from gemcore.optimize.summary import Summary
-from gemcore.optimize.targets import as_targets
-from gemcore.optimize.tracker import Tracker
+from gemcore.optimize.variables import entry_from
+from gemcore.regress import storage
+from gemcore.regress.regimes import RegimeTracker
+from gemcore.regress.steps import steps
 from gemcore.threads import thread_count
 
 
-@stored("StreamOptimizer")
+class _Learned(NamedTuple):
+    """It is replaced whole and never changed, so readers need no lock and Ctrl-C harms nothing."""
+
+    space: Space
+    outcomes: list[Hashable]
+    seen: Floats
+    """The lowest and the highest value of each column."""
+    latest: Floats
+    """The last value of each column."""
+    tracker: RegimeTracker
+
+    def __deepcopy__(self, memo: object) -> "_Learned":
+        return self
+
+
 class StreamOptimizer(Saveable):
     """Learns from logged (settings, outcome) rows which settings are best now.
 
@@ -65,11 +82,8 @@ class StreamOptimizer(Saveable):
     maximize: bool
     seed: int
     threads: int | None
-    _space: Space
-    _outcomes: list[Hashable]
-    _seen: Floats
-    _latest: Floats
-    _tracker: Tracker
+    _method: OptimizerMethod
+    _learned: _Learned
 
     def __init__(
         self,
@@ -87,11 +101,14 @@ class StreamOptimizer(Saveable):
         self.maximize = bool(maximize)
         self.seed = check_seed(seed)
         self.threads = check_threads(threads)
-        self._space = Space.declared(bounds)
-        self._outcomes = []
-        self._seen, self._latest = np.empty((2, 0)), np.empty(0)
-        nothing = Rows.from_log(np.empty((0, 0)), np.empty((0, 1)))
-        self._tracker = Tracker(parameters or METHODS[method], method == "auto", nothing, [None])
+        self._method = method_named(method)
+        nothing = Observations.from_log(np.empty((0, 0)), np.empty((0, 1)), np.empty(0))
+        tracker = RegimeTracker(
+            parameters or self._method.parameters, self._method.model, nothing, [None]
+        )
+        self._learned = _Learned(
+            Space.from_bounds(bounds), [], np.empty((2, 0)), np.empty(0), tracker
+        )
 
     def __repr__(self) -> str:
         return f"<StreamOptimizer method={self.method!r}, {self.rows_seen} rows>"
@@ -99,7 +116,7 @@ class StreamOptimizer(Saveable):
     @property
     def rows_seen(self) -> int:
         """The number of rows learned."""
-        return self._tracker.clock
+        return self._learned.tracker.clock
 
     def tell(self, X: Any, y: Any, context: Any = None, outcomes: Any = None) -> Update:
         """Learn from any number of rows, oldest first. If it raises, nothing has changed.
@@ -115,41 +132,45 @@ class StreamOptimizer(Saveable):
         outcomes : data frame or dict, optional
             Other logged outcomes by name, on which `recommend` can put limits.
         """
-        first = not self.rows_seen
-        targets, names = as_targets(y, self._sign, outcomes, None if first else self._outcomes)
-        space = self._space.meeting(X, context, len(targets), first)
-        x = space.encode(X, context, len(targets))
+        with self._lock:
+            self._learned, update = self._told(self._learned, X, y, context, outcomes)
+        return update
+
+    def _told(
+        self, known: _Learned, X: Any, y: Any, context: Any, outcomes: Any
+    ) -> tuple[_Learned, Update]:
+        first = not known.tracker.clock
+        targets, names = as_targets(y, self._sign, outcomes, None if first else known.outcomes)
+        space, x = known.space.meeting(X, context, len(targets), first)
         if len(x) != len(targets):
             raise ValueError(f"X has {len(x)} rows, but y has {len(targets)}")
-        latest = _carried_forward(self._latest, x)
+        latest = _carried_forward(known.latest, x)
         unusable = np.isnan(targets[:, 0])
         if skipped := int(np.count_nonzero(unusable)):
             x, targets = x[~unusable], targets[~unusable]
         if not len(x):
-            if len(latest) == len(self._latest):
-                self._latest = latest
-            return Update(False, 0.0, self._tracker.number, False, skipped, 0)
+            if len(latest) == len(known.latest):
+                known = known._replace(latest=latest)
+            return known, Update(False, 0.0, known.tracker.number, False, skipped, 0)
 
         seen = np.zeros((2, space.width)) if not first else np.full((2, space.width), np.nan)
-        seen[:, : self._seen.shape[1]] = self._seen
+        seen[:, : known.seen.shape[1]] = known.seen
         low, high, *_, present = Summary.of(x)
         seen = np.array([np.fmin(seen[0], low), np.fmax(seen[1], high)])
         box = space.bounds[1] - space.bounds[0]
-        tracker = copy.copy(self._tracker)
+        tracker = copy.copy(known.tracker)
         if first:
-            tracker.forecasters = [None] * targets.shape[1]
+            tracker.models = [None] * targets.shape[1]
+        times = np.arange(tracker.clock, tracker.clock + len(x), dtype=float)
         severity, recalled = 0.0, False
         for step in steps(tracker, x, targets):
-            seed = self._seed_at(tracker.clock)
-            found = tracker.absorb(Rows.from_log(x[step], targets[step]), box, seed, self._threads)
+            rows = Observations.from_log(x[step], targets[step], times[step])
+            found = tracker.absorb(rows, box, self._seed_at(tracker.clock), self._threads)
             severity, recalled = max(severity, found[0]), recalled or found[1]
-        # In one step, so that Ctrl-C cannot come between the fields.
-        vars(self).update(
-            _space=space, _outcomes=names, _seen=seen, _latest=latest, _tracker=tracker
-        )
-        recalled = recalled and tracker.twin is not None
+        recalled = recalled and tracker.recalled_regime is not None
         imputed = space.missing(x) if present.min() < len(x) else 0
-        return Update(severity > 0, severity, tracker.number, recalled, skipped, imputed)
+        update = Update(severity > 0, severity, tracker.number, recalled, skipped, imputed)
+        return _Learned(space, names, seen, latest, tracker), update
 
     def recommend(
         self,
@@ -184,25 +205,25 @@ class StreamOptimizer(Saveable):
         InfeasibleError
             If no settings meet all that was asked.
         """
-        space, tracker, objective = self._space, self._tracker, self._tracker.objective
-        point = self._latest
+        space, outcomes, seen, point, tracker = self._learned
+        objective = tracker.objective
         if context is not None:
-            point = space.with_context(point[None], context)[0]
+            point = space.with_context(point, context)
         if current is not None:
             point = with_current(space, point, current)
         request = Request(
             point,
             *step_bounds(space, point, max_step),
-            space.reach(self._seen),
-            checked_limits(limits, self._outcomes),
+            space.reach(seen),
+            checked_limits(limits, outcomes),
             violation_of(space, constraints),
             extrapolate,
         )
         rng = np.random.default_rng(self._seed_at(tracker.clock))
-        best, trace = advise(tracker, space, request, rng, self._threads)
+        best, trace = advise(self._method, tracker, space, request, rng, self._threads)
         x = best[None]
         predicted = objective.predict(x)
-        others = zip(self._outcomes, tracker.forecasters[1:], strict=True)
+        others = zip(outcomes, tracker.models[1:], strict=True)
         return Recommendation(
             x=space.decode(x)[0],
             settings=space.by_name(x)[0],
@@ -231,11 +252,40 @@ class StreamOptimizer(Saveable):
         `context` has a row for each row of `X`, or one for all. With `return_std`, the standard
         deviations come too: nine readings in ten should fall within 1.645 of them.
         """
-        objective = self._tracker.objective
-        x = self._space.encode(X, context)
+        learned = self._learned
+        objective = learned.tracker.objective
+        x = learned.space.encode(X, context)
         predicted = objective.predict(x, self._threads)
         signed = -predicted if self.maximize else predicted
         return (signed, objective.std(x, predicted, self._threads)) if return_std else signed
+
+    def _state(self) -> State:
+        space, outcomes, seen, latest, tracker = self._learned
+        config = {name: getattr(self, name) for name in ("method", "maximize", "seed", "threads")}
+        config |= {"bounds": space.config(), "parameters": dataclasses.asdict(tracker.parameters)}
+        knowledge = {
+            "outcomes": outcomes,
+            "seen": seen,
+            "latest": latest,
+            "regimes": storage.knowledge_of(tracker),
+        }
+        return State(config, space.state() | knowledge, storage.cache_of(tracker))
+
+    def _resume(self, config: Fields, knowledge: Fields, cache: Fields | None) -> None:
+        options = dict(config.tree)
+        if isinstance(bounds := options.get("bounds"), dict):
+            options["bounds"] = {name: entry_from(entry) for name, entry in bounds.items()}
+        elif bounds is not None:
+            options["bounds"] = list(map(entry_from, bounds))
+        if options.get("parameters") is not None:
+            options["parameters"] = GemParameters(**options["parameters"])
+        StreamOptimizer.__init__(self, **options)
+        space, outcomes = self._learned.space.resumed(knowledge), knowledge.value("outcomes", list)
+        box, regimes = space.bounds[1] - space.bounds[0], knowledge.part("regimes")
+        tracker = storage.resumed(self._learned.tracker, regimes, cache, box, 1 + len(outcomes))
+        width = space.width if tracker.clock else 0
+        seen, latest = knowledge.array("seen", 2, width), knowledge.array("latest", width)
+        self._learned = _Learned(space, outcomes, seen, latest, tracker)
 
     @property
     def _sign(self) -> int:

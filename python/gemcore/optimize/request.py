@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from gemcore.checks import Floats, check_number
-from gemcore.frames import named_columns
-from gemcore.optimize.space import Space
-from gemcore.optimize.variables import CategoricalVariable, Variable, interval
+from gemcore.data.frames import named_columns, row_by_name
+from gemcore.data.schema import Table
+from gemcore.optimize.space import Space, write_table
+from gemcore.optimize.variables import Setting, interval
 
 Constraint: TypeAlias = Callable[[Any], float | bool]
 
@@ -48,36 +49,39 @@ def step_bounds(space: Space, point: Floats, max_step: Any) -> tuple[Floats, Flo
         now = point[variable.columns]
         if np.isnan(now).any():
             raise ValueError(f"max_step needs the current value of {variable.name!r}; pass current")
-        if isinstance(variable, CategoricalVariable):
+        if variable.categories is not None:
             if step == 0:
                 lower[variable.columns] = upper[variable.columns] = now
             continue
-        low, high = max(variable.low, now[0] - step), min(variable.high, now[0] + step)
-        if variable.whole:
+        low, high = (
+            max(variable.domain.low, now[0] - step),
+            min(variable.domain.high, now[0] + step),
+        )
+        if variable.domain.whole:
             low, high = np.ceil(low), np.floor(high)
         if low > high:
             raise InfeasibleError(
                 f"{variable.name!r} is now {now[0]:g}, and no step of up to {step:g} reaches "
-                f"a value that its bounds ({variable.low:g}, {variable.high:g}) allow"
+                f"a value that its bounds ({variable.domain.low:g}, {variable.domain.high:g}) allow"
             )
-        lower[variable.column], upper[variable.column] = low, high
+        lower[variable.columns], upper[variable.columns] = low, high
     return lower, upper
 
 
 def with_current(space: Space, point: Floats, current: Any) -> Floats:
     """`point` with the settings that `current` gives; by name, it need not give them all."""
-    point = point.copy()
-    variables = space.settings.variables
-    columns = named_columns("current", current)
+    schema, point = replace(space.settings, argument="current"), point.copy()
+    columns = named_columns("current", row_by_name(current, schema.inputs if schema.named else ()))
     if columns is None:
-        given = list(zip(variables, space.settings.split(current, 1), strict=True))
+        table = schema.table(current, 1)
     else:
-        given = [(_setting(space, "current", name), values) for name, values in columns.items()]
-    for variable, values in given:
-        if len(values) != 1:
-            raise ValueError(f"current has {len(values)} rows; it must have 1")
-        point[variable.columns] = 0
-        variable.write("current", values, point[None])
+        columns = {_setting(space, "current", name).name: each for name, each in columns.items()}
+        table = Table(
+            columns, max((len(each.values) for each in columns.values()), default=1), True
+        )
+    if table.rows != 1:
+        raise ValueError(f"current has {table.rows} rows; it must have 1")
+    write_table(schema, table, point[None])
     return point
 
 
@@ -122,10 +126,13 @@ def _excess(answer: Any) -> float:
     return math.inf if math.isnan(value) else max(value, 0.0)
 
 
-def _steps(space: Space, max_step: Any) -> list[tuple[Variable, float]]:
-    variables = space.settings.variables
+def _steps(space: Space, max_step: Any) -> list[tuple[Setting, float]]:
+    variables = space.variables
     if max_step is None:
         return []
+    max_step = row_by_name(max_step, space.settings.inputs if space.settings.named else ())
+    if not isinstance(max_step, Mapping) and (columns := named_columns("max_step", max_step)):
+        max_step = {name: each.values.item() for name, each in columns.items()}
     if isinstance(max_step, Mapping):
         pairs = [(_setting(space, "max_step", name), step) for name, step in max_step.items()]
     elif np.ndim(max_step) == 0:
@@ -137,9 +144,9 @@ def _steps(space: Space, max_step: Any) -> list[tuple[Variable, float]]:
     return [(v, check_number(f"max_step of {v.name!r}", step, 0)) for v, step in pairs]
 
 
-def _setting(space: Space, argument: str, name: Hashable) -> Variable:
-    for variable in space.settings.variables:
+def _setting(space: Space, argument: str, name: Hashable) -> Setting:
+    for variable in space.variables:
         if variable.name == name:
             return variable
-    names = ", ".join(repr(variable.name) for variable in space.settings.variables)
+    names = ", ".join(repr(variable.name) for variable in space.variables)
     raise ValueError(f"{argument} names {name!r}, but the settings are {names}")

@@ -4,192 +4,121 @@ import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gemcore._native import core
-from gemcore.checkpoint import stored
+from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats, with_plain_strides
-from gemcore.frames import Columns, as_column, named_columns, numeric_matrix, pick_columns
-from gemcore.optimize.variables import (
-    LARGEST_VALUE,
-    CategoricalVariable,
-    NumericVariable,
-    Variable,
-    declared_variable,
-    observed_variable,
-)
+from gemcore.data.encoding import EncodedRows
+from gemcore.data.frames import Series, column_names, numeric_matrix
+from gemcore.data.schema import Policy, Schema, Table, check_inputs
+from gemcore.data.targets import LARGEST_VALUE
+from gemcore.optimize.variables import Domain, Setting
 
-MAX_COLUMNS = 500
+MAX_COLUMNS, MAX_CATEGORIES = 500, 100
+_POLICY = Policy(MAX_CATEGORIES, is_open=False, reads_text_as_numbers=True)
 
-
-@stored("optimize.Group")
-@dataclass(frozen=True)
-class Group:
-    """The variables that arrive through one argument."""
-
-    argument: str
-    variables: list[Variable]
-    named: bool = False
-
-    @cached_property
-    def columns(self) -> list[int]:
-        return [column for variable in self.variables for column in variable.columns]
-
-    @cached_property
-    def names(self) -> list[Hashable]:
-        return [variable.name for variable in self.variables]
-
-    @cached_property
-    def is_numeric(self) -> bool:
-        return all(isinstance(variable, NumericVariable) for variable in self.variables)
-
-    def plain(self, data: Any) -> Floats | None:
-        """`data` as this group's columns, if it is that already and all of it is in range."""
-        x = numeric_matrix(data, self.names) if self.is_numeric else None
-        if x is None or core.largest_size(x) > LARGEST_VALUE:
-            return None
-        return with_plain_strides(x)
-
-    def split(self, data: Any, rows: int | None) -> list[NDArray[Any]]:
-        """The values of each variable. A table is matched by name, an array by position."""
-        columns = named_columns(self.argument, data)
-        if columns is None:
-            values = list(as_matrix(self.argument, data, len(self.variables), rows).T)
-        elif self.named:
-            values = pick_columns(self.argument, columns, (v.name for v in self.variables))
-        else:
-            values = list(columns.values())
-        if len(values) != len(self.variables):
-            raise ValueError(
-                f"{self.argument} has {len(values)} columns, but the model has "
-                f"{len(self.variables)}: {', '.join(repr(v.name) for v in self.variables)}"
-            )
-        return values
-
-    def meeting(self, data: Any, rows: int, free_column: int) -> "Group":
-        """With the variables, names and categories that `data` is the first to show."""
-        names = None if self.named else named_columns(self.argument, data)
-        variables = self.variables
-        if variables and self.is_numeric and not names:
-            return self
-        if not variables:
-            found: Columns = names or dict(enumerate(as_matrix(self.argument, data, None, rows).T))
-            variables = []
-            for name, values in found.items():
-                variables.append(observed_variable(name, values, free_column))
-                free_column += len(variables[-1].columns)
-        elif names and len(names) == len(variables):
-            variables = [replace(v, name=name) for v, name in zip(variables, names, strict=True)]
-        group = Group(self.argument, variables, self.named or bool(names))
-        if group.is_numeric:
-            return group
-        grown = list(variables)
-        for position, values in enumerate(group.split(data, rows)):
-            if isinstance(old := variables[position], CategoricalVariable):
-                grown[position] = new = old.including(values, free_column)
-                free_column += len(new.column_of) - len(old.column_of)
-        return replace(group, variables=grown)
+_Given: TypeAlias = Floats | Table  # a matrix, if the rows were plain numbers already
 
 
-@stored("optimize.Space")
 @dataclass(frozen=True)
 class Space:
     """All the variables. New categories add columns at the end, so old models stay valid."""
 
-    settings: Group
-    context: Group
-    bounds: Floats
-    """A row of lower and a row of upper ends, infinite where the user gave none."""
+    settings: Schema
+    context: Schema
+    declared: dict[Hashable, Domain]
+    """The user's bounds, in the order of the settings."""
+    declared_by_name: bool
 
-    @classmethod
-    def of(cls, settings: Group, context: Group) -> "Space":
-        width = len(settings.columns) + len(context.columns)
-        if width > MAX_COLUMNS:
+    def __post_init__(self) -> None:
+        if self.width > MAX_COLUMNS:
             raise ValueError(
-                f"the settings and context make {width} columns, counting one for each category; "
-                f"the limit is {MAX_COLUMNS}"
+                f"the settings and context make {self.width} columns, counting one for each "
+                f"category; the limit is {MAX_COLUMNS}"
             )
-        bounds = np.repeat([[-math.inf], [math.inf]], width, axis=1)
-        for variable in settings.variables:
-            if isinstance(variable, NumericVariable):
-                bounds[:, variable.column] = variable.low, variable.high
-        return cls(settings, context, bounds)
 
     @classmethod
-    def declared(cls, bounds: Any) -> "Space":
+    def from_bounds(cls, bounds: Any) -> "Space":
         named = isinstance(bounds, Mapping)
-        variables: list[Variable] = []
-        if bounds is not None:
-            if not hasattr(bounds, "__len__") or not len(bounds):
-                raise ValueError(f"bounds is {bounds!r}; it must have an entry for each setting")
-            free_column = 0
-            for name, entry in bounds.items() if named else enumerate(bounds):
-                variables.append(declared_variable(name, entry, free_column))
-                free_column += len(variables[-1].columns)
-        return cls.of(Group("X", variables, named), Group("context", []))
+        if bounds is not None and (not hasattr(bounds, "__len__") or not len(bounds)):
+            raise ValueError(f"bounds is {bounds!r}; it must have an entry for each setting")
+        entries = bounds.items() if named else enumerate(() if bounds is None else bounds)
+        declared = {name: Domain.of(name, entry) for name, entry in entries}
+        settings = Schema("X", _POLICY, named=named)
+        for name, domain in declared.items():
+            # Bounds such as (0, 1) say nothing against a column whose type declares categories.
+            values = domain.choices or ([] if domain.categorical or domain == Domain() else [0.0])
+            series = Series(np.fromiter(values, object), domain.categorical)
+            settings = settings.extended(Table({name: series}, len(values), named), settings.width)
+        closed = frozenset(name for name, domain in declared.items() if domain.choices)
+        return cls(replace(settings, closed=closed), Schema("context", _POLICY), declared, named)
 
-    @property
+    @cached_property
     def width(self) -> int:
-        return int(self.bounds.shape[1])
+        return max(self.settings.width, self.context.width)
 
-    def meeting(self, X: Any, context: Any, rows: int, first: bool) -> "Space":
-        """The space once these rows are known. Only the `first` rows can introduce a context."""
-        space = self._with(self.settings.meeting(X, rows, self.width), self.context)
-        if not space.settings.variables:
-            raise ValueError("X has no columns")
-        if context is None or not (first or self.context.variables):
-            return space
-        space = space._with(space.settings, self.context.meeting(context, rows, space.width))
-        if first and space.settings.named and space.context.named:
-            for variable in space.context.variables:
-                if any(variable.name == setting.name for setting in space.settings.variables):
-                    raise ValueError(f"column {variable.name!r} is both a setting and context")
-        return space
+    @cached_property
+    def variables(self) -> list[Setting]:
+        schema = self.settings
+        domains = list(self.declared.values()) or [Domain()] * len(schema.names)
+        levels = {name: list(known) for name, known in schema.levels.items()}
+        pairs = zip(schema.names, domains, strict=True)
+        return [Setting(name, schema.inputs_of(name), own, levels.get(name)) for name, own in pairs]
 
-    def encode(self, X: Any, context: Any, rows: int | None = None) -> Floats:
+    @cached_property
+    def bounds(self) -> Floats:
+        """A row of lower and a row of upper ends, infinite where the user gave none."""
+        bounds = np.repeat([[-math.inf], [math.inf]], self.width, axis=1)
+        for setting in self.variables:
+            bounds[:, setting.columns[0]] = setting.domain.low, setting.domain.high
+        return bounds
+
+    def meeting(self, X: Any, context: Any, rows: int, first: bool) -> tuple["Space", Floats]:
+        """The space once these rows are known, and the rows.
+
+        Only the `first` rows can introduce a context.
+        """
+        settings, given = _meeting(self.settings, X, rows, self.width)
+        conditions, given_context = self.context, None
+        if context is not None:
+            if not first:
+                self._expect_context()
+            free = max(self.width, settings.width)
+            conditions, given_context = _meeting(conditions, context, rows, free)
+        space = self
+        if settings is not self.settings or conditions is not self.context:
+            space = replace(self, settings=settings, context=conditions)
+            if settings.named and conditions.named:
+                for name in conditions.inputs.keys() & settings.inputs:
+                    raise ValueError(f"column {name!r} is both a setting and context")
+        return space, space._matrix(given, given_context)
+
+    def encode(self, X: Any, context: Any) -> Floats:
         """A matrix, perhaps a view, with NaN for missing values. One context row serves all."""
-        if context is None and self.context.variables:
-            names = ", ".join(repr(variable.name) for variable in self.context.variables)
-            raise ValueError(f"context is needed, since earlier rows had it: {names}")
-        if (plain := self.settings.plain(X)) is not None:
-            if context is None:
-                return plain
-            x = np.zeros((len(plain), self.width))
-            x[:, self.settings.columns] = plain
-        else:
-            values = self.settings.split(X, rows)
-            x = np.zeros((len(values[0]), self.width))
-            for variable, column in zip(self.settings.variables, values, strict=True):
-                variable.write("X", column, x)
-        return self._bounded(x) if context is None else self.with_context(x, context)
+        given = _read(self.settings, X)
+        if context is None:
+            return self._matrix(given, None)
+        self._expect_context()
+        return self._matrix(given, _read(self.context, context))
 
-    def with_context(self, x: Floats, context: Any) -> Floats:
-        """A copy of `x` with `context` in its context columns."""
-        if not self.context.variables:
-            raise ValueError("context was given, but the model's first rows had none")
-        x, plain = x.copy(), self.context.plain(context)
-        if plain is not None and len(plain) in (1, len(x)):
-            x[:, self.context.columns] = plain
-            return self._bounded(x)
-        values = self.context.split(context, len(x))
-        if len(values[0]) not in (1, len(x)):
-            raise ValueError(f"context has {len(values[0])} rows; it must have {len(x)}")
-        x[:, self.context.columns] = 0
-        for variable, column in zip(self.context.variables, values, strict=True):
-            variable.write("context", np.broadcast_to(column, len(x)), x)
-        return self._bounded(x)
+    def with_context(self, point: Floats, context: Any) -> Floats:
+        self._expect_context()
+        x = point[None].copy()
+        _write(self.context, _read(self.context, context), x)
+        return np.asarray(x[0])
 
     def decode(self, x: Floats) -> NDArray[Any]:
         """Rows of settings as users know them: floats, or objects if any is categorical."""
-        if self.settings.is_numeric:
-            return x[:, : len(self.settings.variables)].copy()
-        return np.stack([v.read(x).astype(object) for v in self.settings.variables], axis=1)
+        if not self.settings.levels:
+            return x[:, : len(self.variables)].copy()
+        return np.stack([v.read(x).astype(object) for v in self.variables], axis=1)
 
     def by_name(self, x: Floats) -> list[dict[Hashable, Any]]:
-        columns = [variable.read(x).tolist() for variable in self.settings.variables]
+        columns = [variable.read(x).tolist() for variable in self.variables]
         return [
             dict(zip(self.settings.names, row, strict=True)) for row in zip(*columns, strict=True)
         ]
@@ -201,37 +130,86 @@ class Space:
 
     def missing(self, x: Floats) -> int:
         """The number of values that are missing."""
-        gaps = np.isnan(x)
-        variables = self.settings.variables + self.context.variables
-        return sum(int(gaps[:, variable.columns].any(axis=1).sum()) for variable in variables)
+        firsts = [*self.settings.inputs.values(), *self.context.inputs.values()]
+        return int(np.count_nonzero(np.isnan(x[:, firsts])))
 
-    def _with(self, settings: Group, context: Group) -> "Space":
-        unchanged = settings is self.settings and context is self.context
-        return self if unchanged else Space.of(settings, context)
+    def config(self) -> Any:
+        """`bounds`, with `Domain.config` for its entries."""
+        entries = {name: domain.config() for name, domain in self.declared.items()}
+        return entries if self.declared_by_name else list(entries.values()) or None
 
-    def _bounded(self, x: Floats) -> Floats:
-        if core.largest_size(x) > LARGEST_VALUE:
-            row, column = np.argwhere(np.abs(x) > LARGEST_VALUE)[0]
-            for group in (self.settings, self.context):
-                for variable in (v for v in group.variables if column in v.columns):
-                    raise ValueError(
-                        f"{group.argument} is {x[row, column]} at row {row}, column "
-                        f"{variable.name!r}; the limit is ±{LARGEST_VALUE}"
-                    )
+    def state(self) -> Tree:
+        return {"settings": self.settings.state(), "context": self.context.state()}
+
+    def resumed(self, state: Fields) -> "Space":
+        settings = self.settings.resumed(state.part("settings"))
+        space = replace(
+            self, settings=settings, context=self.context.resumed(state.part("context"))
+        )
+        check_inputs(space.settings, space.context)
+        if len(self.declared) not in (0, len(settings.inputs)):
+            raise ValueError("the bounds do not fit the settings")
+        return space
+
+    def _expect_context(self) -> None:
+        if not self.context.inputs:
+            raise ValueError("context was given, but the model's first rows had none")
+
+    def _matrix(self, settings: _Given, context: _Given | None) -> Floats:
+        if context is None and self.context.inputs:
+            names = ", ".join(map(repr, self.context.names))
+            raise ValueError(f"context is needed, since earlier rows had it: {names}")
+        if context is None and isinstance(settings, np.ndarray):
+            return settings
+        x = np.zeros((_count(settings), self.width))
+        _write(self.settings, settings, x)
+        if context is not None:
+            _write(self.context, context, x)
         return x
 
 
-def as_matrix(argument: str, data: Any, columns: int | None, rows: int | None) -> NDArray[Any]:
-    """`data` with a row per point. A flat list is one row, unless it can only be one column."""
-    try:
-        cells = as_column(data)
-    except ValueError:
-        raise ValueError(f"{argument} has rows of different lengths") from None
-    if cells.ndim > 2:
-        raise ValueError(f"{argument} has shape {cells.shape}; it must be (rows, columns)")
-    if cells.ndim == 2:
-        return cells
-    if columns and not len(cells):
-        return cells.reshape(0, columns)
-    is_column = columns == 1 if columns else len(cells) == rows
-    return cells[:, None] if is_column else cells[None, :]
+def write_table(schema: Schema, table: Table, x: Floats) -> None:
+    rows = EncodedRows.of(schema, table)
+    for name in table.columns:
+        values = rows.numbers.get(schema.inputs[name])
+        if values is not None and core.largest_size(values) > LARGEST_VALUE:
+            row = int(np.nanargmax(np.abs(values)))
+            raise ValueError(
+                f"{schema.argument} is {values[row]} at row {row}, column {name!r}; "
+                f"the limit is ±{LARGEST_VALUE}"
+            )
+    rows.write_one_hot(x)
+
+
+def _read(schema: Schema, data: Any, rows: int | None = None) -> _Given:
+    x = numeric_matrix(data, schema.names) if schema.is_numeric else None
+    if x is None or core.largest_size(x) > LARGEST_VALUE:
+        return schema.table(data, rows)
+    return with_plain_strides(x)
+
+
+def _meeting(schema: Schema, data: Any, rows: int, free: int) -> tuple[Schema, _Given]:
+    if not schema.named and (names := column_names(data[0] if _is_dict_list(data) else data)):
+        if len(set(names)) == len(schema.inputs) and set(names) != schema.inputs.keys():
+            schema = schema.renamed(names)
+        elif set(names) == schema.inputs.keys():
+            schema = replace(schema, named=True)
+    given = _read(schema, data, rows)
+    return schema.extended(given, free) if isinstance(given, Table) else schema, given
+
+
+def _is_dict_list(data: Any) -> bool:
+    return type(data) is list and len(data) > 0 and isinstance(data[0], Mapping)
+
+
+def _count(given: _Given) -> int:
+    return given.rows if isinstance(given, Table) else len(given)
+
+
+def _write(schema: Schema, given: _Given, x: Floats) -> None:
+    if _count(given) not in (1, len(x)):
+        raise ValueError(f"{schema.argument} has {_count(given)} rows; it must have {len(x)}")
+    if isinstance(given, Table):
+        write_table(schema, given, x)
+    else:
+        x[:, schema.all_inputs] = given

@@ -1,19 +1,16 @@
-"""The kinds of variable, and how each becomes numeric columns."""
+"""The kinds of setting, and what users may say of their ranges."""
 
 import math
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
-from itertools import repeat
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gemcore.checkpoint import stored
-from gemcore.checks import Floats, as_floats, check_number, is_missing
-
-MAX_CATEGORIES = 100
-LARGEST_VALUE = 1e100
+from gemcore.checkpoint import Tree
+from gemcore.checks import Floats, check_number, distinct_values
+from gemcore.data.targets import LARGEST_VALUE
 
 
 @dataclass(frozen=True)
@@ -31,107 +28,58 @@ class Categorical:
     choices: Iterable[Hashable] | None = None
 
 
-@stored("optimize.NumericVariable")
-@dataclass(frozen=True)
-class NumericVariable:
-    """One column. An infinite bound stands for one that the rows decide."""
+class Domain(NamedTuple):
+    """One entry of `bounds`, checked. An infinite end stands for one that the rows decide."""
 
-    name: Hashable
-    column: int
     low: float = -math.inf
     high: float = math.inf
     whole: bool = False
+    categorical: bool = False
+    choices: list[Hashable] | None = None
 
-    @property
-    def columns(self) -> list[int]:
-        return [self.column]
+    @classmethod
+    def of(cls, name: Hashable, entry: Any) -> "Domain":
+        if isinstance(entry, Categorical):
+            if entry.choices is None:
+                return cls(categorical=True)
+            choices = distinct_values(f"the choices of {name!r}", list(entry.choices))
+            if isinstance(entry.choices, str) or not choices:
+                raise ValueError(f"the choices of {name!r} must be a list with at least one value")
+            return cls(categorical=True, choices=choices)
+        whole = isinstance(entry, Integer)
+        low, high = interval(f"bounds of {name!r}", (entry.low, entry.high) if whole else entry)
+        if whole and np.ceil(low) > np.floor(high):
+            raise ValueError(f"bounds of {name!r} are ({low}, {high}), which hold no whole number")
+        return cls(low, high, whole)
 
-    def write(self, argument: str, values: NDArray[Any], x: Floats) -> None:
-        x[:, self.column] = as_floats(argument, values[:, None], [self.name])[:, 0]
+    def config(self) -> Tree:
+        if self.categorical:
+            return {"kind": "category", "choices": self.choices}
+        low, high = (None if math.isinf(end) else end for end in (self.low, self.high))
+        return {"kind": "integer" if self.whole else "number", "low": low, "high": high}
 
-    def read(self, x: Floats) -> NDArray[Any]:
-        values = x[:, self.column]
-        return np.rint(values).astype(np.int64) if self.whole else values
+
+def entry_from(config: Tree) -> Any:
+    """The entry of `bounds` that gives this `Domain.config`."""
+    if config["kind"] == "category":
+        return Categorical(config["choices"])
+    ends = config["low"], config["high"]
+    return Integer(*ends) if config["kind"] == "integer" else ends
 
 
-@stored("optimize.CategoricalVariable")
-@dataclass(frozen=True)
-class CategoricalVariable:
-    """One column for each category, which is 1 in the rows that have it."""
-
+class Setting(NamedTuple):
     name: Hashable
-    column_of: dict[Hashable, int]
-    closed: bool
-
-    @property
-    def columns(self) -> list[int]:
-        return list(self.column_of.values())
-
-    def including(self, values: NDArray[Any], free_column: int) -> "CategoricalVariable":
-        """With columns, from `free_column` on, for the categories that are new in `values`."""
-        if self.closed:
-            return self
-        new = [
-            value
-            for value in dict.fromkeys(values.tolist())
-            if value not in self.column_of and not is_missing(value)
-        ]
-        if not new:
-            return self
-        if len(self.column_of) + len(new) > MAX_CATEGORIES:
-            raise ValueError(
-                f"column {self.name!r} has more than {MAX_CATEGORIES} different values, such as "
-                f"{new[-1]!r}, which is too many for a categorical column"
-            )
-        added = {value: free_column + offset for offset, value in enumerate(new)}
-        return replace(self, column_of=self.column_of | added)
-
-    def write(self, argument: str, values: NDArray[Any], x: Floats) -> None:
-        cells = values.tolist()
-        columns = np.fromiter(map(self.column_of.get, cells, repeat(-1)), np.int64, len(cells))
-        (known,), (others,) = (columns >= 0).nonzero(), (columns < 0).nonzero()
-        for row in others.tolist():
-            if not is_missing(cells[row]):
-                raise ValueError(
-                    f"{argument} holds {cells[row]!r} at row {row}, column {self.name!r}, which is "
-                    f"not among its categories: {', '.join(map(repr, self.column_of))}"
-                )
-        x[known, columns[known]] = 1
-        if len(others):
-            x[others[:, None], self.columns] = math.nan
+    columns: list[int]
+    """Its one column, or one for each of its categories."""
+    domain: Domain
+    categories: list[Hashable] | None
 
     def read(self, x: Floats) -> NDArray[Any]:
-        choices = np.fromiter(self.column_of, dtype=object)
-        return np.asarray(choices[x[:, self.columns].argmax(axis=1)])
-
-
-Variable = NumericVariable | CategoricalVariable
-
-
-def declared_variable(name: Hashable, bounds: Any, free_column: int) -> Variable:
-    """The variable that one entry of a user's `bounds` describes."""
-    if isinstance(bounds, Categorical):
-        variable = CategoricalVariable(name, {}, closed=False)
-        if bounds.choices is None:
-            return variable
-        variable = variable.including(np.fromiter(bounds.choices, dtype=object), free_column)
-        if isinstance(bounds.choices, str) or not variable.column_of:
-            raise ValueError(f"the choices of {name!r} must be a list with at least one value")
-        return replace(variable, closed=True)
-    whole = isinstance(bounds, Integer)
-    low, high = interval(f"bounds of {name!r}", (bounds.low, bounds.high) if whole else bounds)
-    if whole and np.ceil(low) > np.floor(high):
-        raise ValueError(f"bounds of {name!r} are ({low}, {high}), which hold no whole number")
-    return NumericVariable(name, free_column, low, high, whole)
-
-
-def observed_variable(name: Hashable, values: NDArray[Any], free_column: int) -> Variable:
-    """A column is categorical if it holds text and nothing that reads as a number."""
-    if values.dtype.kind in "OUST":
-        present = [value for value in values.tolist() if not is_missing(value)]
-        if present and not any(map(_reads_as_number, present)):
-            return CategoricalVariable(name, {}, closed=False)
-    return NumericVariable(name, free_column)
+        if self.categories is not None:
+            choices = np.fromiter(self.categories, dtype=object)
+            return np.asarray(choices[x[:, self.columns].argmax(axis=1)])
+        values = x[:, self.columns[0]]
+        return np.rint(values).astype(np.int64) if self.domain.whole else values
 
 
 def interval(what: str, pair: Any) -> tuple[float, float]:
@@ -146,11 +94,3 @@ def interval(what: str, pair: Any) -> tuple[float, float]:
     if low > high:
         raise ValueError(f"{what} are ({low}, {high}); low must not be above high")
     return low, high
-
-
-def _reads_as_number(value: Any) -> bool:
-    try:
-        float(value)
-    except (TypeError, ValueError):
-        return False
-    return True

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from gemcore.checkpoint import Saveable, stored
+from gemcore.checkpoint import Fields, Saveable, State
 from gemcore.checks import Floats, as_floats
+from gemcore.interrupts import InterruptsHeld
 from gemcore.optimize import Recommendation, Update
 
 _POINTS = 1024
 _FIELDS = ("rows", "logged", "regime", "predicted", "std")
 
 
-@stored("report.OptimizationHistory")
 class OptimizationHistory(Saveable):
     """What was logged and recommended over time, for the charts.
 
@@ -42,7 +42,10 @@ class OptimizationHistory(Saveable):
 
     def add(self, y: Any, update: Update, best: Recommendation | None) -> None:
         """Record a batch: its outcomes, what `tell` made of it, and the recommendation if any."""
-        logged = np.ravel(as_floats("y", y))
+        with self._lock, InterruptsHeld():
+            self._add(np.ravel(as_floats("y", y)), update, best)
+
+    def _add(self, logged: Floats, update: Update, best: Recommendation | None) -> None:
         self.rows += len(logged)
         logged = logged[~np.isnan(logged)]
         if update.drifted:
@@ -74,6 +77,29 @@ class OptimizationHistory(Saveable):
     def setting(self, name: Hashable) -> Floats:
         """A setting's recommended values; for a categorical one, places in `categories[name]`."""
         return self._table[:, len(_FIELDS) + self.settings.index(name)].copy()
+
+    def _state(self) -> State:
+        return State(
+            {"outcome": self.outcome},
+            {
+                "rows": self.rows,
+                "batches": self.batches,
+                "settings": self.settings,
+                "categories": self.categories,
+                "drifts": list(self.drifts),
+                "stride": self._stride,
+                "table": self._table,
+            },
+        )
+
+    def _resume(self, config: Fields, knowledge: Fields, cache: Fields | None) -> None:
+        OptimizationHistory.__init__(self, **config.tree)
+        self.rows, self.batches = map(knowledge.integer, ("rows", "batches"))
+        self.settings = knowledge.value("settings", list)
+        self.categories = knowledge.value("categories", dict)
+        self.drifts.extend(knowledge.items("drifts", int))
+        self._stride = knowledge.integer("stride", 1)
+        self._table = knowledge.array("table", None, len(_FIELDS) + len(self.settings))
 
     def _coded(self, name: Hashable, value: Any) -> float:
         if isinstance(value, int | float) and name not in self.categories:

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gemcore.checks import Floats, check_choice, check_integer, check_number
+from gemcore.search.bfgs import bfgs
 from gemcore.search.evolution import DE
 from gemcore.search.grasshoppers import DGOA, GOA
-from gemcore.search.polish import polish
 from gemcore.search.searcher import Searcher, check_box, check_values, improves, lowest
 
 METHODS = ("auto", "de", "goa", "dgoa")
@@ -112,7 +112,7 @@ def minimize(
         if method == "auto":
             # Whatever the polish leaves of its share goes back to the evolution.
             run.search(searcher, until=(1 - POLISH_SHARE) * max_evals)
-            polish(run.evaluate, check_box(bounds), run.x, run.value, max_evals - run.nfev)
+            bfgs(run.evaluate, check_box(bounds), run.x, run.value, max_evals - run.nfev)
             searcher.evaluations = run.nfev
         run.search(searcher)
     return run.result()

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gemcore._native import core
-from gemcore.checkpoint import Saveable, stored
+from gemcore.checkpoint import Fields, Saveable, State
 from gemcore.checks import Floats, check_integer, check_number, check_seed
 from gemcore.search.searcher import (
     check_box,
@@ -22,6 +22,7 @@ MAX_POPULATION = 1000
 ISLANDS, MIGRATION_INTERVAL = 4, 20
 MEMORY_SLOTS = 4
 FIRST_CONTROLS = (0.5, 0.8)  # the scale and crossover rate that adaptation starts from
+_ARRAYS = ("population", "values", "archive", "trials", "controls", "memory")
 
 
 def population_size(evaluations: int, dimension: int) -> int:
@@ -31,7 +32,6 @@ def population_size(evaluations: int, dimension: int) -> int:
     return round(max(balanced, affordable, MIN_POPULATION + 2))
 
 
-@stored("search.DE")
 class DE(Saveable):
     """Differential evolution within an exact budget.
 
@@ -121,6 +121,42 @@ class DE(Saveable):
         """Begin a search with a new budget, from the best point and a random population."""
         check_number("severity", severity, 0, 1)
         self._begin(self._best)
+
+    def _state(self) -> State:
+        config = {
+            "bounds": self._box.T,
+            "max_evals": self.max_evals,
+            "adaptive": self._adaptive,
+            "seed": self._seed,
+        }
+        knowledge = {
+            "evaluations": self.evaluations,
+            "best": self._best,
+            "best_value": self.best_value,
+            "generation": self._generation,
+            "started_at": self._started_at,
+            "size": self._size,
+            "last_size": self._last_size,
+            "random": self._random.bit_generator.state,
+        }
+        return State(config, knowledge | dict(zip(_ARRAYS, self._arrays, strict=True)))
+
+    def _resume(self, config: Fields, knowledge: Fields, cache: Fields | None) -> None:
+        DE.__init__(self, **config.tree)
+        points = knowledge.array("population", None, self._box.shape[1]).shape
+        self._arrays = (
+            knowledge.array("population", *points),
+            knowledge.array("values", points[0]),
+            knowledge.array("archive", *points),
+            knowledge.array("trials", *points),
+            knowledge.array("controls", points[0], 2),
+            knowledge.array("memory", MEMORY_SLOTS, 2),
+        )
+        self._best, self._random = knowledge.array("best", points[1]), knowledge.generator("random")
+        self.evaluations, self._generation = map(knowledge.integer, ("evaluations", "generation"))
+        self.best_value, self._last_size = map(knowledge.number, ("best_value", "last_size"))
+        self._started_at = knowledge.integer("started_at", 0, self.max_evals - 1)
+        self._size = knowledge.integer("size", MIN_POPULATION, points[0])
 
     @property
     def _trials(self) -> Floats:

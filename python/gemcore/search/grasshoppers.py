@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gemcore._native import core
-from gemcore.checkpoint import Saveable, stored
+from gemcore.checkpoint import Fields, Saveable, State
 from gemcore.checks import Floats, check_integer, check_number, check_seed
 from gemcore.search.searcher import (
     check_box,
@@ -112,6 +112,39 @@ class _Swarm(Saveable, abc.ABC):
             self._converged = bool(np.vdot(shifts, shifts) < self._tolerance**2)
             self._positions = moved
 
+    def _state(self) -> State:
+        config = {
+            "bounds": self._box.T,
+            "agents": len(self._positions),
+            "iterations": self.iterations,
+            "tolerance": self._tolerance,
+        }
+        return State(
+            config,
+            {
+                "positions": self._positions,
+                "best": self._best,
+                "best_value": self.best_value,
+                "iteration": self.iteration,
+                "heat": self._heat,
+                "converged": self._converged,
+                "random": self._random.bit_generator.state,
+            },
+        )
+
+    def _resume(self, config: Fields, knowledge: Fields, cache: Fields | None) -> None:
+        _Swarm.__init__(self, **config.tree)
+        self._positions = knowledge.array("positions", *self._positions.shape)
+        self._best, self._random = (
+            knowledge.array("best", len(self._best)),
+            knowledge.generator("random"),
+        )
+        self.best_value, self._heat = map(knowledge.number, ("best_value", "heat"))
+        self.iteration, self._converged = (
+            knowledge.integer("iteration"),
+            knowledge.value("converged", bool),
+        )
+
     def _begin(self, heat: float) -> None:
         self._heat, self.iteration, self._converged, self.best_value = heat, 0, False, math.nan
 
@@ -122,7 +155,6 @@ class _Swarm(Saveable, abc.ABC):
     def _move(self) -> Floats: ...
 
 
-@stored("search.GOA")
 class GOA(_Swarm):
     """The standard grasshopper optimisation algorithm, as an ask/tell searcher.
 
@@ -153,7 +185,6 @@ class GOA(_Swarm):
         )
 
 
-@stored("search.DGOA")
 class DGOA(_Swarm):
     """The dynamic grasshopper algorithm, whose swarm lives on from one search to the next.
 

@@ -6,8 +6,6 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from gemcore.checkpoint import stored
-
 MAX_LINE = 1_000_000
 MAX_COLUMNS = 10_000
 BLOCK_CELLS = 500_000
@@ -27,7 +25,6 @@ class Fault(Exception):
         self.column = column
 
 
-@stored("tables.Position")
 @dataclass(frozen=True)
 class Position:
     """How much of a log's data has been read, and the means to recognise it again."""

@@ -8,7 +8,6 @@ from typing import Literal
 
 import pyarrow as pa
 
-from gemcore.checkpoint import stored
 from gemcore.tables.blocks import SAMPLE_ROWS, Block, Table
 from gemcore.tables.spelling import decimal_mark, fold, is_missing_number, is_number, parse_number
 
@@ -34,7 +33,6 @@ _DATE_RANGES += [(1e9 * 1000**power, 4e9 * 1000**power) for power in range(4)]
 _ENOUGH_ROWS = 20
 
 
-@stored("tables.Column")
 @dataclass
 class Column:
     """A column, and how its cells are read.

@@ -42,6 +42,7 @@ class ParquetTable:
         self._offset = 0
         first = next(self._read(0, 1), None)
         self._opening = _row_text(first, 0) if first else ""
+        self._declare_categories([schema[place].type for place in self._kept])
 
     def sample(self) -> Block:
         nothing = Block([pa.nulls(0, pa.string())] * len(self.names), [])
@@ -69,6 +70,17 @@ class ParquetTable:
 
     def unfinished(self) -> None:
         return None
+
+    def _declare_categories(self, kinds: list[pa.DataType]) -> None:
+        """A dictionary column holds categories, even if they look like numbers."""
+        if not any(map(pa.types.is_dictionary, kinds)) or not self._file.num_row_groups:
+            return
+        with _reading():
+            first = next(self._file.iter_batches(1, use_threads=False), None)
+            columns = _flat(pa.Table.from_batches([first])).select(self._kept) if first else ()
+            for place, column in enumerate(columns):
+                if pa.types.is_dictionary(column.type):
+                    self.declared[place] = column.chunk(0).dictionary.cast(pa.string()).to_pylist()
 
     def _read(self, start: int, rows: int) -> Iterator[Block]:
         with _reading():

@@ -5,13 +5,13 @@ import difflib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gemcore.checkpoint import stored
+from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import check_choice, check_integer
 from gemcore.tables.blocks import BLOCK_CELLS, Block, Fault, Position, Table, TableError
 from gemcore.tables.columns import Column, describe_columns
@@ -31,13 +31,20 @@ class OtherLogError(TableError):
     """The input does not begin with the rows of the log that a bookmark was made in."""
 
 
-@stored("tables.Bookmark")
 @dataclass(frozen=True)
 class Bookmark:
     """How far a log has been read, and what has been learned about its columns."""
 
     position: Position
     columns: list[Column]
+
+    def state(self) -> Tree:
+        return asdict(self)
+
+    @classmethod
+    def resumed(cls, state: Fields) -> "Bookmark":
+        columns = [column.record(Column) for column in state.parts("columns")]
+        return cls(state.part("position").record(Position), columns)
 
 
 class TableReader:

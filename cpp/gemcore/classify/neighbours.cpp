@@ -1,0 +1,220 @@
+#include "gemcore/classify/neighbours.hpp"
+
+#include <array>
+
+namespace gemcore {
+namespace {
+
+// The features, then their sum. Sums may wrap round, since the distances made from them fit.
+using Point = std::array<std::int16_t, kMaxNeighbourFeatures + 1>;
+
+// Sixteen consecutive rows are a group. Taking the nearest row at each of a group's sixteen places
+// gives near rows with no sorting and no branch. To that end a distance's lowest bits are replaced
+// by the age of its group, which also gives ties to the newer row.
+constexpr Index kTiles = kNeighbourRows / kNeighbourTile;
+constexpr int kGroupBits = 3, kTileBits = 4;
+constexpr int kGroupMask = (1 << kGroupBits) - 1, kAgeBits = kGroupBits + kTileBits;
+static_assert(kNeighbourTile == kLanes << kGroupBits && kTiles == 1 << kTileBits);
+
+constexpr std::int16_t kUnknown = 0x7fff;  // as a distance
+constexpr Index kRecentRows = 64;          // at least; whole tiles are searched
+constexpr float kSmoothing = 0.05f;
+constexpr Index kFewClasses = 6;
+constexpr Index kLatestRows = 8;
+constexpr float kLatestRetention = 0.8f;
+
+std::int16_t coordinate(float value) {
+  return static_cast<std::int16_t>(std::min(std::max(-16e3f, value), 16e3f));
+}
+
+// Of a row's first feature.
+std::int16_t* place_of(const Neighbours& neighbours, Index time) {
+  const Index row = time & (kNeighbourRows - 1), within = row % kNeighbourTile;
+  return neighbours.points + (row - within) * (std::ssize(neighbours.features) + 1) + within;
+}
+
+Point project(const Neighbours& neighbours, const float* input) {
+  Point point;
+  std::int16_t sum = 0;
+  for (Index f = 0; f < std::ssize(neighbours.features); ++f) {
+    sum += point[f] = coordinate(neighbours.stretch[f] * input[neighbours.features[f] + 1]);
+  }
+  point[neighbours.features.size()] = sum;
+  return point;
+}
+
+void insert(const Neighbours& neighbours, const Point& point, Index time) {
+  std::int16_t* place = place_of(neighbours, time);
+  for (Index f = 0; f <= std::ssize(neighbours.features); ++f) place[f * kNeighbourTile] = point[f];
+}
+
+// For each place, the least Manhattan distance from `point` to a tile's first `count` rows.
+std::array<std::int16_t, kLanes> search_tile(const std::int16_t* tile, Index features,
+                                             const Point& point, std::int16_t count) {
+  // |a - b| = a + b - 2 min(a, b), which leaves two operations for each feature instead of three.
+  const auto lesser = [&](Index f, Index i) {
+    const std::int16_t a = point[f], b = tile[f * kNeighbourTile + i];
+    return std::min(a, b);
+  };
+  std::int16_t sums[kNeighbourTile];
+  for (Index i = 0; i < kNeighbourTile; ++i) sums[i] = lesser(0, i);
+  for (Index f = 1; f < features; ++f) {
+    for (Index i = 0; i < kNeighbourTile; ++i) sums[i] += lesser(f, i);
+  }
+  for (std::int16_t i = 0; i < kNeighbourTile; ++i) {
+    const int distance = point[features] + tile[features * kNeighbourTile + i] - 2 * sums[i];
+    sums[i] = static_cast<std::int16_t>((distance | kGroupMask) ^ (i >> 4));
+  }
+  if (count < kNeighbourTile) {
+    for (std::int16_t i = 0; i < kNeighbourTile; ++i) sums[i] = i < count ? sums[i] : kUnknown;
+  }
+  unrolled<kGroupBits>([&](int level) {
+    const int half = kNeighbourTile >> (level + 1);
+#pragma GCC unroll 4  // unrolled in full, it is not vectorised
+    for (int i = 0; i < half; ++i) sums[i] = std::min(sums[i], sums[i + half]);
+  });
+  std::array<std::int16_t, kLanes> least;
+  std::copy_n(sums, kLanes, least.begin());
+  return least;
+}
+
+// Adds up sixteen rows' shares by class.
+[[gnu::flatten]] void tally(const Lanes& labels, const Lanes& shares, Index classes,
+                            float* opinion) {
+  if (classes <= kFewClasses) {
+    // Scattered sums into so few places would wait for each other.
+    for (Index c = 0; c < classes; ++c) {
+      opinion[c] = kSmoothing + (shares * (1 - (labels - float(c)).abs()).max(0.f)).sum();
+    }
+  } else {
+    std::fill_n(opinion, classes, kSmoothing);
+    for (Index i = 0; i < kLanes; ++i) opinion[static_cast<Index>(labels[i])] += shares[i];
+  }
+}
+
+class Search {
+ public:
+  // Among the rows before time `known`.
+  Search(const Neighbours& neighbours, const Point& point, Index known)
+      : neighbours_(neighbours),
+        point_(point),
+        known_(known),
+        newest_((known - 1) / kNeighbourTile) {
+    keys_.fill(kUnknown << kTileBits);
+  }
+
+  // Goes on back to the tile that holds the row at `time`.
+  [[gnu::flatten]] void extend(Index time) {
+    const Index features = std::ssize(neighbours_.features);
+    auto keys = keys_;
+    for (; age_ == 0 || newest_ - age_ >= time / kNeighbourTile; ++age_) {
+      const Index start = (newest_ - age_) * kNeighbourTile;
+      const auto least =
+          search_tile(place_of(neighbours_, start), features, point_,
+                      static_cast<std::int16_t>(std::min(known_ - start, kNeighbourTile)));
+#pragma GCC unroll 1
+      for (Index i = 0; i < kLanes; ++i) {
+        const int key =
+            (least[i] & ~kGroupMask) << kTileBits | age_ << kGroupBits | (least[i] & kGroupMask);
+        keys[i] = std::min(keys[i], key);
+      }
+    }
+    keys_ = keys;
+  }
+
+  // A row's say falls with the square of its distance in `broad`, and much faster in `sharp`.
+  [[gnu::flatten]] void vote(const RecentRows& memory, float* broad, float* sharp) const {
+    const auto mask = static_cast<std::int32_t>(memory.capacity - 1);
+    const auto newest =
+        static_cast<std::int32_t>(memory.slot((newest_ + 1) * kNeighbourTile - kLanes));
+    const auto last_class = static_cast<std::int32_t>(memory.classes - 1);
+    Lanes distances, weights, labels;
+#pragma GCC unroll 1
+    for (int i = 0; i < kLanes; ++i) {
+      const std::int32_t distance = keys_[i] >> kAgeBits, age = keys_[i] & ((1 << kAgeBits) - 1);
+      const std::int32_t slot = (newest - age * int{kLanes} + i) & mask;
+      distances[i] = static_cast<float>(distance) + 0.5f;
+      weights[i] = memory.weights[slot] * (distance == kUnknown >> kGroupBits ? 0.f : 1.f);
+      labels[i] = static_cast<float>(std::min(std::max(memory.labels[slot], 0), last_class));
+    }
+    const Lanes closeness = (distances.minCoeff() / distances).square();
+    const auto share_out = [&](const Lanes& say, float* opinion) {
+      tally(labels, say * (1 / (say.sum() + 1e-30f)), memory.classes, opinion);
+    };
+    share_out(weights * closeness, broad);
+    if (sharp) share_out(weights * closeness.square().square(), sharp);
+  }
+
+ private:
+  const Neighbours& neighbours_;
+  const Point& point_;
+  const Index known_;
+  const Index newest_;  // tile
+  int age_ = 0;         // of the next tile to search
+  std::array<std::int32_t, kLanes> keys_;
+};
+
+// The last label, and the recent shares of the classes: labels often come in runs.
+void vote_latest(const RecentRows& memory, Index known, float* last, float* recent) {
+  std::fill_n(last, memory.classes, kSmoothing);
+  std::fill_n(recent, memory.classes, kSmoothing);
+  last[memory.label(known - 1)] += 1;
+  float say = 1 - kLatestRetention;
+  for (Index time = known - 1; time >= std::max<Index>(0, known - kLatestRows); --time) {
+    recent[memory.label(time)] += say;
+    say *= kLatestRetention;
+  }
+}
+
+}  // namespace
+
+void index_neighbours(const Neighbours& neighbours, const RecentRows& memory, Index time) {
+  // A tile at a time, in which the rows are consecutive in the memory too.
+  for (Index start = std::max<Index>(0, time - kNeighbourRows); start < time;) {
+    const Index count = std::min(time - start, kNeighbourTile - start % kNeighbourTile);
+    std::int16_t* sums = place_of(neighbours, start) + neighbours.features.size() * kNeighbourTile;
+    std::fill_n(sums, count, 0);
+    for (Index f = 0; f < std::ssize(neighbours.features); ++f) {
+      const float *input = memory.input(start) + neighbours.features[f] + 1,
+                  stretch = neighbours.stretch[f];
+      std::int16_t* point = place_of(neighbours, start) + f * kNeighbourTile;
+      for (Index i = 0; i < count; ++i)
+        point[i] = coordinate(stretch * input[i * (memory.width + 1)]);
+      for (Index i = 0; i < count; ++i) sums[i] += point[i];
+    }
+    start += count;
+  }
+}
+
+void run_neighbours(const Neighbours& neighbours, const Segment& segment,
+                    const Opinions& opinions) {
+  const RecentRows& memory = segment.memory;
+  const auto opine = [&](Index item, const Point& point, Index time, Index known) {
+    known = std::min(time, std::max<Index>(known, 1));
+    if (known == 0 || neighbours.features.empty()) {
+      for (Index k = 0; k < kNeighbourOpinions; ++k) {
+        std::fill_n(opinions.at(k, item), memory.classes, 1.f);
+      }
+      return;
+    }
+    // The tile being filled has begun to replace the oldest one.
+    const Index oldest = std::max(segment.oldest, time - kNeighbourRows + kNeighbourTile);
+    Search search(neighbours, point, known);
+    search.extend(std::max(oldest, known - kRecentRows));
+    search.vote(memory, opinions.at(0, item), nullptr);
+    search.extend(oldest);
+    search.vote(memory, opinions.at(1, item), opinions.at(2, item));
+    vote_latest(memory, known, opinions.at(3, item), opinions.at(4, item));
+  };
+  segment.walk(
+      [&](Index item, Index time) {
+        opine(item, project(neighbours, segment.input(item)), time, time);
+      },
+      [&](Index item, Index time) {
+        const Point point = project(neighbours, segment.input(item));
+        opine(item, point, time, segment.lateness.known(time));
+        insert(neighbours, point, time);
+      });
+}
+
+}  // namespace gemcore

@@ -1,0 +1,91 @@
+#include "gemcore/linalg/cholesky.hpp"
+
+#include <cmath>
+
+#include "gemcore/runtime/parallel.hpp"
+
+namespace gemcore {
+namespace {
+
+// Solves with the lower triangle or, backwards, with the upper one.
+template <bool kBackwards>
+[[gnu::flatten]] void substitute(const MatrixView& factor, PointBlock& block) {
+  const Index n = factor.rows();
+  for_each_tile<kSumsPerTile<PerPoint>>(0, n, [&](auto size, Index done) {
+    constexpr int kSize = decltype(size)::value;
+    const Index first = kBackwards ? n - done - kSize : done, known = kBackwards ? n - done : 0;
+    sums_with_tile<kSize>(block.middleCols(known, done), factor.middleCols(known, done), first,
+                          kProduct, [&](Index j, const PerPoint& sum) { block.col(j) -= sum; });
+    const auto at = [&](int step) { return first + (kBackwards ? kSize - 1 - step : step); };
+    unrolled<kSize>([&](int step) {
+      const Index j = at(step);
+      PerPoint rest = block.col(j);
+      for (int k = 0; k < step; ++k) rest -= factor(j, at(k)) * block.col(at(k));
+      block.col(j) = rest * (1 / factor(j, j));
+    });
+  });
+}
+
+}  // namespace
+
+bool factorise(Matrix& a) {
+  const Index n = a.rows();
+  PointBlock block(kBlockPoints, n);
+  for (Index first = 0; first < n; first += kBlockPoints) {
+    check_interrupt();
+    const Index end = std::min(first + kBlockPoints, n);
+    for (Index j = 0; j < end; ++j) block.col(j) = read_lanes(a, j, first);
+    substitute<false>(a.topLeftCorner(first, first), block);
+    const auto solved = block.leftCols(first);
+    sums_with_rows(solved, solved.topRows(end - first), kProduct,
+                   [&](Index lane, const PerPoint& sum) { block.col(first + lane) -= sum; });
+    for (Index j = first; j < end; ++j) {
+      const double pivot = block(j - first, j);
+      if (!(pivot > 0)) return false;
+      // The lanes before j's lie outside the triangle. Zeros keep them from growing without bound.
+      PerPoint column = block.col(j) * (1 / std::sqrt(pivot));
+      std::fill_n(column.data(), j - first, 0.0);
+      block.col(j) = column;
+      for (Index k = j + 1; k < end; ++k) block.col(k) -= column[k - first] * column;
+    }
+    store_block(block, first, a.leftCols(end));
+    for (Index j = 0; j < first; ++j) write_lanes(block.col(j), a, j, first);
+    for (Index j = first; j < end; ++j) std::copy_n(&block(j - first, j), end - j, &a(j, j));
+  }
+  return true;
+}
+
+void solve_lower(const MatrixView& factor, PointBlock& block) { substitute<false>(factor, block); }
+
+void solve_lower(const MatrixView& factor, MatrixRef rows) {
+  for_each_block(rows, [&](PointBlock& block, Index first, Index) {
+    substitute<false>(factor, block);
+    store_block(block, first, rows);
+  });
+}
+
+void solve_factored(const MatrixView& factor, MatrixRef rows) {
+  for_each_block(rows, [&](PointBlock& block, Index first, Index) {
+    substitute<false>(factor, block);
+    substitute<true>(factor, block);
+    store_block(block, first, rows);
+  });
+}
+
+Matrix invert_factored(const Matrix& factor, int threads) {
+  // The inverse's entries from (i, i) on depend only on the factor's, which saves two thirds.
+  const Index n = factor.rows();
+  Matrix inverse(n, n);
+  parallel_ranges(n, kBlockPoints, 1e-11 * n * n, threads, [&](Index first, Index count) {
+    const Index rest = n - first;
+    PointBlock block = PointBlock::Zero(kBlockPoints, rest);
+    block.matrix().diagonal().setOnes();
+    substitute<false>(factor.bottomRightCorner(rest, rest), block);
+    substitute<true>(factor.bottomRightCorner(rest, rest), block);
+    store_block(block, first, inverse.rightCols(rest));
+    for (Index j = count; j < rest; ++j) write_lanes(block.col(j), inverse, first + j, first);
+  });
+  return inverse;
+}
+
+}  // namespace gemcore

@@ -1,0 +1,23 @@
+// Cholesky's factorisation and its solves, a block of right-hand sides at a time. For a few hundred
+// rows Eigen's LLT takes about twice as long.
+#pragma once
+
+#include "gemcore/simd/point_blocks.hpp"
+
+namespace gemcore {
+
+// Reads the upper triangle of `a`, and leaves L in the lower one and L' in the upper, where LL' =
+// a. False if a is not positive definite.
+bool factorise(Matrix& a);
+
+// Overwrites each point or row b with L^-1 b. These read only the lower triangle.
+void solve_lower(const MatrixView& factor, PointBlock& block);
+void solve_lower(const MatrixView& factor, MatrixRef rows);
+
+// Overwrites each row b with (LL')^-1 b.
+void solve_factored(const MatrixView& factor, MatrixRef rows);
+
+// (LL')^-1.
+Matrix invert_factored(const Matrix& factor, int threads);
+
+}  // namespace gemcore

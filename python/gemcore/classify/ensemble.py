@@ -1,0 +1,242 @@
+"""The learner under `StreamClassifier`: it reads encoded rows and class codes."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gemcore._native import core
+from gemcore.checkpoint import Fields, Tree
+from gemcore.checkpoint.state import stored_members
+from gemcore.checks import Floats, Ints
+from gemcore.classify.members.member import Options
+from gemcore.classify.method import Method
+from gemcore.classify.record import WindowLog
+from gemcore.threads import thread_count
+
+_PROMPT = 1, 0, 0  # see Lateness in cpp/gemcore/classify/segment.hpp
+
+_NO_ROWS, _NO_CODES = np.empty((0, 0)), np.empty(0, np.int64)
+
+
+class Ensemble:
+    """Runs a method's members in the core, pools their opinions, and retunes them every window.
+
+    Rows are cut into segments only where the stream itself says so, at a refresh or at a new input
+    or class. That is why the way in which they are split into calls changes nothing.
+    """
+
+    time: int  # the number of rows learned
+
+    def __init__(self, method: Method, options: Options) -> None:
+        self.method, self.options, self.recent = method, options, method.recent
+        self.members = [kind(options, method.recent) for kind in method.members]
+        self.time, self.next_refresh, self.width, self.classes = 0, 1, 0, 0
+        self.lateness, self.log = _PROMPT, WindowLog()
+        first = [trust for member in self.members for trust in member.first_trust]
+        size = core.pool_size(len(first))
+        self.trust = np.pad(np.array(first, np.float32), (0, size - len(first)))
+        self.covariance = method.trust_variance * np.eye(size, dtype=np.float32)
+        self.label_noise = np.full(1, method.label_noise, np.float32)
+        self.expected = 0, 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "view"}
+
+    def expect(self, delay: int, batch: int) -> None:
+        """Say how late the coming labels are: each by `delay` rows, or in batches of `batch`."""
+        lateness, longest, self.expected = _PROMPT, self.method.longest_lateness, (delay, batch)
+        if delay:
+            delay = min(delay, longest)
+            lateness = 2 * delay + 1, 0, delay
+        elif batch > 1 and longest:
+            lateness = min(batch, longest), self.time, 0
+        if lateness != self.lateness:
+            for member in self.members:
+                member.expect_lateness(lateness[0])
+            self.lateness = lateness
+            self._forget_view()
+
+    def predict(self, queries: Floats) -> Floats:
+        """Probabilities for the classes learned so far, by code."""
+        if not self.classes:
+            return np.empty((len(queries), 0))
+        if len(queries) == 1:
+            return core.predict_row(self.view, self.time, queries)
+        after = np.zeros(len(queries), np.int64)
+        return self._advance(_NO_ROWS, _NO_CODES, None, queries[:, : self.width], after)
+
+    def learn(self, rows: Floats, codes: Ints, weights: Floats | None) -> None:
+        """Learn the rows in order. They may bring new inputs and classes."""
+        self.serve(rows, codes, weights, _NO_ROWS, _NO_CODES)
+
+    @cached_property
+    def view(self) -> Any:
+        """The core's checked view of the arrays. It is no part of the state."""
+        return core.view_ensemble(
+            [member.kernel() for member in self.members],
+            self.recent.arrays(),
+            self.classes,
+            (self.trust, self.covariance, self.label_noise),
+            self.recent.oldest,
+            self.lateness,
+            thread_count(self.options.threads),
+        )
+
+    def _forget_view(self) -> None:
+        vars(self).pop("view", None)
+
+    def serve(
+        self,
+        rows: Floats,
+        codes: Ints,
+        weights: Floats | None,
+        queries: Floats,
+        after: Ints | None,
+    ) -> Floats:
+        """Learn the rows, and answer each query `after` so many of them.
+
+        Without `after`, the queries are the rows, and each is answered just before it is learned.
+        """
+        growth = self._growth(rows, codes)
+        if after is None and not growth and 0 < len(rows) <= self.next_refresh - self.time:
+            return self._advance(rows, codes, weights, _NO_ROWS, _NO_CODES)
+        served = np.zeros((len(queries), max(self.classes, codes.max(initial=-1) + 1)))
+        places = np.arange(len(rows)) if after is None else after
+        start = asked = 0
+        for edge in [*growth, len(rows)]:
+            while start < edge:
+                stop = min(edge, start + self.next_refresh - self.time)
+                part = slice(asked, int(places.searchsorted(stop)))
+                batch = rows[start:stop, : self.width], codes[start:stop]
+                weighed = None if weights is None else weights[start:stop]
+                if after is None:
+                    answers = self._advance(*batch, weighed, _NO_ROWS, _NO_CODES)[asked - start :]
+                else:
+                    between = queries[part, : self.width], after[part] - start
+                    answers = self._advance(*batch, weighed, *between)[stop - start :]
+                served[part, : self.classes] = answers
+                start, asked = stop, max(asked, part.stop)
+            # What comes before a growth must not see it.
+            part = slice(asked, int(places.searchsorted(edge, side="right")))
+            if part.stop > asked:
+                served[part, : self.classes], asked = self.predict(queries[part]), part.stop
+            if edge < len(rows):
+                width, classes = growth[edge]
+                self.recent.widen(rows[edge, self.width : width])
+                self.recent.classes = classes
+                self._grow()
+        return served
+
+    def _growth(self, rows: Floats, codes: Ints) -> dict[int, tuple[int, int]]:
+        """The rows that need more inputs or classes, with the numbers that each needs."""
+        if rows.shape[1] == self.width and codes.max(initial=-1) < self.classes:
+            return {}
+        present = ~np.isnan(rows[:, self.width :])
+        extra = (present * np.arange(1, present.shape[1] + 1)).max(axis=1, initial=0)
+        needs = np.column_stack([self.width + extra, codes + 1])
+        needs = np.maximum.accumulate(np.vstack([(self.width, self.classes), needs]))
+        changes = np.flatnonzero(np.diff(needs, axis=0).any(axis=1))
+        return {row: tuple(needs[row + 1].tolist()) for row in changes.tolist()}
+
+    def _advance(
+        self, rows: Floats, codes: Ints, weights: Floats | None, queries: Floats, after: Ints
+    ) -> Floats:
+        """Probabilities for the rows, then for the queries. The rows end by the next refresh."""
+        probabilities = core.advance_ensemble(
+            self.view, self.time, rows, codes, weights, queries, after
+        )
+        self.time += len(codes)
+        if self.time >= self.next_refresh:
+            self._refresh()
+        return probabilities
+
+    def _grow(self) -> None:
+        self.width, self.classes = self.recent.width, self.recent.classes
+        self._forget_view()
+        for member in self.members:
+            member.grow()
+
+    def _schedule(self) -> None:
+        """A refresh follows each window, and comes at doubling intervals within the first."""
+        time, window = self.time, self.options.window
+        self.next_refresh = (
+            min(1 << time.bit_length(), window) if time < window else time + window - time % window
+        )
+
+    def _refresh(self) -> None:
+        time, window, recent = self.time, self.options.window, self.recent
+        start = max(0, time - window)
+        self._forget_view()
+        self._schedule()
+        recent.oldest = max(recent.oldest, self.next_refresh - len(recent.rows))
+        if time % window == 0:
+            error = np.count_nonzero(recent.mistakes[recent.slots(start, time)]) / window
+            entries = {"error": float(error), "severity": self.method.detect(start, time)}
+            for member in self.members:
+                entries |= member.retune(start, time, entries["severity"])
+            self.log.add(time, entries)
+        if self.method.rescale(start, time, self.lateness[0]):
+            relevance = np.zeros(self.width)
+            for member in self.members:
+                relevance += member.relevance()
+            for member in self.members:
+                member.reindex(relevance, time)
+
+    def state(self) -> Tree:
+        members = [
+            {
+                "type": m.name,
+                "version": m.version,
+                "opinions": len(m.first_trust),
+                "arrays": m.state(),
+            }
+            for m in self.members
+        ]
+        return {
+            "time": self.time,
+            "lateness": dict(zip(("period", "origin", "delay"), self.lateness, strict=True)),
+            "recent": self.recent.state(self.time),
+            "method": self.method.state(),
+            "members": members,
+            "trust": self.trust,
+            "covariance": self.covariance,
+            "label_noise": self.label_noise,
+            "log": self.log.state(),
+        }
+
+    def resume(self, state: Fields, classes: int, cache: Fields | None) -> None:
+        self.time, late = state.integer("time"), state.part("lateness")
+        self.lateness = (
+            late.integer("period", 1),
+            late.integer("origin", 0, self.time),
+            late.integer("delay"),
+        )
+        self.expected = 0, 0  # the next call says
+        self._schedule()
+        self.recent.resume(state.part("recent"), self.time, cache)
+        if self.recent.classes > classes or (self.time and not self.recent.classes):
+            raise ValueError("the classes do not fit the labels")
+        self._grow()
+        self.method.resume(state.part("method"))
+        self.log.resume(state.part("log"))
+        self.label_noise = state.array("label_noise", 1, dtype=np.float32)
+        stored = stored_members(state, {member.name: member.version for member in self.members})
+        for member in self.members:
+            member.expect_lateness(self.lateness[0])
+            if own := stored.get(member.name):
+                member.resume(own.part("arrays"), own.integer("version"), self.time)
+        self._resume_pool(
+            state, {name: own.integer("opinions", 1, 100) for name, own in stored.items()}
+        )
+
+    def _resume_pool(self, state: Fields, stored: dict[str, int]) -> None:
+        """Opinions are matched by their member's name. A new one starts with no trust."""
+        before = [(name, k) for name, count in stored.items() for k in range(count)]
+        now = [(member.name, k) for member in self.members for k in range(len(member.first_trust))]
+        new = [at for at, opinion in enumerate(now) if opinion in before]
+        old, size = [before.index(now[at]) for at in new], core.pool_size(len(before))
+        self.trust[:] = 0
+        self.trust[new] = state.array("trust", size, dtype=np.float32)[old]
+        covariance = state.array("covariance", size, size, dtype=np.float32)
+        self.covariance[np.ix_(new, new)] = covariance[np.ix_(old, old)]

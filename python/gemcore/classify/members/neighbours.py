@@ -1,0 +1,49 @@
+"""Votes of the nearest rows, and of the latest labels."""
+
+from typing import Any
+
+import numpy as np
+
+from gemcore._native import core
+from gemcore.checkpoint import Fields, Tree
+from gemcore.checks import Floats, Ints
+from gemcore.classify.members.member import Member, Options
+from gemcore.classify.recent_rows import RecentRows, Singles, aligned_zeros
+
+_MOST_FEATURES = 12
+_LEAST_RELEVANCE = 0.05  # relative to the greatest
+_LARGEST_DISTANCE = 30_000  # fits in 16 bits
+
+
+class Neighbours(Member):
+    """The rows are indexed on their most relevant inputs, each stretched by its relevance."""
+
+    name = "neighbours"
+    first_trust = (0.05, 0.1, 0.15, 0.0, 0.0)  # three votes, the last label, the recent labels
+
+    def __init__(self, options: Options, recent: RecentRows) -> None:
+        super().__init__(options, recent)
+        self.reindex(np.empty(0), time=0)
+
+    def kernel(self) -> Any:
+        return core.neighbours_member(self.index, self.recent.width, self.recent.classes)
+
+    def reindex(self, relevance: Floats, time: int) -> None:
+        features = (-relevance).argsort(kind="stable")[:_MOST_FEATURES]
+        greatest = relevance[features]
+        features = features[greatest >= _LEAST_RELEVANCE * greatest[:1]]
+        stretch = greatest[: len(features)] + 1e-30
+        stretch = _LARGEST_DISTANCE / (2 * core.SCALED_CLIP) * stretch / stretch.sum()
+        self._fill(features, stretch.astype(np.float32), time)
+
+    def state(self) -> Tree:
+        return {"features": self.index[1], "stretch": self.index[2]}
+
+    def resume(self, state: Fields, version: int, time: int) -> None:
+        features = state.indices("features", None, below=self.recent.width)
+        self._fill(features, state.array("stretch", len(features), dtype=np.float32), time)
+
+    def _fill(self, features: Ints, stretch: Singles, time: int) -> None:
+        shape = core.NEIGHBOUR_ROWS // core.NEIGHBOUR_TILE, len(features) + 1, core.NEIGHBOUR_TILE
+        self.index = aligned_zeros(shape, np.int16), features, stretch
+        core.index_neighbours(self.index, self.recent.arrays(), time)

@@ -1,0 +1,125 @@
+"""The latest labelled rows and their scaling, which all members read."""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gemcore._native import core
+from gemcore.checkpoint import Fields, Tree
+from gemcore.checks import Bools, Floats, Ints
+
+Singles: TypeAlias = NDArray[np.float32]
+Codes: TypeAlias = NDArray[np.int32]
+
+_CACHE_LINE = 64
+_CHECKED_ROWS, _FITTED_ROWS = 128, 512
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros that start on a cache line, so that no vector load spans two."""
+    spare = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
+    start = -spare.ctypes.data % _CACHE_LINE
+    return spare[start : start - _CACHE_LINE].view(dtype).reshape(shape)
+
+
+def aligned(array: NDArray[Any]) -> NDArray[Any]:
+    if not array.ctypes.data % _CACHE_LINE:
+        return array
+    moved = aligned_zeros(array.shape, array.dtype)
+    moved[:] = array
+    return moved
+
+
+class RecentRows:
+    """A ring of at least `rows` rows. The core writes to it; a row's time counts from 0."""
+
+    rows: Floats
+    inputs: Singles  # the rows, scaled, each after a 1
+    labels: Codes
+    weights: Singles
+    mistakes: Bools
+    scaling: Floats
+    oldest: int  # the time of the oldest row that still counts
+
+    def __init__(self, rows: int) -> None:
+        capacity = 1 << (rows - 1).bit_length()
+        self.rows, self.inputs = np.zeros((capacity, 0)), np.ones((capacity, 1), np.float32)
+        self.labels = np.zeros(capacity, np.int32)
+        self.weights = np.zeros(capacity, np.float32)
+        self.mistakes = np.zeros(capacity, np.bool_)
+        self.scaling, self.oldest, self.classes = np.zeros((core.SCALING_ROWS, 0)), 0, 0
+
+    @property
+    def width(self) -> int:
+        return int(self.rows.shape[1])
+
+    def arrays(self) -> tuple[Floats, Singles, Codes, Singles, Bools, Floats]:
+        """The ring as the core takes it."""
+        return self.rows, self.inputs, self.labels, self.weights, self.mistakes, self.scaling
+
+    def slots(self, start: int, stop: int) -> Ints | slice:
+        """Where the rows from time `start` to `stop` lie."""
+        first, capacity = start % len(self.rows), len(self.rows)
+        if first + stop - start <= capacity:
+            return slice(first, first + stop - start)
+        return np.arange(start, stop) % capacity
+
+    def widen(self, values: Floats) -> None:
+        """Add inputs, given their first values."""
+        if len(values):
+            shape = len(self.rows), len(values)
+            self.rows = np.hstack([self.rows, np.full(shape, np.nan)])
+            self.inputs = np.hstack([self.inputs, np.zeros(shape, np.float32)])
+            added = core.fit_scaling(values[None], np.zeros((core.SCALING_ROWS, len(values))))
+            self.scaling = np.hstack([self.scaling, added])
+
+    def standardise(self, time: int) -> None:
+        """Refit the inputs whose scaling no longer suits them. A steady scale helps learning."""
+        start = max(0, min(self.oldest, time - _FITTED_ROWS))
+        if time > _FITTED_ROWS:
+            columns = core.ill_scaled(self.inputs, self._sample(start, time, _CHECKED_ROWS))
+        else:
+            columns = np.arange(self.width)
+        if len(columns):
+            rows = self.rows[self._sample(start, time, _FITTED_ROWS)[:, None], columns]
+            self._rescale(columns, core.fit_scaling(rows, self.scaling[:, columns]), time)
+
+    def scale_to_unit_range(self, low: Floats, high: Floats, *, time: int) -> None:
+        """Min-max scaling, under which a missing value counts as the middle."""
+        half_range = high / 2 - low / 2
+        (columns,) = np.nonzero(half_range > 1e-300)
+        scaling = np.broadcast_arrays(low[columns], 0.5 / half_range[columns], 1.0, 0.0, 0.5)
+        self._rescale(columns, np.array(scaling), time)
+
+    def state(self, time: int) -> Tree:
+        """Its rows are in the order of their slots."""
+        kept = {
+            name: getattr(self, name)[:time] for name in ("rows", "labels", "weights", "mistakes")
+        }
+        return kept | {"scaling": self.scaling, "oldest": self.oldest, "classes": self.classes}
+
+    def resume(self, state: Fields, time: int, cache: Fields | None) -> None:
+        self.scaling = state.array("scaling", core.SCALING_ROWS, None)
+        self.oldest, self.classes = state.integer("oldest", 0, time), state.integer("classes")
+        capacity, width = len(self.labels), self.scaling.shape[1]
+        count, self.rows = min(time, capacity), np.full((capacity, width), np.nan)
+        self.rows[:count] = state.array("rows", count, width)
+        for name in ("labels", "weights", "mistakes"):
+            ring = getattr(self, name)
+            ring[:count] = state.array(name, count, dtype=ring.dtype)
+        self.inputs = core.scale_rows(self.rows, self.scaling)
+        if cache:
+            self.inputs[:count] = cache.array("inputs", count, width + 1, dtype=np.float32)
+
+    def _sample(self, start: int, stop: int, rows: int) -> Ints:
+        """The slots of about so many rows. An odd stride does not lock onto even cycles."""
+        return np.arange(start, stop, (stop - start) // rows | 1) % len(self.rows)
+
+    def _rescale(self, columns: Ints, scaling: Floats, time: int) -> None:
+        changed = columns[(scaling != self.scaling[:, columns]).any(axis=0)]
+        self.scaling[:, columns] = scaling
+        if len(changed):
+            scaled = core.scale_rows(self.rows[:time].take(changed, 1), self.scaling[:, changed])
+            self.inputs[:time, changed + 1] = scaled[:, 1:]

@@ -1,0 +1,93 @@
+"""Logged rows with numeric outcomes, as a model keeps them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gemcore._native import core
+from gemcore.checkpoint import Fields, Tree
+from gemcore.checks import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Newest first. Their arrays are never changed in place."""
+
+    x: Floats
+    y: Floats
+    """A column per target: the objective, to be minimised, then the other outcomes."""
+    time: Floats
+    """In rows of the usual spacing, from the start of the stream."""
+    count: Floats
+    """How many readings each stands for."""
+    keys: NDArray[np.uint64]
+    """Equal for rows with the same x."""
+
+    @classmethod
+    def from_log(cls, x: Floats, y: Floats, time: Floats) -> "Observations":
+        """From single readings in the order of a log, oldest first."""
+        x = x[::-1].copy()
+        return cls(x, y[::-1].copy(), time[::-1].copy(), np.ones(len(x)), core.row_keys(x))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Observations"]) -> "Observations":
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, fields))
+
+    @classmethod
+    def resumed(cls, state: Fields, width: int, targets: int) -> "Observations":
+        rows = len(x := state.array("x", None, width))
+        y, time = state.array("y", rows, targets), state.array("time", rows)
+        return cls(x, y, time, state.array("count", rows), state.array("keys", rows, dtype="u8"))
+
+    def state(self) -> Tree:
+        return {"x": self.x, "y": self.y, "time": self.time, "count": self.count, "keys": self.keys}
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, at: slice | Ints | Bools) -> "Observations":
+        return Observations(self.x[at], self.y[at], self.time[at], self.count[at], self.keys[at])
+
+    def widened(self, width: int) -> "Observations":
+        """With zeros in the columns of categories that came later."""
+        x = np.pad(self.x, ((0, 0), (0, width - self.x.shape[1])))
+        return Observations(x, self.y, self.time, self.count, self.keys)
+
+    def informative(self, budget: int, target: int = 0) -> Ints | slice:
+        """The rows worth fitting when points repeat.
+
+        Each point keeps its newest readings, as many as an equal share of `budget` allows, and
+        only one if they all agree.
+        """
+        first, repeat = core.find_repeats(self.keys)
+        points = len(self) - np.count_nonzero(repeat)
+        if points == len(self):
+            return slice(None)
+        wanted, y = repeat < max(1, budget // points), self.y[:, target]
+        varies = np.bincount(first, wanted & (y != y[first])) > 0
+        return np.flatnonzero((repeat == 0) | (wanted & varies[first]))
+
+    def copies_in(self, others: Sequence["Observations"]) -> Bools:
+        """Which of these rows `others` have too, with the same x and the same objective."""
+        prints = np.concatenate([rows._fingerprints() for rows in (*others, self)])
+        theirs = len(prints) - len(self)
+        return np.asarray(core.find_repeats(prints)[0, theirs:] < theirs)
+
+    def _fingerprints(self) -> NDArray[np.uint64]:
+        # The last bits are left out, so that rounding does not tell two readings apart.
+        return self.keys + (self.y[:, 0].view(np.uint64) >> np.uint64(12))
+
+
+def without_outliers(y: Floats) -> Bools:
+    """Which readings are not NaN, nor among a few that lie far beyond all the others."""
+    ordered = np.sort(y)
+    ordered = ordered[: ordered.searchsorted(np.nan)]
+    few = 1 + len(ordered) // 50
+    if len(ordered) < 8:
+        return ~np.isnan(y)
+    low, high = ordered[few], ordered[-1 - few]
+    reach = 3 * (high - low) or np.inf
+    return np.asarray((y >= low - reach) & (y <= high + reach))

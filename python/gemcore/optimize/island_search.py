@@ -1,0 +1,81 @@
+"""Algorithm 1: a meta island, and anchor islands generated from the archive."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gemcore._native import core
+from gemcore.checks import Floats
+from gemcore.optimize.box import Box
+from gemcore.optimize.collinearity import Support
+from gemcore.regress.archive import Elite
+from gemcore.regress.models.mean_function import WeightedMean
+from gemcore.regress.regimes import RegimeTracker
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What an island minimises. cpp/gemcore/search/goal.hpp defines the fields."""
+
+    objective: WeightedMean
+    limits: list[tuple[WeightedMean, float, float]] = field(default_factory=list)
+    constraints: Callable[[Floats], Floats] | None = None
+    supports: list[Support] = field(default_factory=list)
+    anchor: Floats = field(default_factory=lambda: np.empty(0))
+    pull: Floats = field(default_factory=lambda: np.empty(0))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One search. The meta island begins at `starts`, and at random where those are too few."""
+
+    goal: Goal
+    box: Box
+    starts: Floats | None = None
+    axes: Floats | None = None
+    """If given, the best point then descends along these rows."""
+
+
+def search(
+    tracker: RegimeTracker, plan: Plan, rng: np.random.Generator, threads: int
+) -> tuple[Floats, Floats, float]:
+    """The best point, each generation's best point, and the violation of the last of those."""
+    parameters = tracker.parameters
+    size, extra = divmod(parameters.population, parameters.islands)
+    goals, populations = [plan.goal], [plan.box.uniform(size + extra, rng)]
+    if plan.starts is not None:
+        populations[0][: len(plan.starts)] = plan.starts[: size + extra]
+    anchors = itertools.cycle(_anchors(tracker) if parameters.replay else [])
+    for goal, elite in itertools.islice(anchors, parameters.islands - 1):
+        points = np.zeros((size, len(plan.box.lower)))
+        draws = rng.standard_normal((size, len(elite.factor)))
+        points[:, : len(elite.mean)] = elite.mean + draws @ elite.factor
+        goals.append(goal)
+        populations.append(points)
+    trace, violation, _ = core.search_islands(
+        goals,
+        populations,
+        plan.box,
+        parameters.generations,
+        parameters.migration_interval,
+        parameters.scale,
+        # Mutation alone keeps the ties among settings; crossover would break them.
+        1.0 if plan.goal.supports else parameters.crossover,
+        int(rng.bit_generator.random_raw()),
+        threads,
+    )
+    best = trace[-1]
+    if plan.axes is not None:
+        best = core.conjugate_gradients(plan.goal, plan.box, best, plan.axes, iterations=10)
+    return best, trace, violation
+
+
+def _anchors(tracker: RegimeTracker) -> list[tuple[Goal, Elite]]:
+    """The most relevant regimes; while there are fewer than P, the present one joins them."""
+    regimes = [tracker.archive[position] for position in tracker.relevant]
+    anchors = [(regime.network, regime.elite) for regime in regimes]
+    if len(anchors) < tracker.parameters.anchors:
+        anchors.append((tracker.network, Elite.of(tracker.rows)))
+    return [(Goal(WeightedMean.of(network)), elite) for network, elite in anchors]

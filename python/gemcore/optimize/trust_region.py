@@ -1,0 +1,80 @@
+"""What the default adds to the paper's search, so that it does not chase the model's errors."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from gemcore._native import core
+from gemcore.checks import Floats
+from gemcore.data.summary import Summary
+from gemcore.optimize.box import Box
+from gemcore.optimize.collinearity import Collinearity, Support, fills_its_box
+from gemcore.optimize.island_search import Goal, Plan
+from gemcore.optimize.request import Request
+from gemcore.optimize.space import Space
+from gemcore.regress.calibration import CalibratedModel
+from gemcore.regress.models.gaussian_process import spread_rows
+
+# What it costs to go one standard deviation from the best rows, in the model's usual errors.
+_PULL = 2.0
+
+
+def trusted_plan(
+    goal: Goal,
+    objective: CalibratedModel,
+    space: Space,
+    request: Request,
+    rng: np.random.Generator,
+) -> Plan:
+    """Keep to where the rows give support, and lean to the best of them while in doubt."""
+    ensemble = objective.surrogate
+    sample, means = ensemble.rows, ensemble.lead.mean.shift
+    x = np.where(np.isnan(sample.x), means, sample.x) if core.count_missing(sample.x) else sample.x
+    if core.count_missing(request.point):
+        request = replace(request, point=np.where(np.isnan(request.point), means, request.point))
+    summary = Summary.of(x)
+    box = _logged_box(summary, space, request)
+    free, chosen = np.flatnonzero(box.upper > box.lower).tolist(), spread_rows(len(x))
+    logged, merit = x.take(chosen, 0), sample.y
+    starts = ensemble.promising_points()
+    candidates, axes, supports = x, np.diag(box.upper - box.lower) / 3, []
+    if free and not request.extrapolate and not fills_its_box(logged, free, box, rng):
+        linked = Collinearity.of(logged, box.lower, free)
+        candidates, axes, supports = linked.moved_rows, linked.axes, [linked.support]
+        merit = merit[chosen]
+        starts += [candidates[linked.by_context[:20]], logged[linked.by_context]]
+        if space.context.inputs:
+            supports.append(Support.of_settings(logged, free))
+    elif space.context.inputs:
+        candidates = np.where(box.upper > box.lower, logged, box.lower)
+
+    # Rows logged in another context are judged by what they would give in this one.
+    if space.context.inputs:
+        merit = objective.predict(candidates)
+    best = merit.argsort()[: round(2 * math.sqrt(len(merit)))]
+    anchor = candidates[best].mean(axis=0)
+    pull = _PULL * objective.std_error(merit[best]).mean() * _precision(summary, box)
+    goal = replace(
+        goal, objective=ensemble.mean_to_search(), supports=supports, anchor=anchor, pull=pull
+    )
+    axes[:, box.integers + box.category_columns] = 0
+    starts = [anchor[None], candidates[best[:8]], *starts]
+    return Plan(goal, box, np.concatenate(starts), axes[axes.any(axis=1)])
+
+
+def _logged_box(logged: Summary, space: Space, request: Request) -> Box:
+    low, high = request.reach
+    if not request.extrapolate:
+        # Rows that fill a range fall short of its ends by about one part in their number.
+        margin = (logged.high - logged.low) * min(5 / logged.present[0], 0.1)
+        low, high = np.maximum(low, logged.low - margin), np.minimum(high, logged.high + margin)
+    return Box.around(space, request, low, high)
+
+
+def _precision(logged: Summary, box: Box) -> Floats:
+    """Weights that turn squared offsets into their mean over the numeric settings, in variances."""
+    variance = logged.spread**2
+    moves = (box.upper > box.lower) & (variance > 1e-24 * logged.mean**2 + 1e-200)
+    moves[box.category_columns] = False
+    return np.asarray(np.divide(1, variance * moves.sum(), out=np.zeros(len(moves)), where=moves))

@@ -1,0 +1,1 @@
+"""The two published methods, composed of the same parts as the defaults."""

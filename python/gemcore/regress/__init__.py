@@ -1,0 +1,1 @@
+"""The model of a drifting process that the optimiser searches: regimes, transfer, calibration."""

@@ -1,0 +1,71 @@
+"""What every surrogate comes to once it is fitted, so that one kernel evaluates them all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gemcore._native import core
+from gemcore.checkpoint import Fields, Tree
+from gemcore.checks import Floats
+
+
+@dataclass(frozen=True)
+class MeanFunction:
+    """The arrays that the core evaluates. cpp/gemcore/regress/mean_function.hpp defines them."""
+
+    shift: Floats
+    scale: Floats
+    warp: Floats
+    offset: float
+    metric: Floats
+    centres: Floats
+    sharpness: Floats
+    weights: Floats
+    powers: Floats
+    cross: Floats
+    bowls: Floats
+
+    @classmethod
+    def from_cache(cls, cache: Fields, width: int) -> "MeanFunction":
+        function = cls(**cache.tree)
+        function(np.zeros((1, width)))  # the core checks the shapes
+        return function
+
+    def cache(self) -> Tree:
+        return dict(vars(self))
+
+    def __call__(self, x: Floats, threads: int = 1) -> Floats:
+        values: Floats = evaluate([self], x, threads)[0]
+        return values
+
+
+def evaluate(functions: Sequence[MeanFunction], x: Floats, threads: int = 1) -> Floats:
+    """A row of predictions for each function."""
+    return core.evaluate_functions(functions, x, threads)
+
+
+@dataclass(frozen=True)
+class WeightedMean:
+    """Of mean functions, of which the first gives the units."""
+
+    members: list[MeanFunction]
+    weights: Floats
+    unit: float
+    """The standard deviation of the outcome, under the first member's warp."""
+
+    @classmethod
+    def of(cls, function: MeanFunction) -> "WeightedMean":
+        return cls([function], np.ones(1), 1.0)
+
+    def __call__(self, x: Floats, threads: int = 1) -> Floats:
+        return core.evaluate_weighted_mean(self, x, threads)
+
+    def errors(self, x: Floats, y: Floats, threads: int = 1) -> Floats:
+        """In the model's units."""
+        predicted = self(x, threads)
+        return np.minimum(np.maximum((y - predicted) / self.unit_at(predicted), -1e50), 1e50)
+
+    def unit_at(self, y: Floats) -> Floats:
+        """What `unit` comes to in the outcome's own units, where the outcome is `y`."""
+        return max(self.unit, 1e-12) / core.warp_slope(self.members[0].warp, y)

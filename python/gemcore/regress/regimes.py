@@ -1,0 +1,214 @@
+"""Follows the stream: tests new rows, opens and recalls regimes, and refits the surrogates."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from gemcore.checks import Bools, Floats, Ints
+from gemcore.data.observations import Observations
+from gemcore.data.summary import Summary
+from gemcore.drift.residuals import Change, ResidualHistory
+from gemcore.regress.archive import REGIME_ROWS, ArchivedModel, Regime, most_relevant, with_regime
+from gemcore.regress.calibration import CalibratedModel
+from gemcore.regress.method import Method
+from gemcore.regress.models.ensemble import Ensemble, WarmStart
+from gemcore.regress.models.gaussian_process import PROCESS_ROWS, spread_rows
+from gemcore.regress.models.mean_function import MeanFunction
+from gemcore.regress.models.rbf import RbfNetwork
+from gemcore.regress.models.surrogate import FitContext, TrainingSet
+from gemcore.regress.parameters import GemParameters
+from gemcore.regress.skimming import calm_rows
+from gemcore.regress.transfer import DIFFERENT_ABOVE, SAME_BELOW, RegimeMatch, training_set
+
+_ROWS_TO_IDENTIFY = 30
+_COMPARED_ROWS = 128
+_TESTED_ROWS = 256  # of one step
+
+Matches = dict[int, list[RegimeMatch | None]]
+"""By position in the archive, then by target."""
+
+
+@dataclass
+class RegimeTracker:
+    """Its methods replace fields and never change them in place, so a shallow copy is a backup."""
+
+    parameters: GemParameters
+    method: Method
+    rows: Observations
+    """The present regime's own rows."""
+    models: list[CalibratedModel | None]
+    """One per target; None until the target has had a value."""
+    clock: int = 0
+    number: int = 0
+    archive: list[Regime] = field(default_factory=list)
+    relevant: list[int] = field(default_factory=list)
+    recalled_regime: int | None = None
+    """The position in the archive of the regime that has come back."""
+    identified: bool = True
+    """Whether the archive has been searched for the present regime."""
+
+    @property
+    def objective(self) -> CalibratedModel:
+        model = self.models[0]
+        if model is None:
+            raise ValueError("the optimiser has learned no rows yet; call tell first")
+        return model
+
+    @property
+    def network(self) -> MeanFunction:
+        return self.objective.surrogate.fitted[RbfNetwork.name].mean
+
+    def pass_over(self, x: Floats, targets: Floats) -> int:
+        """Count the first rows of a log as seen while they hold nothing new. Returns how many."""
+        if x.shape[1] > self.rows.x.shape[1]:
+            return 0
+        calm = len(x)
+        for y, model in zip(targets.T, self.models, strict=True):
+            calm = calm_rows(model, x[:calm], y[:calm], len(self.rows))
+        if calm:
+            self.models = [f and f.after_calm(calm) for f in self.models]
+            self.clock += calm
+        return calm
+
+    def absorb(self, new: Observations, box: Floats, seed: int, threads: int) -> tuple[float, bool]:
+        """Learn `new` rows. Returns the severity of any drift, and whether a regime came back."""
+        change = self._append(new, threads)
+        if change or not self.identified or len(self.rows) <= _COMPARED_ROWS:
+            self.relevant = most_relevant(self.archive, self.rows, self.parameters, seed)
+        matches = self.matches(threads)
+        recalled = self._identify(matches)
+        context = FitContext(
+            self.parameters,
+            related=[self.archive[at].rows for at in self.relevant[: self.parameters.anchors]],
+            box=box,
+            new_rows=len(new),
+            changed=change is not None,
+            seed=seed,
+            threads=threads,
+        )
+        self.models = [self._refit(target, matches, context) for target in range(len(self.models))]
+        return change.severity if change else 0.0, recalled
+
+    def _append(self, new: Observations, threads: int) -> Change | None:
+        """Add the rows to the present regime or, from where it changed, to a new one."""
+        self.clock += len(new)
+        if not len(self.rows):
+            self.rows = new
+            return None
+        if (width := new.x.shape[1]) > self.rows.x.shape[1]:
+            self.rows = self.rows.widened(width)
+            self.archive = [regime.widened(width) for regime in self.archive]
+        tested = self._tested(new, threads)
+        self.rows = Observations.joined([new, self.rows])
+        since = self.clock - len(new)
+        found = (
+            f.residuals.change(since, f.stand_in, self.rows.x, self.clock) for f in tested if f
+        )
+        change = max(filter(None, found), default=None)
+        if change:
+            self._open_regime(self.clock - change.first_row)
+        else:
+            self.models = tested
+        self.rows = self.rows[:REGIME_ROWS]
+        return change
+
+    def _tested(self, new: Observations, threads: int) -> list[CalibratedModel | None]:
+        """The models, with their errors on the new rows recorded."""
+        known = [self.rows, *(self.archive[at].rows for at in self.relevant)]
+        tested = []
+        for y, model in zip(new.y.T, self.models, strict=True):
+            (ages,) = (~np.isnan(y)).nonzero()
+            if model and len(ages):
+                ages = ages[spread_rows(len(ages), _TESTED_ROWS)[::-1]]
+                x, numbers = new.x.take(ages, 0), self.clock - 1 - ages
+                numbers[_unfamiliar(x, self.rows.x[:PROCESS_ROWS])] = -1
+                model = model.tested(
+                    x, y[ages], numbers, partial(_unseen, new, known, ages), threads
+                )
+            tested.append(model)
+        return tested
+
+    def _open_regime(self, rows_since: int) -> None:
+        ended, self.rows = self.rows[rows_since:], self.rows[:rows_since]
+        if len(ended) >= _ROWS_TO_IDENTIFY:
+            models = [
+                ArchivedModel.of(m.surrogate, m.typical_errors()) if m else None
+                for m in self.models
+            ]
+            regime = Regime.of(self.number, ended, models)
+            size = self.parameters.archive_size
+            self.archive = with_regime(self.archive, regime, self.recalled_regime, size)
+        self.models = [f and replace(f, residuals=ResidualHistory()) for f in self.models]
+        self._renumber()
+        self.identified = False
+
+    def _renumber(self) -> None:
+        self.recalled_regime = None
+        self.number = 1 + max([self.number, *(regime.number for regime in self.archive)])
+
+    def matches(self, threads: int) -> Matches:
+        """How each regime that matters accounts for the present rows."""
+        positions = [] if self.recalled_regime is None else [self.recalled_regime]
+        positions += self.method.transfer.candidates(self.relevant, len(self.rows))
+        if not self.identified:
+            positions += self.relevant[:1]
+        recent, targets = self.rows[:_COMPARED_ROWS], range(len(self.models))
+        return {
+            at: [RegimeMatch.of(self.archive[at], recent, target, threads) for target in targets]
+            for at in dict.fromkeys(positions)
+        }
+
+    def _identify(self, matches: Matches) -> bool:
+        """Recall a regime that fits the rows, or drop one that they have come to contradict."""
+
+        def contradiction(at: int) -> float:
+            return max((each.contradiction() for each in matches[at] if each), default=math.inf)
+
+        if (
+            self.recalled_regime is not None
+            and contradiction(self.recalled_regime) > DIFFERENT_ABOVE
+        ):
+            self._renumber()
+        if self.identified or len(self.rows) < _ROWS_TO_IDENTIFY:
+            return False
+        self.identified = True
+        self.recalled_regime = next((at for at in matches if contradiction(at) < SAME_BELOW), None)
+        if self.recalled_regime is not None:
+            self.number = self.archive[self.recalled_regime].number
+        return self.recalled_regime is not None
+
+    def training_set(self, target: int, matches: Matches) -> TrainingSet:
+        own = {at: match for at, by_target in matches.items() if (match := by_target[target])}
+        return training_set(
+            self.rows, target, self.method.transfer.donors(own, self.recalled_regime)
+        )
+
+    def _refit(self, target: int, matches: Matches, context: FitContext) -> CalibratedModel | None:
+        previous = self.models[target]
+        rows = self.training_set(target, matches)
+        if not len(rows):
+            return previous
+        start = previous.surrogate.warm_start() if previous else WarmStart.cold(self.method.members)
+        if (
+            context.changed
+            and self.relevant
+            and (nearest := self.archive[self.relevant[0]].models[target])
+        ):
+            start = start._replace(means=nearest.means)
+        ensemble = Ensemble.fit(self.method.members, rows, start, context)
+        if previous:
+            return CalibratedModel.of(ensemble, rows, previous.residuals, previous.calibration)
+        return CalibratedModel.of(ensemble, rows, ResidualHistory(), 1.0)
+
+
+def _unseen(new: Observations, known: list[Observations], rows: Ints) -> Bools:
+    return ~new.copies_in(known)[rows]
+
+
+def _unfamiliar(x: Floats, known: Floats) -> Bools:
+    """Which rows lie well outside the known rows' ranges."""
+    low, high, *_ = Summary.of(known)
+    margin = 0.1 * (high - low)
+    return np.asarray(((x < low - margin) | (x > high + margin)).any(axis=1))
