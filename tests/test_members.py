@@ -67,7 +67,9 @@ def test_an_optimisers_new_member_joins_a_saved_model_and_earns_weight(rng):
         for x in X[3:]:
             model.tell(x, x @ [1, 2, 3])
             weights.append(
-                pickle.loads(pickle.dumps(model))._learned.tracker.objective.surrogate.weights[-1]
+                pickle.loads(pickle.dumps(model))
+                ._learned.process.tracker.models[0]
+                .surrogate.weights[-1]
             )
     finally:
         others.remove(Plane)

@@ -57,8 +57,9 @@ void add(const char* name, Kernel kernel) {
   add("fit_bowls",
       [](Problem& p) { return fit_bowls(p.x, p.y, Vector::Ones(p.x.cols()), {}, 8, 0); });
   add("fit_gaussian_process", [](Problem& p) {
-    const Vector age = Vector::LinSpaced(p.y.size(), 0, p.y.size() - 1), zero = 0 * age;
-    return fit_gaussian_process({p.x, p.y, p.y, age, zero, zero}, {}, 1, false, 1);
+    const Vector age = Vector::LinSpaced(p.y.size(), 0, p.y.size() - 1), zero = 0 * age,
+                 one = Vector::Ones(p.y.size());
+    return fit_gaussian_process({p.x, p.y, p.y, age, zero, zero, one}, {}, 1, false, 1);
   });
   return true;
 }();

@@ -36,6 +36,11 @@ Matrix matrix_field(py::handle object, const char* name) {
   return Eigen::Map<const Matrix>(array.data(), array.shape(0), array.shape(1));
 }
 
+void check_terms(const Terms& terms, Index inputs) {
+  require(terms.cols() == 2 && (terms.array() >= 0 && terms.array() < inputs * kDegrees).all(),
+          "a term is out of range");
+}
+
 Warp warp_from(const Vector& numbers) {
   require(numbers.size() == 4, "a warp has four numbers");
   return {numbers[0], numbers[1], numbers[2], numbers[3]};
@@ -63,6 +68,14 @@ MeanFunction function_from(py::handle object, Index columns) {
               s.weights.size() == count && absent_or(s.powers, d) && absent_or(s.cross, d) &&
               s.cross.rows() <= d && absent_or(s.bowls, d + 2),
           "the parts of a mean function disagree in shape");
+  if (const py::object series = field(object, "series"); !series.is_none()) {
+    s.series = {field(series, "terms").cast<Terms>(), vector_field(series, "coefficients"),
+                matrix_field(series, "doubt"), field(series, "caution").cast<double>()};
+    check_terms(s.series.terms, d);
+    const Index count = s.series.terms.rows();
+    require(s.series.coefficients.size() == count && absent_or(s.series.doubt, count),
+            "the parts of a series disagree in shape");
+  }
   return s;
 }
 

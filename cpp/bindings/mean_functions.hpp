@@ -17,6 +17,8 @@ py::object field(py::handle object, const char* literal);
 Vector vector_field(py::handle object, const char* name);
 Matrix matrix_field(py::handle object, const char* name);
 
+void check_terms(const Terms& terms, Index inputs);
+
 Warp warp_from(const Vector& numbers);
 Vector numbers_of(const Warp& warp);
 

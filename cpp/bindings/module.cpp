@@ -3,6 +3,7 @@
 namespace gemcore {
 
 // One per bind_*.cpp.
+void bind_basis(py::module_& module);
 void bind_classifier(py::module_& module);
 void bind_evolution(py::module_& module);
 void bind_goa(py::module_& module);
@@ -34,4 +35,5 @@ PYBIND11_MODULE(GEMCORE_MODULE, module) {
   bind_surrogates(module);
   bind_islands(module);
   bind_goa(module);
+  bind_basis(module);
 }

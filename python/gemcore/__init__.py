@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         GemParameters,
         InfeasibleError,
         Integer,
+        Real,
         StreamOptimizer,
     )
     from gemcore.search import minimize
@@ -25,6 +26,7 @@ __all__ = [
     "GemParameters",
     "InfeasibleError",
     "Integer",
+    "Real",
     "StreamClassifier",
     "StreamOptimizer",
     "load",

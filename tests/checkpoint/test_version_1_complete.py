@@ -109,7 +109,7 @@ def test_an_optimiser_keeps_its_options_categories_and_outcomes(opened):
     best = model.recommend({"shift": "night"}, limits={"smoke": (None, 3)})
     assert best.settings == {"air": pytest.approx(7, abs=0.3), "pumps": 4, "fuel": "oil"}
     assert best.outcomes == pytest.approx({"smoke": 2, "never": np.nan}, abs=0.3, nan_ok=True)
-    assert model._learned.tracker.parameters.archive_size == 7
+    assert model._learned.process.tracker.parameters.archive_size == 7
     model.tell({"air": 7, "pumps": 4, "fuel": "peat"}, 0, {"shift": "day"})
     assert model.rows_seen == 301
 

@@ -122,3 +122,22 @@ def test_mistakes_are_named(gemcore, options, code, message):
     result = gemcore(OPTIMIZE + options, log(30), code)
     assert message in result.err
     assert not result.out
+
+
+def test_the_gain_and_the_verdict_are_written_and_said(gemcore):
+    result = gemcore(EVERYTHING + " --batch 150", log(300))
+    last, cost = result.lines[-1], read_table("log.csv")["cost"][-1]
+    low, gain, high = (float(last[name]) for name in ("gain_low", "gain", "gain_high"))
+    assert (0 < low <= gain <= high, last["verdict"]) == (True, "move")
+    assert gain == pytest.approx(cost, rel=0.1)
+    assert "Move: the expected gain in cost is" in result.err
+    assert "Hold: " in gemcore(OPTIMIZE, log(3)).err
+
+
+def test_steps_sums_and_stated_delays(gemcore):
+    last = gemcore(OPTIMIZE + " --step speed=0.75 --dead-time 0", log(100)).lines[-1]
+    assert float(last["speed"]) in (3.75, 4.5)
+    last = gemcore(OPTIMIZE + ",air --equal SPEED-2*air=1.5", log(100)).lines[-1]
+    assert float(last["speed"]) - 2 * float(last["air"]) == pytest.approx(1.5, abs=1e-9)
+    assert "is not a weighted sum of" in gemcore(OPTIMIZE + " --equal speed+x=1", code=2).err
+    assert "needs a low end above 0" in gemcore(OPTIMIZE + " --log-scale speed", code=1).err

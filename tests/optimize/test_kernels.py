@@ -141,7 +141,9 @@ def test_the_kernel_model_is_a_gaussian_process(core, rng, n, asked):
         np.arange(n, dtype=float),
     )
     source = age * 3 // n
-    fit = core.fit_gaussian_process(x, y, y, age, source, 0.1 * source, None, 3, False, 1)
+    fit = core.fit_gaussian_process(
+        x, y, y, age, source, 0.1 * source, np.ones(len(y)), None, 3, False, 1
+    )
     surface, variances = MeanFunction(**fit["function"]), fit["variances"]
     assert surface.warp[3] == 1
 
@@ -173,7 +175,9 @@ def test_the_kernel_model_is_a_gaussian_process(core, rng, n, asked):
 def test_tuning_finds_the_input_that_matters_and_the_noise(core, rng):
     x, zeros = rng.uniform(-2, 2, (150, 3)), np.zeros(150)
     y = np.sin(2.5 * x[:, 1]) + rng.normal(0, 0.1, 150)
-    fit = core.fit_gaussian_process(x, y, y, np.arange(150.0), zeros, zeros, None, 40, False, 1)
+    fit = core.fit_gaussian_process(
+        x, y, y, np.arange(150.0), zeros, zeros, zeros + 1, None, 40, False, 1
+    )
     metric = fit["function"]["metric"]
     assert metric[1] > 3 * max(metric[0], metric[2])
     assert fit["held_out"].std() == pytest.approx(0.1, rel=0.3)

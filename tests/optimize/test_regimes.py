@@ -86,7 +86,7 @@ def test_the_archive_is_bounded(rng, method):
     optimizer, sizes = StreamOptimizer(BOUNDS, method=method, seed=0, parameters=parameters), []
     for _ in range(16):
         regime = feed(optimizer, rng, 2, rng.uniform(-5, 5, 3))[-1].regime
-        sizes.append(len(pickle.dumps(optimizer._learned.tracker.archive)))
+        sizes.append(len(pickle.dumps(optimizer._learned.process.tracker.archive)))
     assert regime > 10
     assert max(sizes[8:]) < 1.3 * max(sizes[:8])
 

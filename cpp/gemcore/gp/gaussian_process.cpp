@@ -4,6 +4,7 @@
 
 #include "gemcore/gp/posterior.hpp"
 #include "gemcore/linalg/cholesky.hpp"
+#include "gemcore/linalg/least_squares.hpp"
 #include "gemcore/runtime/parallel.hpp"
 
 namespace gemcore {
@@ -44,6 +45,22 @@ Hyperparameters with_ripples_found(const LoggedRows& rows, const InputScaling& s
   return rippled(coarse < fine ? -1 : -1.8);
 }
 
+Features logged_features(const MeanFunction& function) {
+  return {function.centres * function.metric.cwiseInverse().asDiagonal(), function.metric};
+}
+
+// Between a block of features and the first `count` of `others`.
+PointBlock prior_covariance(const PointBlock& block, const Features& others, Index count,
+                            const VectorView& variances) {
+  PointBlock covariance(kBlockPoints, padded(count));
+  Parts parts;
+  for (Index j = 0; j < count; j += kTilePoints) {
+    landscape_parts(block, others, j, parts);
+    covariance.middleCols<kTilePoints>(j) = total_covariance<kLandscapeParts>(parts, variances);
+  }
+  return covariance;
+}
+
 }  // namespace
 
 GaussianProcessFit fit_gaussian_process(const LoggedRows& rows,
@@ -63,26 +80,16 @@ GaussianProcessFit fit_gaussian_process(const LoggedRows& rows,
 Vector gaussian_process_std(const MeanFunction& function, const VectorView& variances,
                             const MatrixView& factor, const MatrixView& x, int threads) {
   const Index n = factor.rows();
-  const Features logged(function.centres * function.metric.cwiseInverse().asDiagonal(),
-                        function.metric);
+  const Features logged = logged_features(function);
   Eigen::ArrayXd latent(x.rows());
   const double seconds = 1.5e-11 * static_cast<double>(n * (n + 10 * logged.dimension + 100));
   parallel_ranges(x.rows(), kBlockPoints, seconds, threads, [&](Index first, Index count) {
     const Features asked(function.scaling.apply(x.middleRows(first, count)), function.metric);
     const PointBlock block = asked.block(0);
-    Parts parts;
-    const auto covariance_with = [&](const Features& others, Index start) {
-      landscape_parts(block, others, start, parts);
-      return total_covariance<kLandscapeParts>(parts, variances);
-    };
     PerPoint left = PerPoint::Zero();
-    for (Index j = 0; j < count; j += kTilePoints) {
-      left.segment<kTilePoints>(j) = covariance_with(asked, j).matrix().diagonal(-j);
-    }
-    PointBlock covariance(kBlockPoints, padded(n));
-    for (Index j = 0; j < n; j += kTilePoints) {
-      covariance.middleCols<kTilePoints>(j) = covariance_with(logged, j);
-    }
+    left.head(count) =
+        prior_covariance(block, asked, count, variances).matrix().diagonal().head(count);
+    PointBlock covariance = prior_covariance(block, logged, n, variances);
     solve_lower(factor, covariance);
     for (Index j = 0; j < n; ++j) left -= covariance.col(j).square();
     latent.segment(first, count) = left.head(count);
@@ -90,6 +97,18 @@ Vector gaussian_process_std(const MeanFunction& function, const VectorView& vari
   const Eigen::ArrayXd noise =
       noise_variance(variances, function.warp, function.evaluate(x, threads));
   return (latent.max(0.0) + noise + variances[kWander] + missing_share(x, function.scaling)).sqrt();
+}
+
+Matrix gaussian_process_covariance(const MeanFunction& function, const VectorView& variances,
+                                   const MatrixView& factor, const MatrixView& x) {
+  const Index n = factor.rows(), count = x.rows();
+  const Features asked(function.scaling.apply(x), function.metric);
+  const PointBlock block = asked.block(0);
+  PointBlock known = prior_covariance(block, logged_features(function), n, variances);
+  solve_lower(factor, known);
+  const Matrix explained = known.topLeftCorner(count, n).transpose();
+  return prior_covariance(block, asked, count, variances).topLeftCorner(count, count).matrix() -
+         gram(explained);
 }
 
 }  // namespace gemcore

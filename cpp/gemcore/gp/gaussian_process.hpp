@@ -16,6 +16,7 @@ struct LoggedRows {
   VectorView age;        // in rows; increasing
   VectorView source;     // rows from one regime share a number
   VectorView staleness;  // the variance by which that regime differs from the present
+  VectorView count;      // how many readings each y is the mean of
 };
 
 // What one fit hands to the next, so that a step or two keeps the likelihood near its peak.
@@ -44,5 +45,9 @@ GaussianProcessFit fit_gaussian_process(const LoggedRows& rows,
 // The standard deviation of a new reading at each row of `x`, in the fit's `unit`s.
 Vector gaussian_process_std(const MeanFunction& function, const VectorView& variances,
                             const MatrixView& factor, const MatrixView& x, int threads);
+
+// The covariance of the landscape among the rows of `x`, at most kBlockPoints, in those units.
+Matrix gaussian_process_covariance(const MeanFunction& function, const VectorView& variances,
+                                   const MatrixView& factor, const MatrixView& x);
 
 }  // namespace gemcore

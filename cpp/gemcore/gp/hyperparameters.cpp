@@ -71,7 +71,8 @@ Hyperparameters Posterior::improved() const {
       [&](Index first) { by_block.row(first / kBlockPoints) = evidence_of_block(first); });
   const Array evidence = by_block.colwise().sum();
   const Array height = (noise_ - variances[kNoise]) / variances[kHighNoise];
-  const Array outer = weights_.array().square(), inner = inverse_.diagonal();
+  const Array outer = shares_ * weights_.array().square(),
+              inner = shares_ * inverse_.diagonal().array();
   Array explained(kParts), expected(kParts);
   explained << evidence.head(kSharedParts), outer.sum(), (outer * height).sum();
   expected << evidence.segment(kSharedParts, kSharedParts), inner.sum(), (inner * height).sum();

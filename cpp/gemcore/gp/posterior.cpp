@@ -32,7 +32,7 @@ Posterior::Posterior(const LoggedRows& rows, const InputScaling& scaling,
     : RowCovariance(rows, rows.y.size(), scaling, hyperparameters, threads),
       inverse_(invert_factored(factor_, threads)) {
   set_targets();
-  set_outliers_aside();
+  if (!has_ties(y_)) set_outliers_aside();
   if (size() >= 3 * kLeastRowsToTune) choose_warp();
 }
 
@@ -131,7 +131,7 @@ GaussianProcessFit Posterior::result() && {
   fit.variances = hyperparameters_.variances;
   fit.unit = spread_;
   fit.noise = noise_.mean() + hyperparameters_.variances[kWander];
-  fit.flexibility = std::clamp(1 - (precision * noise_).mean(), 0.0, 1.0);
+  fit.flexibility = std::clamp(1 - (precision * noise_ * shares_).mean(), 0.0, 1.0);
   fit.outliers = Eigen::Map<const Indices>(outliers_.data(), std::ssize(outliers_));
   fit.factor = std::move(factor_);
   return fit;

@@ -40,6 +40,7 @@ RowCovariance::RowCovariance(const LoggedRows& rows, Index count, const InputSca
       ages_(rows.age.head(count)),
       noise_(noise_variance(hyperparameters.variances, hyperparameters.warp,
                             rows.expected.head(count))),
+      shares_(rows.count.head(count).cwiseInverse()),
       features_(scaling.apply(rows.x.topRows(count)), metric_),
       factor_(count, count) {
   for_each_row_block([&](Index first) {
@@ -58,7 +59,7 @@ RowCovariance::RowCovariance(const LoggedRows& rows, Index count, const InputSca
     });
   });
   const Array imputed = missing_share(rows.x.topRows(count), scaling);
-  factor_.diagonal().array() += noise_ + imputed + 1e-11 * factor_.diagonal().array();
+  factor_.diagonal().array() += noise_ * shares_ + imputed + 1e-11 * factor_.diagonal().array();
   if (!factorise(factor_)) throw std::domain_error("the rows' covariance cannot be factorised");
 }
 

@@ -39,6 +39,7 @@ class RowCovariance {
   Vector y_, metric_;
   Ages ages_;
   Eigen::ArrayXd noise_;
+  Eigen::ArrayXd shares_;  // of that noise, which is left in the mean of several readings
   Features features_;
   Matrix factor_;
 };

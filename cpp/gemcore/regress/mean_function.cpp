@@ -80,9 +80,10 @@ void MeanFunction::allow_rounding() {
 }
 
 double MeanFunction::seconds_per_point() const {
-  const Index terms = centres.rows() + powers.rows() + cross.rows() / 2 + bowls.rows() + 10;
+  const Index parts = (series.terms.rows() + series.doubt.size()) / 8 + centres.rows() +
+                      powers.rows() + cross.rows() / 2 + bowls.rows() + 10;
   return (rounded_centres.rows() > 0 ? 1e-11 : 2.5e-11) *
-         static_cast<double>(terms * (dimension() + 10));
+         static_cast<double>(parts * (dimension() + 10));
 }
 
 PerPoint MeanFunction::evaluate_block(const PointBlock& x, Index count) const {
@@ -92,6 +93,7 @@ PerPoint MeanFunction::evaluate_block(const PointBlock& x, Index count) const {
   scaling.apply_to_block(x, u);
   PerPoint z = offset + polynomial(powers, cross, u);
   if (bowls.rows() > 0) z += lowest_bowl(bowls, u);
+  if (series.terms.rows() > 0) z += series.evaluate(u);
   if (rounded_centres.rows() > 0) {
     add_gaussians<kBlockPoints>(*this, rounded_centres, u, z);
   } else if (centres.rows() > 0) {

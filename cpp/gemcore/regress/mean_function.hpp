@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "gemcore/basis/chebyshev.hpp"
 #include "gemcore/regress/warp.hpp"
 #include "gemcore/runtime/types.hpp"
 #include "gemcore/stats/points.hpp"
@@ -12,7 +13,7 @@ namespace gemcore {
 // Cubes and fourth powers stop growing here, since they would run wild outside the data.
 inline constexpr double kPowerReach = 2;
 
-// With u the scaled point, y = warp^-1(offset + Gaussians + polynomial + lowest bowl).
+// With u the scaled point, y = warp^-1(offset + Gaussians + polynomial + lowest bowl + series).
 // A part that a surrogate does not use has no rows.
 struct MeanFunction {
   InputScaling scaling;
@@ -29,6 +30,8 @@ struct MeanFunction {
 
   // min_k bowls[k] . (1, |u|^2, u)
   Matrix bowls;
+
+  Series series = {};
 
   // If it has rows, the Gaussians are summed in single precision, which is three times as quick.
   MatrixF rounded_centres = {};

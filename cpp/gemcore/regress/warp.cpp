@@ -12,6 +12,7 @@ using Array = Eigen::ArrayXd;
 
 // Anything narrower counts as constant, since its square would underflow.
 constexpr double kLeastRange = 1e-150;
+constexpr double kStraight = 1e-3;  // a bend under which every power is all but the identity
 
 // Both parameters have a removable singularity at zero; stepping round it is simpler.
 double off_zero(double value) { return std::copysign(std::max(std::abs(value), 1e-3), value); }
@@ -38,9 +39,16 @@ Array unit_range(const Warp& warp, const VectorView& y) {
 
 }  // namespace
 
+bool has_ties(const VectorView& y) {
+  const Index most =
+      std::max((y.array() == y.minCoeff()).count(), (y.array() == y.maxCoeff()).count());
+  return most >= std::max<Index>(5, y.size() / 10);
+}
+
 Warp Warp::spanning(const VectorView& y) {
   const double low = y.minCoeff(), high = y.maxCoeff();
   if (!(high - low > kLeastRange)) return {low, low + std::max(1.0, std::abs(low))};
+  if (has_ties(y)) return {low, high, kStraight, 1, kStraight, kStraight};
   Vector t = (y.array() - low) / (high - low);
   const Index inward = std::min<Index>(4, t.size() - 1);
   const auto bend_at = [&](Index rank, double end) {

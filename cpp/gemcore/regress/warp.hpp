@@ -5,6 +5,10 @@
 
 namespace gemcore {
 
+// Whether many readings share the lowest or the highest value, as counts and yes-or-no outcomes do.
+// A warp could then raise the likelihood without bound, and would model the mode and not the mean.
+bool has_ties(const VectorView& y);
+
 // A Box-Cox transform with a free pole, so that it depends on neither the units nor the offset
 // of y. With t = (y - low) / (high - low) and s = 1 + (e^bend - 1) t, it is
 //   z = (s^power - 1) / (e^(bend * power) - 1),

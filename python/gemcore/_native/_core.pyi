@@ -11,8 +11,10 @@ import typing_extensions
 __all__: list[str] = [
     "AVERAGED",
     "COPIES",
+    "DEGREES",
     "DRIFT_ROWS",
     "FIRST_DRIFT_PART",
+    "INPUT_REACH",
     "LANES",
     "LEAST_REFERENCE",
     "LIVE",
@@ -35,25 +37,32 @@ __all__: list[str] = [
     "centre_gradient",
     "conjugate_gradients",
     "count_missing",
+    "covariance_root",
+    "cross_products",
     "dgoa_move",
     "error_rise",
     "error_tilt",
     "evaluate_functions",
     "evaluate_weighted_mean",
     "evolve",
+    "explained",
     "find_repeats",
     "first_break",
     "fit_bowls",
     "fit_gaussian_process",
     "fit_network",
     "fit_scaling",
+    "gaussian_process_covariance",
     "gaussian_process_std",
     "goa_move",
+    "gram",
+    "has_ties",
     "ill_scaled",
     "index_neighbours",
     "input_relevance",
     "is_plain_row",
     "kmeans",
+    "lagged_features",
     "largest_size",
     "learn_row",
     "least_squares",
@@ -62,6 +71,7 @@ __all__: list[str] = [
     "neighbours_member",
     "persistence",
     "pool_size",
+    "posterior_covariance",
     "predict_row",
     "python_member",
     "read_dict_row",
@@ -75,9 +85,11 @@ __all__: list[str] = [
     "summarise_columns",
     "thread_limit",
     "trailing_deviations",
+    "trailing_means",
     "trial_losses",
     "view_ensemble",
     "warp_slope",
+    "whiten",
     "winsorised",
 ]
 
@@ -118,6 +130,13 @@ def conjugate_gradients(
     iterations: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 def count_missing(values: typing.Any) -> int: ...
+def covariance_root(
+    covariance: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def cross_products(
+    a: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    b: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def dgoa_move(
     positions: typing.Annotated[
         numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
@@ -173,6 +192,13 @@ def evolve(
     seed: typing.SupportsInt | typing.SupportsIndex,
     number: typing.SupportsInt | typing.SupportsIndex,
 ) -> bool: ...
+def explained(
+    precision: typing.Annotated[
+        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
+    ],
+    variances: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
+    columns: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def find_repeats(
     keys: typing.Annotated[numpy.typing.NDArray[numpy.uint64], "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.int64], "[m, n]"]: ...
@@ -200,6 +226,7 @@ def fit_gaussian_process(
     age: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
     source: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
     staleness: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    count: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
     start: typing.Any,
     iterations: typing.SupportsInt | typing.SupportsIndex,
     seek_ripples: bool,
@@ -228,6 +255,12 @@ def fit_scaling(
     rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     scaling: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def gaussian_process_covariance(
+    function: typing.Any,
+    variances: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    factor: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def gaussian_process_std(
     function: typing.Any,
     variances: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
@@ -245,6 +278,10 @@ def goa_move(
     length: typing.SupportsFloat | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def gram(
+    rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def has_ties(y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]) -> bool: ...
 def ill_scaled(
     inputs: typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]", "flags.c_contiguous"],
     slots: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
@@ -279,6 +316,15 @@ def kmeans(
     count: typing.SupportsInt | typing.SupportsIndex,
     iterations: typing.SupportsInt | typing.SupportsIndex,
     seed: typing.SupportsInt | typing.SupportsIndex,
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def lagged_features(
+    u: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    time: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    first: typing.SupportsInt | typing.SupportsIndex,
+    terms: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, n]"],
+    dead_time: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    time_constant: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    last: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def largest_size(values: typing.Any) -> float: ...
 def learn_row(
@@ -316,6 +362,13 @@ def persistence(
     values: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
 ) -> float: ...
 def pool_size(opinions: typing.SupportsInt | typing.SupportsIndex) -> int: ...
+def posterior_covariance(
+    precision: typing.Annotated[
+        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
+    ],
+    variances: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"], float]: ...
 def predict_row(
     view: typing_extensions.CapsuleType,
     time: typing.SupportsInt | typing.SupportsIndex,
@@ -380,6 +433,11 @@ def trailing_deviations(
         numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.writeable", "flags.c_contiguous"
     ],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def trailing_means(
+    values: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    rate: typing.SupportsFloat | typing.SupportsIndex,
+    start: typing.SupportsFloat | typing.SupportsIndex,
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 def trial_losses(
     architecture: tuple[
         typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
@@ -425,14 +483,34 @@ def warp_slope(
     warp: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
     y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
+def whiten(
+    rows: typing.Annotated[
+        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.writeable", "flags.c_contiguous"
+    ],
+    time: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    noise: tuple[
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+    ],
+    means: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"],
+    numbers: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
+) -> tuple[
+    float,
+    typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"],
+    typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+]: ...
 def winsorised(
     errors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 
 AVERAGED: int = 2
 COPIES: int = 4
+DEGREES: int = 9
 DRIFT_ROWS: float = 100.0
 FIRST_DRIFT_PART: int = 6
+INPUT_REACH: float = 6.0
 LANES: int = 16
 LEAST_REFERENCE: int = 20
 LIVE: int = 0

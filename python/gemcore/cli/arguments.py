@@ -99,13 +99,29 @@ def _add_optimize(parser: argparse.ArgumentParser) -> None:
     _add_names(job, "--settings", "the columns that you can set", required=True)
     _add_names(job, "--context", "columns that matter but cannot be set, such as the weather")
     _add_count(job, "--batch", 50, 1, "rows from one recommendation to the next", 100_000)
+    for flag, text in (
+        ("--dead-time", "rows until a setting acts"),
+        ("--time-constant", "rows until it has 63%% of its effect"),
+    ):
+        text += " (default: estimated)"
+        job.add_argument(
+            flag,
+            type=_list_of(_delay),
+            action="extend",
+            default=[],
+            metavar="[A=]ROWS,...",
+            help=text,
+        )
     allowed = parser.add_argument_group("what may be recommended")
     _add_names(allowed, "--integer", "settings that take whole values")
     _add_names(allowed, "--categorical", "settings or context whose numbers are only codes")
+    _add_names(allowed, "--log-scale", "settings whose ratios matter; they need a low end")
     for flag, parse, metavar, text in (
         ("--bounds", _range, "A=LOW:HIGH,...", "ranges of settings (default: those of the rows)"),
         ("--limit", _range, "'A<=HIGH,B>=LOW'", "limits on other logged outcomes; or A=LOW:HIGH"),
         ("--max-step", _step, "A=STEP,...", "the largest move from the last row's settings"),
+        ("--step", _step, "A=STEP,...", "settings that move in whole steps of this size"),
+        ("--equal", _equality, "'A+2*B=TOTAL'", "weighted sums of settings that must hold"),
     ):
         kind = _list_of(parse)
         allowed.add_argument(
@@ -225,6 +241,19 @@ def _step(text: str) -> tuple[str, float]:
     if not name:
         raise argparse.ArgumentTypeError(f"{text!r} is not like A=0.5")
     return name.strip(), _amount(step)
+
+
+def _delay(text: str) -> tuple[str, float]:
+    """With no name, it is that of every setting."""
+    return _step(text) if "=" in text else ("", _amount(text))
+
+
+def _equality(text: str) -> tuple[str, float]:
+    """The sum is read later, since a column's name may hold a sign."""
+    terms, _, total = text.rpartition("=")
+    if not terms.strip("= "):
+        raise argparse.ArgumentTypeError(f"{text!r} is not like A+B=100")
+    return terms.rstrip("= "), _number(total)
 
 
 def _encoding(name: str) -> str:

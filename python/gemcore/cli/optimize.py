@@ -1,6 +1,7 @@
 """`gemcore optimize`."""
 
 import math
+import re
 from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -11,11 +12,11 @@ from gemcore.cli.console import INFEASIBLE, MISUSED, CommandError, say, summary_
 from gemcore.cli.job import Job, Lines, as_feature, as_number
 from gemcore.cli.options import OptimizeOptions, Range
 from gemcore.cli.output import text_cells
-from gemcore.cli.plant import ROW, Advice, Parts, Plant, advise
+from gemcore.cli.plant import GAIN_COLUMNS, ROW, Advice, Parts, Plant, advise
 from gemcore.cli.plant_summary import summarize, value_text
 from gemcore.cli.run import run_job
 from gemcore.fleet import Fleet, Models
-from gemcore.optimize import Categorical, Integer, StreamOptimizer
+from gemcore.optimize import Categorical, Integer, Real, StreamOptimizer
 from gemcore.optimize.space import MAX_CATEGORIES
 from gemcore.report import Chart, OptimizationHistory, Section, optimization_charts
 from gemcore.tables import Column, Rows, TableReader
@@ -34,17 +35,19 @@ class OptimizeJob(Job[OptimizeOptions]):
     maximize: bool
     batch: int
     plants: dict[str, Plant]
+    writes_gain: bool  # an output file from gemcore 0.1 has no columns for it
 
     def state(self) -> Tree:
         plants = {key: plant.state() for key, plant in self.plants.items()}
         own = {"parts": asdict(self.parts), "maximize": self.maximize, "batch": self.batch}
-        return super().state() | own | {"plants": plants}
+        return super().state() | own | {"plants": plants, "writes_gain": self.writes_gain}
 
     @classmethod
     def resumed(cls, state: Fields) -> Self:
         job, plants = super().resumed(state), state.part("plants")
         job.parts, job.batch = state.part("parts").record(Parts), state.integer("batch", 1)
         job.maximize = state.value("maximize", bool)
+        job.writes_gain = bool(state.tree.get("writes_gain"))
         job.plants = {key: Plant.resumed(plants.part(key)) for key in plants.tree}
         return job
 
@@ -61,7 +64,22 @@ class OptimizeJob(Job[OptimizeOptions]):
         for column in settings + context:
             as_feature(column, column.name in codes).most_categories = MAX_CATEGORIES
             column.empty = False  # the optimiser must know each column's kind from the start
-        self._bounds = {c.name: _bounds(c, ranges.get(c.name), c.name in whole) for c in settings}
+        steps = {reader.column(name).name: step for name, step in options.step}
+        _among(reader, "--step", steps, settings)
+        logs = _among(reader, "--log-scale", options.log_scale, settings)
+        self._bounds = {
+            c.name: _bounds(
+                c, ranges.get(c.name), c.name in whole, steps.get(c.name), c.name in logs
+            )
+            for c in settings
+        }
+        self._delays: dict[str, Any] = {
+            "dead_time": _delays(reader, "--dead-time", options.dead_time, settings, context),
+            "time_constant": _delays(
+                reader, "--time-constant", options.time_constant, settings, context
+            ),
+        }
+        self.writes_gain = True
         self.parts = Parts(outcome.name, _names(settings), _names(context), _names(limited))
         return [outcome, *settings, *context, *limited]
 
@@ -81,12 +99,25 @@ class OptimizeJob(Job[OptimizeOptions]):
             "--integer": sorted(options.integer, key=fold),
             "--categorical": sorted(options.categorical, key=fold),
             "--bounds": sorted(bounds, key=fold),
+            "--log-scale": sorted(options.log_scale, key=fold),
+            **{
+                flag: sorted((f"{name}={value!r}".lstrip("=") for name, value in given), key=fold)
+                for flag, given in (
+                    ("--step", options.step),
+                    ("--dead-time", options.dead_time),
+                    ("--time-constant", options.time_constant),
+                )
+            },
             "--limit on": sorted({name for name, _ in options.limit}, key=fold),
         }
 
     def new_model(self, options: OptimizeOptions) -> StreamOptimizer:
         return StreamOptimizer(
-            self._bounds, method=options.method, maximize=self.maximize, seed=options.seed
+            self._bounds,
+            method=options.method,
+            maximize=self.maximize,
+            seed=options.seed,
+            **self._delays,
         )
 
     def start(self, options: OptimizeOptions, reader: TableReader, terminal: bool) -> None:
@@ -97,6 +128,9 @@ class OptimizeJob(Job[OptimizeOptions]):
         self._request = {
             "limits": {ours[name]: ends for name, ends in _ranges(reader, options.limit).items()},
             "max_step": {ours[name]: step for name, step in steps.items()} or None,
+            "equalities": [
+                (_coefficients(terms, self.parts.settings), total) for terms, total in options.equal
+            ],
         }
 
     def columns(self) -> list[str]:
@@ -107,7 +141,15 @@ class OptimizeJob(Job[OptimizeOptions]):
 
     def header(self) -> list[str]:
         others = [f"predicted_{name}" for name in self.parts.limited]
-        ours = ["predicted", "std", *others, "regime", "drift", "note"]
+        ours = [
+            "predicted",
+            "std",
+            *others,
+            "regime",
+            "drift",
+            "note",
+            *GAIN_COLUMNS * self.writes_gain,
+        ]
         return ["row", *self._labels(), *self.parts.settings, *ours]
 
     def feed(self, models: Models, rows: Rows) -> Lines:
@@ -145,6 +187,7 @@ class OptimizeJob(Job[OptimizeOptions]):
             update.regime,
             int(update.drifted),
             advice.why_not or ("an earlier regime is back" if update.recalled else ""),
+            *(plant.gain.get(name) for name in GAIN_COLUMNS * self.writes_gain),
         ]
         return text_cells(value_text(value, self._terminal) for value in values)
 
@@ -195,14 +238,46 @@ def _ranges(reader: TableReader, given: list[tuple[str, Range]]) -> dict[str, Ra
     return ranges
 
 
-def _bounds(column: Column, ends: Range | None, whole: bool) -> Any:
+def _bounds(column: Column, ends: Range | None, whole: bool, step: float | None, log: bool) -> Any:
     if column.kind == "category":
-        if ends or whole:
+        if ends or whole or log or step is not None:
             raise CommandError(f"{column.name!r} holds categories, so it has no range", MISUSED)
         return Categorical()
     low, high = ends or (None, None)
-    if whole:
+    if whole and not log and step is None:
         return Integer(
             None if low is None else math.ceil(low), None if high is None else math.floor(high)
         )
-    return ends
+    if whole:
+        raise CommandError(
+            f"{column.name!r} is an --integer, so it has no other step or scale", MISUSED
+        )
+    return Real(low, high, step=step, log=log)
+
+
+def _delays(
+    reader: TableReader,
+    flag: str,
+    given: list[tuple[str, float]],
+    settings: list[Column],
+    context: list[Column],
+) -> dict[str, float]:
+    named = {reader.column(name).name: rows for name, rows in given if name}
+    _among(reader, flag, named, settings + context)
+    return {column.name: rows for name, rows in given if not name for column in settings} | named
+
+
+def _coefficients(terms: str, settings: list[str]) -> dict[str, float]:
+    """From a sum such as `A + 2*B - C`."""
+    names = {fold(name): name for name in sorted(settings, key=len, reverse=True)}
+    factor, name = r"(?:([0-9]*\.?[0-9]+) ?\* ?)?", "|".join(map(re.escape, names))
+    term = re.compile(rf"([-+]?) ?{factor}({name}) ?(?=[-+]|$)")
+    coefficients, rest = dict.fromkeys(settings, 0.0), fold(terms)
+    while rest:
+        if not (match := term.match(rest)):
+            raise CommandError(
+                f"--equal: {terms!r} is not a weighted sum of {listed(settings)}", MISUSED
+            )
+        coefficients[names[match[3]]] += float(match[1] + (match[2] or "1"))
+        rest = rest[match.end() :]
+    return coefficients

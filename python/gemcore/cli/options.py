@@ -40,6 +40,11 @@ class OptimizeOptions(RunOptions):
     bounds: list[tuple[str, Range]]
     limit: list[tuple[str, Range]]
     max_step: list[tuple[str, float]]
+    step: list[tuple[str, float]]
+    log_scale: list[str]
+    equal: list[tuple[str, float]]
+    dead_time: list[tuple[str, float]]
+    time_constant: list[tuple[str, float]]
 
     @property
     def outcome(self) -> str:

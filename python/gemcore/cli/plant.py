@@ -14,6 +14,7 @@ from gemcore.tables import Rows
 from gemcore.tables.spelling import is_number
 
 ROW = ""  # the column of row numbers, under a name that no user's column has
+GAIN_COLUMNS = ["gain", "gain_low", "gain_high", "verdict"]
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,6 @@ def _advise(model: StreamOptimizer, batch: Rows, parts: Parts, request: dict[str
         raise ValueError(f"in rows {batch[ROW][0]:,} to {batch[ROW][-1]:,}: {error}") from None
     if not model.rows_seen:
         return Advice(update, None, f"no row has had a value of {parts.outcome} yet")
-    if update.skipped or update.imputed:
-        # The newest readings count, even where the outcome is still to come from the laboratory.
-        request = request | {"current": _latest(settings) or None}
-        if (latest := _latest(context)) and len(latest) == len(context):
-            request["context"] = latest
     try:
         return Advice(update, model.recommend(**request), "")
     except ValueError as error:
@@ -70,16 +66,6 @@ def _as_context(values: Any) -> Any:
         return values
     words = {v: "(empty)" if v is None else f"#{v}" if is_number(v) else v for v in set(values)}
     return np.array([words[value] for value in values], dtype=object)
-
-
-def _latest(columns: Rows) -> dict[str, Any]:
-    present = {
-        name: values[
-            np.not_equal(values, np.array(None)) if values.dtype == object else ~np.isnan(values)
-        ]
-        for name, values in columns.items()
-    }
-    return {name: values[-1] for name, values in present.items() if len(values)}
 
 
 @dataclass
@@ -97,6 +83,10 @@ class Plant:
     std: float = 0.0
     why_not: str = ""
     infeasible: bool = False
+    gain: dict[str, Any] = field(default_factory=dict)  # by GAIN_COLUMNS
+    coded: int = 0
+    stopped: int = 0
+    frozen: int = 0
 
     def state(self) -> Tree:
         return dict(vars(self))
@@ -122,10 +112,16 @@ class Plant:
         self.drifts += update.drifted
         self.skipped += update.skipped
         self.imputed += update.imputed
+        self.coded += update.coded
+        self.stopped += update.stopped
+        self.frozen += update.frozen
         self.unanswered += best is None
         self.last_row = {name: batch[name][-1:].tolist()[0] for name in parts.columns()}
-        self.advised = {}
+        self.advised, self.gain = {}, {}
         if best:
+            self.gain = dict(
+                zip(GAIN_COLUMNS, (best.gain, *best.gain_interval, best.verdict), strict=True)
+            )
             found = {**best.settings, parts.outcome: best.predicted, **best.outcomes}
             self.advised, self.std = {str(name): value for name, value in found.items()}, best.std
 

@@ -18,8 +18,14 @@ def summarize(plants: dict[str, Plant], parts: Parts, rows: int, by: str | None)
         f"Read {counted(rows, 'row')}{streams} in {counted(batches, 'batch')}, "
         f"and found drift in {total('drifts') or 'none'} of them."
     ]
-    if skipped := total("skipped"):
+    if skipped := total("skipped") - total("stopped"):
         sentences.append(f"Skipped {counted(skipped, 'row')} with no {parts.outcome}.")
+    if stopped := total("stopped"):
+        sentences.append(f"Left out {counted(stopped, 'row')} in which the plant stood still.")
+    if coded := total("coded"):
+        sentences.append(f"Took {counted(coded, 'code')} such as -9999 for missing values.")
+    if frozen := total("frozen"):
+        sentences.append(f"Took {counted(frozen, 'reading')} of a frozen meter for missing values.")
     if imputed := total("imputed"):
         sentences.append(f"Filled in {counted(imputed, 'missing value')}.")
     if unanswered := total("unanswered"):
@@ -36,15 +42,31 @@ def summarize(plants: dict[str, Plant], parts: Parts, rows: int, by: str | None)
     sentences.append("The latest recommendation is below. Only a trial can prove its outcome.")
     names = [*parts.settings, parts.outcome, *parts.limited]
     if by:
-        table = [[by, *names]]
-        table += [[key or "(empty)", *_advised(p, parts, names)] for key, p in plants.items()]
+        table = [[by, *names, "gain", "verdict"]]
+        for key, plant in plants.items():
+            gain = [_gain_text(plant), plant.gain["verdict"]] if plant.gain else ["", ""]
+            table.append([key or "(empty)", *_advised(plant, parts, names), *gain])
         return Section(sentences=sentences, tables=[table])
     (plant,) = plants.values()
+    if plant.gain:
+        sentences.insert(-1, _verdict(plant, parts.outcome))
     advised = ["as it is"] * len(parts.context) + _advised(plant, parts, names)
     table = [["", "last row", "recommended"]]
     for name, value in zip(parts.context + names, advised, strict=True):
         table.append([name, value_text(plant.last_row[name], short=True), value])
     return Section(sentences=sentences, tables=[table])
+
+
+def _verdict(plant: Plant, outcome: str) -> str:
+    if plant.gain["verdict"] == "move":
+        return f"Move: the expected gain in {outcome} is {_gain_text(plant)}."
+    if not plant.gain["gain"]:
+        return "Hold: no settings are expected to beat the present ones."
+    return f"Hold: the best guess gains {_gain_text(plant)} in {outcome}, which may be chance."
+
+
+def _gain_text(plant: Plant) -> str:
+    return "{gain:.3g} ({gain_low:.3g} to {gain_high:.3g})".format(**plant.gain)
 
 
 def value_text(value: Any, short: bool) -> str:

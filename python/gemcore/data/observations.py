@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,17 @@ from numpy.typing import NDArray
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Bools, Floats, Ints
+
+
+class Log(NamedTuple):
+    """Rows in their order, with NaN for missing outcomes."""
+
+    x: Floats
+    targets: Floats
+    time: Floats
+
+    def part(self, which: slice | Ints | Bools) -> "Log":
+        return Log(self.x[which], self.targets[which], self.time[which])
 
 
 @dataclass(frozen=True)
@@ -52,9 +64,7 @@ class Observations:
         return Observations(self.x[at], self.y[at], self.time[at], self.count[at], self.keys[at])
 
     def widened(self, width: int) -> "Observations":
-        """With zeros in the columns of categories that came later."""
-        x = np.pad(self.x, ((0, 0), (0, width - self.x.shape[1])))
-        return Observations(x, self.y, self.time, self.count, self.keys)
+        return Observations(widened(self.x, width), self.y, self.time, self.count, self.keys)
 
     def informative(self, budget: int, target: int = 0) -> Ints | slice:
         """The rows worth fitting when points repeat.
@@ -70,6 +80,28 @@ class Observations:
         varies = np.bincount(first, wanted & (y != y[first])) > 0
         return np.flatnonzero((repeat == 0) | (wanted & varies[first]))
 
+    def pooled(self, kept: Ints, target: int) -> tuple[Floats, Floats]:
+        """Outcomes and counts under which the `kept` rows stand for all those of their hold.
+
+        A hold is a run of rows at one point. Its kept rows get its mean and share its count, and
+        their scatter shrinks to what means of so many readings would have.
+        """
+        y, starts = self.y[:, target], np.append(True, self.keys[1:] != self.keys[:-1])
+        if starts.all():
+            return y, self.count
+        hold, weight = starts.cumsum() - 1, np.where(np.isnan(y), 0, self.count)
+        own, values = np.zeros(len(y)), np.nan_to_num(y)
+        own[kept] = weight[kept]
+        (total, mean), (part, part_mean) = (
+            (
+                size := np.maximum(np.bincount(hold, each), 1),
+                np.bincount(hold, each * values) / size,
+            )
+            for each in (weight, own)
+        )
+        share = (part / total)[hold]
+        return mean[hold] + (y - part_mean[hold]) * np.sqrt(share), self.count / share
+
     def copies_in(self, others: Sequence["Observations"]) -> Bools:
         """Which of these rows `others` have too, with the same x and the same objective."""
         prints = np.concatenate([rows._fingerprints() for rows in (*others, self)])
@@ -79,6 +111,11 @@ class Observations:
     def _fingerprints(self) -> NDArray[np.uint64]:
         # The last bits are left out, so that rounding does not tell two readings apart.
         return self.keys + (self.y[:, 0].view(np.uint64) >> np.uint64(12))
+
+
+def widened(x: Floats, width: int) -> Floats:
+    """With zeros in the columns of categories that came later."""
+    return x if x.shape[1] == width else np.pad(x, ((0, 0), (0, width - x.shape[1])))
 
 
 def without_outliers(y: Floats) -> Bools:

@@ -35,10 +35,19 @@ class Models(Mapping[Hashable, Any]):
         """
 
     def tell(
-        self, X: Any, y: Any, context: Any = None, outcomes: Any = None, *, by: Any
+        self,
+        X: Any,
+        y: Any,
+        context: Any = None,
+        outcomes: Any = None,
+        *,
+        by: Any,
+        time: Any = None,
     ) -> dict[Hashable, Any]:
         """Each optimiser learns its rows. Returns the `Update` of each key that had any."""
-        return self._call("tell", split_rows(by), X=X, y=y, context=context, outcomes=outcomes)
+        return self._call(
+            "tell", split_rows(by), X=X, y=y, context=context, outcomes=outcomes, time=time
+        )
 
     def recommend(self, **options: Any) -> dict[Hashable, Any]:
         """The `Recommendation` of each optimiser that has learned a row."""

@@ -4,13 +4,14 @@ from gemcore.optimize.optimizer import StreamOptimizer
 from gemcore.optimize.parameters import GemParameters
 from gemcore.optimize.request import InfeasibleError
 from gemcore.optimize.results import Recommendation, Update
-from gemcore.optimize.variables import Categorical, Integer
+from gemcore.optimize.variables import Categorical, Integer, Real
 
 __all__ = [
     "Categorical",
     "GemParameters",
     "InfeasibleError",
     "Integer",
+    "Real",
     "Recommendation",
     "StreamOptimizer",
     "Update",

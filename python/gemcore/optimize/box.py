@@ -31,7 +31,7 @@ class Box:
                     raise ValueError(f"no row so far has a value for {variable.name!r}")
         if context := space.context.all_inputs:
             lower[context] = upper[context] = request.point[context]
-        integers = [v.columns[0] for v in variables if v.domain.whole]
+        integers = [v.columns[0] for v in variables if v.domain.is_on_grid]
         if integers:
             # Nearly half a step beyond each end gives the ends their share of a rounded range.
             allowed = np.ceil(request.lower[integers]), np.floor(request.upper[integers])

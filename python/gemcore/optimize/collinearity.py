@@ -46,12 +46,12 @@ class Support:
     radius: float
 
     @classmethod
-    def of_settings(cls, x: Floats, settings: list[int]) -> "Support":
+    def of_settings(cls, x: Floats, settings: list[int], share: float) -> "Support":
         """Settings like some that have been run, in whatever context."""
         summary = Summary.of(x)
         shift, scaling = summary.mean, np.diag(summary.inverse_spread)[:, settings]
         rows = (x - shift) @ scaling
-        return cls(shift, scaling, rows, core.size_quantile(_spacing(rows), 0.75) + _SLACK)
+        return cls(shift, scaling, rows, core.size_quantile(_spacing(rows), share) + _SLACK)
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Collinearity:
     """Directions in which the settings can move without breaking a tie."""
 
     @classmethod
-    def of(cls, x: Floats, point: Floats, settings: list[int]) -> "Collinearity":
+    def of(cls, x: Floats, point: Floats, settings: list[int], share: float) -> "Collinearity":
         """For the `settings` columns, with the others as they are in `point`."""
         context = [column for column in range(x.shape[1]) if column not in settings]
         order, given = context + settings, len(context)
@@ -87,7 +87,7 @@ class Collinearity:
         context_gaps = np.square(rows - moved).sum(axis=1)
         # However strange the context, the settings of the rows nearest to it stay allowed.
         radius = (
-            math.sqrt(core.size_quantile(_spacing(rows), 0.5) ** 2 + context_gaps.min()) + _SLACK
+            math.sqrt(core.size_quantile(_spacing(rows), share) ** 2 + context_gaps.min()) + _SLACK
         )
         return cls(
             Support(shift, whitening, rows, radius),

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,18 +37,28 @@ class Plan:
     starts: Floats | None = None
     axes: Floats | None = None
     """If given, the best point then descends along these rows."""
+    keeps_to_plane: bool = False
+    """Whether every point is to lie on the plane of the `starts`."""
 
 
-def search(
-    tracker: RegimeTracker, plan: Plan, rng: np.random.Generator, threads: int
-) -> tuple[Floats, Floats, float]:
-    """The best point, each generation's best point, and the violation of the last of those."""
+class Found(NamedTuple):
+    best: Floats
+    trace: Floats
+    """Each generation's best point."""
+    violation: float
+    """Of the last of those."""
+
+
+def search(tracker: RegimeTracker, plan: Plan, rng: np.random.Generator, threads: int) -> Found:
     parameters = tracker.parameters
     size, extra = divmod(parameters.population, parameters.islands)
     goals, populations = [plan.goal], [plan.box.uniform(size + extra, rng)]
     if plan.starts is not None:
-        populations[0][: len(plan.starts)] = plan.starts[: size + extra]
-    anchors = itertools.cycle(_anchors(tracker) if parameters.replay else [])
+        count = size + extra if plan.keeps_to_plane else min(len(plan.starts), size + extra)
+        populations[0][:count] = np.resize(plan.starts, (count, len(plan.box.lower)))
+    anchors = itertools.cycle(
+        _anchors(tracker) if parameters.replay and not plan.keeps_to_plane else []
+    )
     for goal, elite in itertools.islice(anchors, parameters.islands - 1):
         points = np.zeros((size, len(plan.box.lower)))
         draws = rng.standard_normal((size, len(elite.factor)))
@@ -62,14 +73,14 @@ def search(
         parameters.migration_interval,
         parameters.scale,
         # Mutation alone keeps the ties among settings; crossover would break them.
-        1.0 if plan.goal.supports else parameters.crossover,
+        1.0 if plan.goal.supports or plan.keeps_to_plane else parameters.crossover,
         int(rng.bit_generator.random_raw()),
         threads,
     )
     best = trace[-1]
     if plan.axes is not None:
         best = core.conjugate_gradients(plan.goal, plan.box, best, plan.axes, iterations=10)
-    return best, trace, violation
+    return Found(best, trace, violation)
 
 
 def _anchors(tracker: RegimeTracker) -> list[tuple[Goal, Elite]]:

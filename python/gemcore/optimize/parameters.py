@@ -10,7 +10,7 @@ from gemcore.optimize.island_search import Goal, Plan
 from gemcore.optimize.request import Request
 from gemcore.optimize.space import Space
 from gemcore.optimize.trust_region import trusted_plan
-from gemcore.regress.calibration import CalibratedModel
+from gemcore.regress.estimate import Estimate
 from gemcore.regress.method import DEFAULT, Method
 from gemcore.regress.parameters import GemParameters
 
@@ -19,7 +19,7 @@ __all__ = ["METHODS", "GemParameters", "OptimizerMethod", "method_named"]
 
 class OptimizerMethod(NamedTuple):
     model: Method
-    plan: Callable[[Goal, CalibratedModel, Space, Request, np.random.Generator], Plan]
+    plan: Callable[[Goal, Estimate, Space, Request, np.random.Generator], Plan]
     parameters: GemParameters
 
 

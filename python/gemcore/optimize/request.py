@@ -10,8 +10,9 @@ import numpy as np
 from gemcore.checks import Floats, check_number
 from gemcore.data.frames import named_columns, row_by_name
 from gemcore.data.schema import Table
+from gemcore.optimize.equalities import Equalities
 from gemcore.optimize.space import Space, write_table
-from gemcore.optimize.variables import Setting, interval
+from gemcore.optimize.variables import interval
 
 Constraint: TypeAlias = Callable[[Any], float | bool]
 
@@ -31,7 +32,7 @@ class Limit:
 @dataclass(frozen=True)
 class Request:
     point: Floats
-    """The current settings and the context."""
+    """The current settings and the context. All is in the model's units."""
     lower: Floats
     upper: Floats
     """The bounds, narrowed by the largest step. Infinite where the rows are to decide."""
@@ -39,32 +40,49 @@ class Request:
     """The bounds or, where there are none, the range of the rows seen."""
     limits: list[Limit]
     constraints: Callable[[Floats], Floats] | None
+    equalities: Equalities | None
     extrapolate: bool
 
+    def violation(self, *tolerance: float) -> Callable[[Floats], Floats] | None:
+        """A function that gives by how much each row breaks the constraints and the equalities."""
+        constraints, equalities = self.constraints, self.equalities
+        if not equalities:
+            return constraints
+        return lambda x: (
+            equalities.violation(x, *tolerance) + (constraints(x) if constraints else 0)
+        )
 
-def step_bounds(space: Space, point: Floats, max_step: Any) -> tuple[Floats, Floats]:
-    """The declared bounds, narrowed to within `max_step` of the settings in `point`."""
-    lower, upper = space.bounds.copy()
-    for variable, step in _steps(space, max_step):
-        now = point[variable.columns]
+
+def step_bounds(space: Space, current: Floats, max_step: Any) -> tuple[Floats, Floats]:
+    """The declared bounds, narrowed to within `max_step` of `current`, in the model's units."""
+    if max_step is None:
+        return space.bounds[0], space.bounds[1]
+    ends, steps = space.users_bounds.copy(), space.per_setting("max_step", max_step)
+    for variable, step in steps:
+        now, step = (
+            current[variable.columns],
+            check_number(f"max_step of {variable.name!r}", step, 0),
+        )
         if np.isnan(now).any():
             raise ValueError(f"max_step needs the current value of {variable.name!r}; pass current")
-        if variable.categories is not None:
-            if step == 0:
-                lower[variable.columns] = upper[variable.columns] = now
-            continue
-        low, high = (
-            max(variable.domain.low, now[0] - step),
-            min(variable.domain.high, now[0] + step),
-        )
-        if variable.domain.whole:
-            low, high = np.ceil(low), np.floor(high)
-        if low > high:
-            raise InfeasibleError(
-                f"{variable.name!r} is now {now[0]:g}, and no step of up to {step:g} reaches "
-                f"a value that its bounds ({variable.domain.low:g}, {variable.domain.high:g}) allow"
+        if variable.categories is None:
+            domain = variable.domain
+            ends[:, variable.columns[0]] = (
+                max(domain.low, now[0] - step),
+                min(domain.high, now[0] + step),
             )
-        lower[variable.columns], upper[variable.columns] = low, high
+        elif step == 0:
+            ends[:, variable.columns] = now
+    lower, upper = space.in_models_units(ends)
+    for variable, step in steps:
+        at, domain = variable.columns[0], variable.domain
+        if domain.is_on_grid:
+            lower[at], upper[at] = np.ceil(lower[at]), np.floor(upper[at])
+        if lower[at] > upper[at]:
+            raise InfeasibleError(
+                f"{variable.name!r} is now {current[at]:g}, and no step of up to {step:g} reaches "
+                f"a value that its bounds ({domain.low:g}, {domain.high:g}) allow"
+            )
     return lower, upper
 
 
@@ -75,7 +93,7 @@ def with_current(space: Space, point: Floats, current: Any) -> Floats:
     if columns is None:
         table = schema.table(current, 1)
     else:
-        columns = {_setting(space, "current", name).name: each for name, each in columns.items()}
+        columns = {space.setting("current", name).name: each for name, each in columns.items()}
         table = Table(
             columns, max((len(each.values) for each in columns.values()), default=1), True
         )
@@ -85,7 +103,9 @@ def with_current(space: Space, point: Floats, current: Any) -> Floats:
     return point
 
 
-def checked_limits(limits: Mapping[Hashable, Any] | None, outcomes: list[Hashable]) -> list[Limit]:
+def checked_limits(
+    limits: Mapping[Hashable, Any] | None, outcomes: Sequence[Hashable]
+) -> list[Limit]:
     checked = []
     for name, pair in (limits or {}).items():
         if name not in outcomes:
@@ -124,29 +144,3 @@ def _excess(answer: Any) -> float:
             f"a constraint returned {answer!r}; it must return a number or a bool"
         ) from None
     return math.inf if math.isnan(value) else max(value, 0.0)
-
-
-def _steps(space: Space, max_step: Any) -> list[tuple[Setting, float]]:
-    variables = space.variables
-    if max_step is None:
-        return []
-    max_step = row_by_name(max_step, space.settings.inputs if space.settings.named else ())
-    if not isinstance(max_step, Mapping) and (columns := named_columns("max_step", max_step)):
-        max_step = {name: each.values.item() for name, each in columns.items()}
-    if isinstance(max_step, Mapping):
-        pairs = [(_setting(space, "max_step", name), step) for name, step in max_step.items()]
-    elif np.ndim(max_step) == 0:
-        pairs = [(variable, max_step) for variable in variables]
-    elif len(max_step) == len(variables):
-        pairs = list(zip(variables, max_step, strict=True))
-    else:
-        raise ValueError(f"max_step has {len(max_step)} values for {len(variables)} settings")
-    return [(v, check_number(f"max_step of {v.name!r}", step, 0)) for v, step in pairs]
-
-
-def _setting(space: Space, argument: str, name: Hashable) -> Setting:
-    for variable in space.variables:
-        if variable.name == name:
-            return variable
-    names = ", ".join(repr(variable.name) for variable in space.variables)
-    raise ValueError(f"{argument} names {name!r}, but the settings are {names}")

@@ -1,8 +1,9 @@
 """What `tell` and `recommend` return."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from numpy.typing import NDArray
 
@@ -22,9 +23,15 @@ class Update:
     recalled
         Whether these rows showed that an earlier regime has come back.
     skipped
-        The number of rows left out because `y` was missing.
+        The number of rows left out because `y` was missing, or for one of the last three reasons.
     imputed
         The number of missing settings and context values that were filled in.
+    coded
+        The number of values, such as -9999, that were taken as codes for a missing one.
+    stopped
+        The number of rows left out because the plant stood still.
+    frozen
+        The number of outcomes left out because their meter had frozen.
     """
 
     drifted: bool
@@ -33,6 +40,9 @@ class Update:
     recalled: bool
     skipped: int
     imputed: int
+    coded: int = 0
+    stopped: int = 0
+    frozen: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +63,11 @@ class Recommendation:
         What is expected of the other logged outcomes there.
     trace
         The best settings after each generation of the search.
+    gain, gain_interval
+        How much better `x` is than the current settings, once the process has settled, and the
+        (low, high) range that holds the true gain nine times in ten.
+    verdict
+        "move" if the evidence justifies going to `x`, or if the current settings are not allowed.
     """
 
     x: NDArray[Any]
@@ -62,3 +77,6 @@ class Recommendation:
     regime: int
     outcomes: dict[Hashable, float]
     trace: NDArray[Any] = field(repr=False)
+    gain: float = math.nan
+    gain_interval: tuple[float, float] = (math.nan, math.nan)
+    verdict: Literal["move", "hold"] = "hold"

@@ -2,21 +2,24 @@
 
 import math
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
-from gemcore.checks import Floats, with_plain_strides
+from gemcore.checks import Floats, check_integer, with_plain_strides
 from gemcore.data.encoding import EncodedRows
 from gemcore.data.frames import Series, column_names, numeric_matrix
+from gemcore.data.scales import Scale, small_value_if_skewed
 from gemcore.data.schema import Policy, Schema, Table, check_inputs
 from gemcore.data.targets import LARGEST_VALUE
+from gemcore.optimize.delays import Delays, by_name_or_position
 from gemcore.optimize.variables import Domain, Setting
+from gemcore.regress.memory.basis import Roles
 
 MAX_COLUMNS, MAX_CATEGORIES = 500, 100
 _POLICY = Policy(MAX_CATEGORIES, is_open=False, reads_text_as_numbers=True)
@@ -33,6 +36,9 @@ class Space:
     declared: dict[Hashable, Domain]
     """The user's bounds, in the order of the settings."""
     declared_by_name: bool
+    delays: Delays
+    skewed: dict[int, float] = field(default_factory=dict)
+    """The columns that were found to span decades, each with a small value of its own."""
 
     def __post_init__(self) -> None:
         if self.width > MAX_COLUMNS:
@@ -42,7 +48,7 @@ class Space:
             )
 
     @classmethod
-    def from_bounds(cls, bounds: Any) -> "Space":
+    def from_bounds(cls, bounds: Any, delays: Delays) -> "Space":
         named = isinstance(bounds, Mapping)
         if bounds is not None and (not hasattr(bounds, "__len__") or not len(bounds)):
             raise ValueError(f"bounds is {bounds!r}; it must have an entry for each setting")
@@ -55,7 +61,9 @@ class Space:
             series = Series(np.fromiter(values, object), domain.categorical)
             settings = settings.extended(Table({name: series}, len(values), named), settings.width)
         closed = frozenset(name for name, domain in declared.items() if domain.choices)
-        return cls(replace(settings, closed=closed), Schema("context", _POLICY), declared, named)
+        return cls(
+            replace(settings, closed=closed), Schema("context", _POLICY), declared, named, delays
+        )
 
     @cached_property
     def width(self) -> int:
@@ -71,11 +79,85 @@ class Space:
 
     @cached_property
     def bounds(self) -> Floats:
-        """A row of lower and a row of upper ends, infinite where the user gave none."""
+        """A row of lower and a row of upper ends, in the model's units. They may be infinite."""
+        return self.in_models_units(self.users_bounds)
+
+    @cached_property
+    def users_bounds(self) -> Floats:
         bounds = np.repeat([[-math.inf], [math.inf]], self.width, axis=1)
         for setting in self.variables:
             bounds[:, setting.columns[0]] = setting.domain.low, setting.domain.high
         return bounds
+
+    @cached_property
+    def roles(self) -> Roles:
+        variable, is_category = np.zeros(self.width, np.int64), np.zeros(self.width, bool)
+        for schema in (self.settings, self.context):
+            for name, first in schema.inputs.items():
+                variable[schema.inputs_of(name)], is_category[schema.inputs_of(name)] = (
+                    first,
+                    name in schema.levels,
+                )
+        is_setting = np.isin(np.arange(self.width), self.settings.all_inputs)
+        return Roles(
+            is_setting,
+            variable,
+            is_category,
+            *self.delays.by_column(self.settings, self.context, self.width),
+        )
+
+    @cached_property
+    def scales(self) -> dict[int, Scale]:
+        found = {column: Scale.logarithmic(small) for column, small in self.skewed.items()}
+        return found | {v.columns[0]: v.domain.scale for v in self.variables if v.domain.scale}
+
+    def with_scales_for(self, x: Floats) -> "Space":
+        """With a log scale for each plain numeric column that spans decades in these rows."""
+        low, high, mean, *_ = core.summarise_columns(x)
+        found = {}
+        for column in np.flatnonzero(
+            (low >= 0) & (mean < 0.3 * high) & ~self.roles.is_category
+        ).tolist():
+            is_whole = any(v.domain.whole and v.columns == [column] for v in self.variables)
+            if (
+                column not in self.scales
+                and not is_whole
+                and (small := small_value_if_skewed(x[:, column]))
+            ):
+                found[column] = small
+        return replace(self, skewed=self.skewed | found) if found else self
+
+    def in_models_units(self, x: Floats) -> Floats:
+        x = x.copy() if self.scales else x
+        for column, scale in self.scales.items():
+            x[..., column] = scale.forward(x[..., column])
+        return x
+
+    def in_users_units(self, x: Floats) -> Floats:
+        values = x.copy() if self.scales else x
+        for column, scale in self.scales.items():
+            values[:, column] = scale.back(x[:, column])
+            if scale.is_log:  # against rounding
+                values[:, column] = values[:, column].clip(*self.users_bounds[:, column])
+        return values
+
+    def slopes(self, point: Floats) -> Floats:
+        """Of `in_users_units`."""
+        slopes = np.ones(self.width)
+        for column, scale in self.scales.items():
+            slopes[column] = scale.slope(point[column])
+        return slopes
+
+    def per_setting(self, argument: str, values: Any) -> list[tuple[Setting, Any]]:
+        """From one value for all settings, a list of one for each, or some of them by name."""
+        given = by_name_or_position(argument, values, self.settings)
+        return [(self.setting(argument, name), value) for name, value in given.items()]
+
+    def setting(self, argument: str, name: Hashable) -> Setting:
+        if name not in self.settings.inputs:
+            names = ", ".join(map(repr, self.settings.names))
+            raise ValueError(f"{argument} names {name!r}, but the settings are {names}")
+        return self.variables[self.settings.names.index(name)]
 
     def meeting(self, X: Any, context: Any, rows: int, first: bool) -> tuple["Space", Floats]:
         """The space once these rows are known, and the rows.
@@ -113,11 +195,13 @@ class Space:
 
     def decode(self, x: Floats) -> NDArray[Any]:
         """Rows of settings as users know them: floats, or objects if any is categorical."""
+        x = self.in_users_units(x)
         if not self.settings.levels:
             return x[:, : len(self.variables)].copy()
         return np.stack([v.read(x).astype(object) for v in self.variables], axis=1)
 
     def by_name(self, x: Floats) -> list[dict[Hashable, Any]]:
+        x = self.in_users_units(x)
         columns = [variable.read(x).tolist() for variable in self.variables]
         return [
             dict(zip(self.settings.names, row, strict=True)) for row in zip(*columns, strict=True)
@@ -125,7 +209,7 @@ class Space:
 
     def reach(self, seen: Floats) -> tuple[Floats, Floats]:
         """The bounds, with the lowest and highest values `seen` where there are none."""
-        low, high = np.where(np.isinf(self.bounds), seen, self.bounds)
+        low, high = np.where(np.isinf(self.bounds), self.in_models_units(seen), self.bounds)
         return low, high
 
     def missing(self, x: Floats) -> int:
@@ -139,13 +223,23 @@ class Space:
         return entries if self.declared_by_name else list(entries.values()) or None
 
     def state(self) -> Tree:
-        return {"settings": self.settings.state(), "context": self.context.state()}
+        return {
+            "settings": self.settings.state(),
+            "context": self.context.state(),
+            "skewed": self.skewed,
+        }
 
     def resumed(self, state: Fields) -> "Space":
         settings = self.settings.resumed(state.part("settings"))
         space = replace(
             self, settings=settings, context=self.context.resumed(state.part("context"))
         )
+        if skewed := state.optional("skewed"):
+            found = {
+                check_integer("a column", at, 0, space.width - 1): skewed.number(at)
+                for at in cast(list[Any], skewed.tree)
+            }
+            space = replace(space, skewed=found)
         check_inputs(space.settings, space.context)
         if len(self.declared) not in (0, len(settings.inputs)):
             raise ValueError("the bounds do not fit the settings")

@@ -13,50 +13,59 @@ from gemcore.optimize.collinearity import Collinearity, Support, fills_its_box
 from gemcore.optimize.island_search import Goal, Plan
 from gemcore.optimize.request import Request
 from gemcore.optimize.space import Space
-from gemcore.regress.calibration import CalibratedModel
+from gemcore.regress.estimate import Estimate
 from gemcore.regress.models.gaussian_process import spread_rows
 
 # What it costs to go one standard deviation from the best rows, in the model's usual errors.
 _PULL = 2.0
+# The share of the rows whose nearest neighbour is within the radius of support. The long memory
+# says itself where it is unsure, so it needs only a loose rule and no pull.
+_NEAR, _LOOSE = 0.5, 0.95
 
 
 def trusted_plan(
     goal: Goal,
-    objective: CalibratedModel,
+    objective: Estimate,
     space: Space,
     request: Request,
     rng: np.random.Generator,
 ) -> Plan:
     """Keep to where the rows give support, and lean to the best of them while in doubt."""
-    ensemble = objective.surrogate
-    sample, means = ensemble.rows, ensemble.lead.mean.shift
-    x = np.where(np.isnan(sample.x), means, sample.x) if core.count_missing(sample.x) else sample.x
+    ensemble, (x, merit) = objective.local.surrogate, objective.rows()
+    means = ensemble.lead.mean.shift
+    x = np.where(np.isnan(x), means, x) if core.count_missing(x) else x
     if core.count_missing(request.point):
         request = replace(request, point=np.where(np.isnan(request.point), means, request.point))
     summary = Summary.of(x)
     box = _logged_box(summary, space, request)
     free, chosen = np.flatnonzero(box.upper > box.lower).tolist(), spread_rows(len(x))
-    logged, merit = x.take(chosen, 0), sample.y
+    logged = x.take(chosen, 0)
     starts = ensemble.promising_points()
+    share = _LOOSE if objective.leads else _NEAR
     candidates, axes, supports = x, np.diag(box.upper - box.lower) / 3, []
     if free and not request.extrapolate and not fills_its_box(logged, free, box, rng):
-        linked = Collinearity.of(logged, box.lower, free)
+        linked = Collinearity.of(logged, box.lower, free, share)
         candidates, axes, supports = linked.moved_rows, linked.axes, [linked.support]
         merit = merit[chosen]
         starts += [candidates[linked.by_context[:20]], logged[linked.by_context]]
         if space.context.inputs:
-            supports.append(Support.of_settings(logged, free))
+            supports.append(Support.of_settings(logged, free, max(share, 0.75)))
     elif space.context.inputs:
         candidates = np.where(box.upper > box.lower, logged, box.lower)
 
     # Rows logged in another context are judged by what they would give in this one.
     if space.context.inputs:
-        merit = objective.predict(candidates)
+        merit = objective.mean(candidates)
     best = merit.argsort()[: round(2 * math.sqrt(len(merit)))]
     anchor = candidates[best].mean(axis=0)
-    pull = _PULL * objective.std_error(merit[best]).mean() * _precision(summary, box)
+    doubt = 0 if objective.leads else objective.std_error(merit[best]).mean()
+    pull = _PULL * doubt * _precision(summary, box)
     goal = replace(
-        goal, objective=ensemble.mean_to_search(), supports=supports, anchor=anchor, pull=pull
+        goal,
+        objective=objective.mean_to_search(box.lower, candidates[:: 1 + len(candidates) // 64]),
+        supports=supports,
+        anchor=anchor,
+        pull=pull,
     )
     axes[:, box.integers + box.category_columns] = 0
     starts = [anchor[None], candidates[best[:8]], *starts]

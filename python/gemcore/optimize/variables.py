@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gemcore.checkpoint import Tree
 from gemcore.checks import Floats, check_number, distinct_values
+from gemcore.data.scales import Scale
 from gemcore.data.targets import LARGEST_VALUE
 
 
@@ -19,6 +20,21 @@ class Integer:
 
     low: int | None = None
     high: int | None = None
+
+
+@dataclass(frozen=True)
+class Real:
+    """A numeric setting. An end that is None comes from the rows seen.
+
+    With a `step`, it takes only the values `low`, `low + step` and so on; multiples of `step` if
+    `low` is None. With `log`, its ratios matter and not its differences, and `low` must be above 0.
+    """
+
+    low: float | None = None
+    high: float | None = None
+    _: KW_ONLY
+    step: float | None = None
+    log: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,6 +52,8 @@ class Domain(NamedTuple):
     whole: bool = False
     categorical: bool = False
     choices: list[Hashable] | None = None
+    step: float | None = None
+    log: bool = False
 
     @classmethod
     def of(cls, name: Hashable, entry: Any) -> "Domain":
@@ -46,17 +64,46 @@ class Domain(NamedTuple):
             if isinstance(entry.choices, str) or not choices:
                 raise ValueError(f"the choices of {name!r} must be a list with at least one value")
             return cls(categorical=True, choices=choices)
+        if isinstance(entry, Real):
+            return cls._real(name, entry)
         whole = isinstance(entry, Integer)
         low, high = interval(f"bounds of {name!r}", (entry.low, entry.high) if whole else entry)
         if whole and np.ceil(low) > np.floor(high):
             raise ValueError(f"bounds of {name!r} are ({low}, {high}), which hold no whole number")
         return cls(low, high, whole)
 
+    @classmethod
+    def _real(cls, name: Hashable, entry: Real) -> "Domain":
+        low, high = interval(f"bounds of {name!r}", (entry.low, entry.high))
+        if entry.log and (entry.step is not None or low <= 0):
+            raise ValueError(
+                f"{name!r} has a log scale, so it needs a low end above 0, and no step"
+            )
+        step = (
+            None
+            if entry.step is None
+            else check_number(f"the step of {name!r}", entry.step, 1e-100)
+        )
+        return cls(low, high, step=step, log=bool(entry.log))
+
+    @property
+    def is_on_grid(self) -> bool:
+        """Whether the model sees it as a whole number."""
+        return self.whole or self.step is not None
+
+    @property
+    def scale(self) -> Scale | None:
+        if self.step:
+            return Scale(self.low if math.isfinite(self.low) else 0.0, self.step)
+        return Scale.logarithmic(self.low) if self.log else None
+
     def config(self) -> Tree:
         if self.categorical:
             return {"kind": "category", "choices": self.choices}
         low, high = (None if math.isinf(end) else end for end in (self.low, self.high))
-        return {"kind": "integer" if self.whole else "number", "low": low, "high": high}
+        if self.whole:
+            return {"kind": "integer", "low": low, "high": high}
+        return {"kind": "number", "low": low, "high": high, "step": self.step, "log": self.log}
 
 
 def entry_from(config: Tree) -> Any:
@@ -64,7 +111,9 @@ def entry_from(config: Tree) -> Any:
     if config["kind"] == "category":
         return Categorical(config["choices"])
     ends = config["low"], config["high"]
-    return Integer(*ends) if config["kind"] == "integer" else ends
+    if config["kind"] == "integer":
+        return Integer(*ends)
+    return Real(*ends, step=config.get("step"), log=config.get("log", False))
 
 
 class Setting(NamedTuple):

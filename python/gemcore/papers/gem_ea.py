@@ -12,12 +12,13 @@ import numpy as np
 
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats
+from gemcore.data.observations import without_outliers
 from gemcore.optimize.box import Box
 from gemcore.optimize.island_search import Goal, Plan
 from gemcore.optimize.parameters import OptimizerMethod
 from gemcore.optimize.request import Request
 from gemcore.optimize.space import Space
-from gemcore.regress.calibration import CalibratedModel
+from gemcore.regress.estimate import Estimate
 from gemcore.regress.method import Method
 from gemcore.regress.models.ensemble import Members
 from gemcore.regress.models.mean_function import MeanFunction
@@ -59,9 +60,13 @@ class LoneNetwork(Lead):
 
 
 def _whole_box(
-    goal: Goal, model: CalibratedModel, space: Space, request: Request, rng: np.random.Generator
+    goal: Goal, model: Estimate, space: Space, request: Request, rng: np.random.Generator
 ) -> Plan:
     return Plan(goal, Box.around(space, request, *request.reach))
 
 
-GEM_EA = OptimizerMethod(Method(Members(LoneNetwork, []), Transfer()), _whole_box, GemParameters())
+GEM_EA = OptimizerMethod(
+    Method(Members(LoneNetwork, []), Transfer(), lambda x, y: without_outliers(y), long_memories=0),
+    _whole_box,
+    GemParameters(),
+)

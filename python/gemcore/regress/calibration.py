@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,18 @@ from gemcore.drift.residuals import ResidualHistory
 from gemcore.regress.models.ensemble import Ensemble
 from gemcore.regress.models.mean_function import evaluate
 from gemcore.regress.models.surrogate import TrainingSet
+from gemcore.regress.noise_map import NORMAL_90
 
-NORMAL_90 = 1.645
 _TYPICAL_ROWS = 100
+
+
+class Test(NamedTuple):
+    """How a model did on some rows."""
+
+    unseen: Bools
+    errors: Floats
+    units: Floats
+    """Its uncalibrated standard deviations."""
 
 
 @dataclass(frozen=True)
@@ -70,9 +80,13 @@ class CalibratedModel:
         # The residuals' numbers must go on pointing at the rows that were kept.
         return replace(self, surrogate=surrogate, residuals=self.residuals.renumbered(rows))
 
+    def covariance(self, x: Floats) -> Floats:
+        units = self.calibration * self.surrogate.mean.unit_at(self.predict(x))
+        return np.asarray(self.surrogate.lead.covariance(x) * units * units[:, None])
+
     def tested(
         self, x: Floats, y: Floats, numbers: Ints, unseen: Callable[[], Bools], threads: int
-    ) -> "CalibratedModel":
+    ) -> tuple["CalibratedModel", Test]:
         """With its errors on new rows recorded. Only `unseen` rows can tell the members apart."""
         surrogate, mean = self.surrogate, self.surrogate.mean
         by_member = evaluate(mean.members, x, threads)
@@ -80,12 +94,14 @@ class CalibratedModel:
         spreads = surrogate.lead.std(x, threads)
         # The floor keeps rounding errors from counting, and the ratios finite.
         scale = np.maximum(spreads * mean.unit_at(predicted), 1e-13 * np.abs(y) + 1e-100)
+        test = Test(np.ones(len(y), bool), y - predicted, scale)
         if surrogate.others:
-            surrogate = surrogate.judged(((y - by_member) / scale)[:, unseen()])
-        new = ResidualHistory((y - predicted) / scale, spreads, numbers)
-        return CalibratedModel(
-            surrogate, self.residuals.followed_by(new), self.stand_in, self.calibration
+            test = test._replace(unseen=unseen())
+            surrogate = surrogate.judged(((y - by_member) / scale)[:, test.unseen])
+        residuals = self.residuals.followed_by(
+            ResidualHistory(test.errors / scale, spreads, numbers)
         )
+        return CalibratedModel(surrogate, residuals, self.stand_in, self.calibration), test
 
     def state(self) -> Tree:
         return self.surrogate.state() | {

@@ -1,13 +1,14 @@
 """The settings of the pipeline."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from typing import Self
 
 from gemcore.checks import check_integer, check_number
 
 
 @dataclass(frozen=True, kw_only=True)
 class GemParameters:
-    """GeM-EA's parameters, with the paper's values.
+    """GeM-EA's parameters, with the paper's values. An optimiser takes only those that are named.
 
     Parameters
     ----------
@@ -49,6 +50,21 @@ class GemParameters:
     meta_learning: bool = True
     residual: bool = True
     replay: bool = True
+
+    def __new__(cls, **named: object) -> Self:
+        parameters = super().__new__(cls)
+        vars(parameters)["_named"] = frozenset(named)
+        return parameters
+
+    def over(self, base: "GemParameters") -> "GemParameters":
+        """`base`, but for the parameters that were named here."""
+        named, papers = vars(self)["_named"], asdict(GemParameters())
+        own = {
+            name: value
+            for name, value in asdict(self).items()
+            if name in named or value != papers[name]
+        }
+        return replace(base, **own)
 
     def __post_init__(self) -> None:
         check_integer("anchors", self.anchors, 0, 100)

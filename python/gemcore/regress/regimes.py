@@ -11,7 +11,7 @@ from gemcore.data.observations import Observations
 from gemcore.data.summary import Summary
 from gemcore.drift.residuals import Change, ResidualHistory
 from gemcore.regress.archive import REGIME_ROWS, ArchivedModel, Regime, most_relevant, with_regime
-from gemcore.regress.calibration import CalibratedModel
+from gemcore.regress.calibration import CalibratedModel, Test
 from gemcore.regress.method import Method
 from gemcore.regress.models.ensemble import Ensemble, WarmStart
 from gemcore.regress.models.gaussian_process import PROCESS_ROWS, spread_rows
@@ -48,17 +48,18 @@ class RegimeTracker:
     """The position in the archive of the regime that has come back."""
     identified: bool = True
     """Whether the archive has been searched for the present regime."""
+    tests: list[tuple[Ints, Test] | None] = field(default_factory=list)
+    """By target: the ages of the last step's rows that were tested, and how they went."""
 
-    @property
-    def objective(self) -> CalibratedModel:
-        model = self.models[0]
-        if model is None:
-            raise ValueError("the optimiser has learned no rows yet; call tell first")
-        return model
+    @classmethod
+    def blank(cls, parameters: GemParameters, method: Method) -> "RegimeTracker":
+        nothing = Observations.from_log(np.empty((0, 0)), np.empty((0, 1)), np.empty(0))
+        return cls(parameters, method, nothing, [None])
 
     @property
     def network(self) -> MeanFunction:
-        return self.objective.surrogate.fitted[RbfNetwork.name].mean
+        assert self.models[0]
+        return self.models[0].surrogate.fitted[RbfNetwork.name].mean
 
     def pass_over(self, x: Floats, targets: Floats) -> int:
         """Count the first rows of a log as seen while they hold nothing new. Returns how many."""
@@ -75,7 +76,18 @@ class RegimeTracker:
     def absorb(self, new: Observations, box: Floats, seed: int, threads: int) -> tuple[float, bool]:
         """Learn `new` rows. Returns the severity of any drift, and whether a regime came back."""
         change = self._append(new, threads)
-        if change or not self.identified or len(self.rows) <= _COMPARED_ROWS:
+        return change.severity if change else 0.0, self._learn(
+            change is not None, len(new), box, seed, threads
+        )
+
+    def reopen(self, time: float, box: Floats, seed: int, threads: int) -> None:
+        """Begin a new regime at `time`, where something else has found a change."""
+        rows = max(int(np.count_nonzero(self.rows.time >= time)), 1)
+        self._open_regime(rows)
+        self._learn(True, rows, box, seed, threads)
+
+    def _learn(self, changed: bool, new_rows: int, box: Floats, seed: int, threads: int) -> bool:
+        if changed or not self.identified or len(self.rows) <= _COMPARED_ROWS:
             self.relevant = most_relevant(self.archive, self.rows, self.parameters, seed)
         matches = self.matches(threads)
         recalled = self._identify(matches)
@@ -83,17 +95,17 @@ class RegimeTracker:
             self.parameters,
             related=[self.archive[at].rows for at in self.relevant[: self.parameters.anchors]],
             box=box,
-            new_rows=len(new),
-            changed=change is not None,
+            new_rows=new_rows,
+            changed=changed,
             seed=seed,
             threads=threads,
         )
         self.models = [self._refit(target, matches, context) for target in range(len(self.models))]
-        return change.severity if change else 0.0, recalled
+        return recalled
 
     def _append(self, new: Observations, threads: int) -> Change | None:
         """Add the rows to the present regime or, from where it changed, to a new one."""
-        self.clock += len(new)
+        self.clock, self.tests = self.clock + len(new), []
         if not len(self.rows):
             self.rows = new
             return None
@@ -117,16 +129,17 @@ class RegimeTracker:
     def _tested(self, new: Observations, threads: int) -> list[CalibratedModel | None]:
         """The models, with their errors on the new rows recorded."""
         known = [self.rows, *(self.archive[at].rows for at in self.relevant)]
-        tested = []
-        for y, model in zip(new.y.T, self.models, strict=True):
+        tested, self.tests = [], [None] * len(self.models)
+        for target, (y, model) in enumerate(zip(new.y.T, self.models, strict=True)):
             (ages,) = (~np.isnan(y)).nonzero()
             if model and len(ages):
                 ages = ages[spread_rows(len(ages), _TESTED_ROWS)[::-1]]
                 x, numbers = new.x.take(ages, 0), self.clock - 1 - ages
                 numbers[_unfamiliar(x, self.rows.x[:PROCESS_ROWS])] = -1
-                model = model.tested(
+                model, test = model.tested(
                     x, y[ages], numbers, partial(_unseen, new, known, ages), threads
                 )
+                self.tests[target] = ages, test
             tested.append(model)
         return tested
 
@@ -182,7 +195,10 @@ class RegimeTracker:
     def training_set(self, target: int, matches: Matches) -> TrainingSet:
         own = {at: match for at, by_target in matches.items() if (match := by_target[target])}
         return training_set(
-            self.rows, target, self.method.transfer.donors(own, self.recalled_regime)
+            self.rows,
+            target,
+            self.method.transfer.donors(own, self.recalled_regime),
+            self.method.screen,
         )
 
     def _refit(self, target: int, matches: Matches, context: FitContext) -> CalibratedModel | None:

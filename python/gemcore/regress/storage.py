@@ -1,4 +1,4 @@
-"""A `RegimeTracker` in a checkpoint, and fitted again from its rows when the cache is dropped."""
+"""A `Process` in a checkpoint, and fitted again from its rows when the cache is dropped."""
 
 from dataclasses import replace
 
@@ -6,20 +6,68 @@ import numpy as np
 
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats
-from gemcore.data.observations import Observations
+from gemcore.data.observations import Log, Observations
 from gemcore.drift.residuals import ResidualHistory
 from gemcore.regress.archive import ArchivedModel, Regime, most_relevant
 from gemcore.regress.calibration import CalibratedModel
+from gemcore.regress.estimate import ErrorRecord
+from gemcore.regress.memory.storage import memory_state, resumed_memory
 from gemcore.regress.models.ensemble import Ensemble, WarmStart, read_weights
 from gemcore.regress.models.mean_function import MeanFunction
 from gemcore.regress.models.surrogate import FitContext, TrainingSet
+from gemcore.regress.process import Process, Setup
 from gemcore.regress.regimes import RegimeTracker
 from gemcore.regress.transfer import training_set
 
 _REFITS = 6  # each goes on from the last, as they do on a stream
 
 
-def knowledge_of(tracker: RegimeTracker) -> Tree:
+def knowledge_of(process: Process) -> Tree:
+    memories = [
+        memory_state(memory) | {"errors": record._asdict()}
+        for memory, record in zip(process.memories, process.records, strict=True)
+    ]
+    own = {"targets": memories, "sample": process.sample, "stride": process.stride}
+    return {"regimes": _regimes_of(process.tracker), "long_memory": own}
+
+
+def cache_of(process: Process) -> Tree:
+    return _fits_of(process.tracker)
+
+
+def resumed(
+    blank: Process, state: Fields, cache: Fields | None, setup: Setup, targets: int
+) -> Process:
+    process = Process(_tracker(blank.tracker, state.part("regimes"), cache, setup.box, targets))
+    count, width = targets * blank.tracker.method.long_memories, len(setup.box)
+    if not (stored := state.optional("long_memory")):
+        process.start_memories(
+            Log(
+                *(
+                    part[::-1].copy()
+                    for part in (
+                        process.tracker.rows.x,
+                        process.tracker.rows.y,
+                        process.tracker.rows.time,
+                    )
+                )
+            ),
+            setup,
+        )
+    elif count:
+        parts = stored.parts("targets")
+        if len(parts) != count:
+            raise ValueError("the long memories do not fit the outcomes")
+        process.memories = [resumed_memory(part, setup.roles) for part in parts]
+        process.records = [ErrorRecord.resumed(part.part("errors"), width) for part in parts]
+        process.sample, process.stride = (
+            stored.array("sample", None, width),
+            stored.integer("stride", 1),
+        )
+    return process
+
+
+def _regimes_of(tracker: RegimeTracker) -> Tree:
     archive = [
         {
             "number": regime.number,
@@ -39,7 +87,7 @@ def knowledge_of(tracker: RegimeTracker) -> Tree:
     }
 
 
-def cache_of(tracker: RegimeTracker) -> Tree:
+def _fits_of(tracker: RegimeTracker) -> Tree:
     def archived(model: ArchivedModel) -> Tree:
         return {"unit": model.unit, "means": {name: f.cache() for name, f in model.means.items()}}
 
@@ -50,12 +98,11 @@ def cache_of(tracker: RegimeTracker) -> Tree:
     }
 
 
-def resumed(
+def _tracker(
     blank: RegimeTracker, state: Fields, cache: Fields | None, box: Floats, targets: int
 ) -> RegimeTracker:
     """`box` is the width of each column's bounds."""
-    if not (clock := state.integer("rows_seen")):
-        return blank
+    clock = state.integer("rows_seen", 1)
     reader = _Reader(blank, box, targets)
     regimes = state.parts("archive")
     cached = cache.optional_parts("archive", len(regimes)) if cache else [None] * len(regimes)
@@ -84,7 +131,7 @@ def resumed(
 class _Reader:
     def __init__(self, blank: RegimeTracker, box: Floats, targets: int) -> None:
         self._members, self._parameters = blank.method.members, blank.parameters
-        self._box, self._targets = box, targets
+        self._box, self._targets, self._screen = box, targets, blank.method.screen
 
     def observations(self, state: Fields) -> Observations:
         rows = Observations.resumed(state.part("observations"), len(self._box), self._targets)
@@ -120,7 +167,7 @@ class _Reader:
             return CalibratedModel(ensemble, residuals, cache.array("stand_in", None), calibration)
         rows = tracker.training_set(target, tracker.matches(threads=1))
         for regime in reversed(tracker.archive):  # for an outcome that has not been logged since
-            rows = rows if len(rows) else training_set(regime.rows, target, [])
+            rows = rows if len(rows) else training_set(regime.rows, target, [], self._screen)
         if not len(rows):
             return None
         return CalibratedModel.of(self._fit(rows, start), rows, residuals, calibration)
@@ -138,7 +185,7 @@ class _Reader:
             return ArchivedModel(
                 means, {name: weights.number(name) for name in means}, cache.number("unit"), errors
             )
-        if not len(training := training_set(rows, target, [])):
+        if not len(training := training_set(rows, target, [], self._screen)):
             return None
         ensemble = self._fit(training, WarmStart.cold(self._members))
         return ArchivedModel.of(

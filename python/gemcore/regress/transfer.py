@@ -1,15 +1,19 @@
 """What earlier regimes can say about the present one: how like it they are, and its rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from gemcore._native import core
-from gemcore.checks import Floats
-from gemcore.data.observations import Observations, without_outliers
+from gemcore.checks import Bools, Floats
+from gemcore.data.observations import Observations
 from gemcore.regress.archive import REGIME_ROWS, REPEAT_BUDGET, Regime
 from gemcore.regress.models.gaussian_process import PROCESS_ROWS
 from gemcore.regress.models.surrogate import TrainingSet
+
+Screen = Callable[[Floats, Floats], Bools]
+"""From inputs and outcomes, which rows are fit to learn."""
 
 # Two unrelated landscapes differ by twice the variance of either.
 _UNRELATED = 2.0
@@ -86,7 +90,9 @@ def contradiction(errors: Floats, usual: Floats, x: Floats, learned_from: int) -
     return max(rise, core.error_tilt(errors, x, learned_from))
 
 
-def training_set(own: Observations, target: int, donors: list[tuple[float, Regime]]) -> TrainingSet:
+def training_set(
+    own: Observations, target: int, donors: list[tuple[float, Regime]], screen: Screen
+) -> TrainingSet:
     """The regime's `own` rows, then those of (staleness, regime) `donors`, least stale first."""
     donors = sorted((pair for pair in donors if pair[0] < _UNRELATED), key=lambda pair: pair[0])
     rows, source = own, np.zeros(len(own))
@@ -97,7 +103,10 @@ def training_set(own: Observations, target: int, donors: list[tuple[float, Regim
         rows = Observations.joined(parts)
         source = np.repeat(np.arange(len(parts), dtype=float), sizes)
         staleness = np.repeat([0.0, *(stale for stale, _ in donors)], sizes)
-    training = TrainingSet(rows.x, rows.y[:, target], source, staleness)
-    training = training[rows.informative(REPEAT_BUDGET, target)][:REGIME_ROWS]
-    kept = without_outliers(training.y)
+    y, count = rows.y[:, target], rows.count
+    informative = rows.informative(REPEAT_BUDGET, target)
+    if not isinstance(informative, slice):
+        y, count = rows.pooled(informative, target)
+    training = TrainingSet(rows.x, y, source, staleness, count)[informative][:REGIME_ROWS]
+    kept = screen(training.x, training.y)
     return training if kept.all() else training[kept]

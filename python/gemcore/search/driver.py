@@ -14,11 +14,12 @@ from gemcore.checks import Floats, check_choice, check_integer, check_number
 from gemcore.search.bfgs import bfgs
 from gemcore.search.evolution import DE
 from gemcore.search.grasshoppers import DGOA, GOA
-from gemcore.search.searcher import Searcher, check_box, check_values, improves, lowest
+from gemcore.search.searcher import Searcher, check_box, check_start, check_values, improves, lowest
 
 METHODS = ("auto", "de", "goa", "dgoa")
 AGENTS = 30
 POLISH_SHARE = 0.3
+HUGE, NEAR = 1e8, 100  # widths of a range, in sizes of the start
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +80,7 @@ def minimize(
     vectorized
         Whether `fun` takes many points, one to a row, and returns a value for each.
     x0
-        A point to evaluate first.
+        A point to evaluate first. Where the bounds dwarf it, the search works outward from it.
     time_limit
         Seconds after which `fun` is not called again.
     callback
@@ -103,19 +104,29 @@ def minimize(
     seconds = math.inf if time_limit is None else check_number("time_limit", time_limit, 0)
     run = _Run(fun, vectorized, max_evals, time.monotonic() + seconds, callback)
     with contextlib.suppress(_Finished):
-        if method in ("goa", "dgoa"):
-            kind, iterations = GOA if method == "goa" else DGOA, -(-max_evals // AGENTS)
-            run.search(
-                kind(bounds, agents=AGENTS, iterations=iterations, tolerance=0, x0=x0, seed=seed)
-            )
-        searcher = DE(bounds, max_evals=max_evals, adaptive=method == "auto", x0=x0, seed=seed)
-        if method == "auto":
-            # Whatever the polish leaves of its share goes back to the evolution.
-            run.search(searcher, until=(1 - POLISH_SHARE) * max_evals)
-            bfgs(run.evaluate, check_box(bounds), run.x, run.value, max_evals - run.nfev)
-            searcher.evaluations = run.nfev
-        run.search(searcher)
+        box = check_box(bounds)
+        start = None if x0 is None else check_start(x0, box)
+        near = box if start is None else _about(start, box)
+        # Huge bounds stand for none, and would leave every point but `x0` absurdly far off.
+        while start is not None and near is not box:
+            run.search_box(method, near, start, (max_evals - run.nfev) // 3 + 1, seed)
+            start, margin = run.x, (near[1] - near[0]) / 10
+            if not (
+                ((start < near[0] + margin) & (near[0] > box[0]))
+                | ((start > near[1] - margin) & (near[1] < box[1]))
+            ).any():
+                break
+            near = _about(start, box)
+        run.search_box(method, near, start, max_evals - run.nfev, seed)
     return run.result()
+
+
+def _about(point: Floats, box: Floats) -> Floats:
+    """`box` itself, or the part near `point` in the variables whose bounds dwarf it."""
+    size = np.maximum(np.abs(point), 1)
+    is_huge = box[1] - box[0] > HUGE * size
+    near = np.array([point - NEAR * size, point + NEAR * size]).clip(*box)
+    return np.where(is_huge, near, box) if is_huge.any() else box
 
 
 class _Finished(Exception):
@@ -137,7 +148,25 @@ class _Run:
         self.nfev = self.nit = self.nan_count = 0
         self.message = "in progress"
 
-    def search(self, searcher: Searcher, until: float = math.inf) -> None:
+    def search_box(
+        self, method: str, box: Floats, start: Floats | None, budget: int, seed: int | None
+    ) -> None:
+        spent = self.nfev
+        if method in ("goa", "dgoa"):
+            kind, iterations = GOA if method == "goa" else DGOA, -(-budget // AGENTS)
+            swarm = kind(
+                box.T, agents=AGENTS, iterations=iterations, tolerance=0, x0=start, seed=seed
+            )
+            return self.search(swarm, spent + budget)
+        searcher = DE(box.T, max_evals=budget, adaptive=method == "auto", x0=start, seed=seed)
+        if method == "auto":
+            # Whatever the descent leaves of its share goes back to the evolution.
+            self.search(searcher, spent + (1 - POLISH_SHARE) * budget)
+            bfgs(self.evaluate, box, self.x, self.value, spent + budget - self.nfev)
+            searcher.evaluations = self.nfev - spent
+        return self.search(searcher, spent + budget)
+
+    def search(self, searcher: Searcher, until: float) -> None:
         while self.nfev < until:
             searcher.tell(self.evaluate(searcher.ask()))
 

@@ -62,6 +62,7 @@ class GaussianProcess(Lead):
             chosen.astype(float),
             part.source,
             part.staleness,
+            part.count,
             start=start,
             iterations=min(max(iterations, 1), _MOST_ITERATIONS),
             seek_ripples=len(rows) <= _YOUNG_ROWS or context.chance < _RIPPLE_CHANCE,
@@ -75,6 +76,9 @@ class GaussianProcess(Lead):
 
     def std(self, x: Floats, threads: int) -> Floats:
         return core.gaussian_process_std(self.mean, self.variances, self.factor, x, threads)
+
+    def covariance(self, x: Floats) -> Floats:
+        return core.gaussian_process_covariance(self.mean, self.variances, self.factor, x)
 
     @property
     def is_settled(self) -> bool:

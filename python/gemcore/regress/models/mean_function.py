@@ -2,12 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
-from gemcore.checks import Floats
+from gemcore.checks import Floats, Ints
+
+_NO_WARP = np.array([0.0, 1.0, 1.0, 1.0])
+_NO_PARTS: dict[str, Any] = {
+    **dict.fromkeys(("metric", "sharpness", "weights"), np.empty(0)),
+    **dict.fromkeys(("centres", "powers", "cross", "bowls"), np.empty((0, 0))),
+}
+
+
+class Series(NamedTuple):
+    """cpp/gemcore/basis/chebyshev.hpp defines the fields."""
+
+    terms: Ints
+    coefficients: Floats
+    doubt: Floats = np.empty((0, 0))
+    caution: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -25,6 +41,12 @@ class MeanFunction:
     powers: Floats
     cross: Floats
     bowls: Floats
+    series: Series | None = None
+
+    @classmethod
+    def of(cls, shift: Floats, scale: Floats, offset: float, **parts: Any) -> "MeanFunction":
+        """With no warp, and only the `parts` that are named."""
+        return cls(shift, scale, _NO_WARP, offset, **_NO_PARTS | parts)
 
     @classmethod
     def from_cache(cls, cache: Fields, width: int) -> "MeanFunction":

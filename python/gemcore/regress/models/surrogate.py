@@ -26,19 +26,29 @@ class TrainingSet:
     """0 for the regime's own rows; borrowed rows are numbered by the regime that they came from."""
     staleness: Floats
     """The share of y's variance by which a row's regime differs from the present one."""
+    count: Floats
+    """How many readings each y is the mean of."""
 
     @classmethod
     def from_cache(cls, cache: Fields, width: int) -> "TrainingSet":
         x = cache.array("x", None, None)
         if not x.size or x.shape[1] > width:
             raise ValueError("the training rows do not fit the columns")
-        return cls(x, *(cache.array(name, len(x)) for name in ("y", "source", "staleness")))
+        return cls(
+            x, *(cache.array(name, len(x)) for name in ("y", "source", "staleness", "count"))
+        )
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, which: slice | Ints | Bools) -> "TrainingSet":
-        return TrainingSet(self.x[which], self.y[which], self.source[which], self.staleness[which])
+        return TrainingSet(
+            self.x[which],
+            self.y[which],
+            self.source[which],
+            self.staleness[which],
+            self.count[which],
+        )
 
     def without_outlying_inputs(self) -> "TrainingSet":
         """One spike in a column would squeeze all its other values together."""
@@ -145,6 +155,11 @@ class Lead(Surrogate):
     def std(self, x: Floats, threads: int) -> Floats:
         """The uncalibrated standard deviation of a reading at each row, in `unit`s."""
         raise NotImplementedError
+
+    def covariance(self, x: Floats) -> Floats:
+        """Of the mean among a few points, in squared `unit`s. By default they are independent."""
+        same = (x[:, None] == x).all(axis=2)
+        return np.asarray(same * self.flexibility * self.std(x, threads=1) ** 2)
 
     @property
     def is_settled(self) -> bool:

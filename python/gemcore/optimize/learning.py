@@ -1,0 +1,88 @@
+"""All that an optimiser has learned, and how a call to `tell` adds to it."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gemcore._native import core
+from gemcore.checks import Floats
+from gemcore.data.clock import Clock
+from gemcore.data.observations import Log
+from gemcore.data.summary import Summary
+from gemcore.optimize.intake import Intake
+from gemcore.optimize.results import Update
+from gemcore.optimize.space import Space
+from gemcore.regress.process import Process, Setup
+
+
+class Learned(NamedTuple):
+    """It is replaced whole and never changed, so readers need no lock and Ctrl-C harms nothing."""
+
+    space: Space
+    process: Process
+    outcomes: tuple[Hashable, ...] = ()
+    seen: Floats = np.empty((2, 0))
+    """The lowest and the highest value of each column, in the user's units."""
+    latest: Floats = np.empty(0)
+    """The last value of each column, likewise."""
+    clock: Clock = Clock()
+    intake: Intake = Intake()
+
+    def __deepcopy__(self, memo: object) -> "Learned":
+        return self
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.process.tracker.clock
+
+    def told(
+        self, space: Space, x: Floats, targets: Floats, time: Any, seed: int, threads: int
+    ) -> tuple["Learned", Update]:
+        """`space` is what the rows `x` have made of this one's."""
+        clock, times = self.clock.advanced(time, len(x))
+        intake, log, earlier, counts = self.intake.admit(
+            Log(x, targets, times), space.settings.all_inputs
+        )
+        skipped = len(x) - int(np.count_nonzero(~np.isnan(log.targets[:, 0])))
+        if not len(x) or (self.is_blank and skipped == len(x)):
+            return self, Update(False, 0.0, self.process.tracker.number, False, skipped, 0, *counts)
+        imputed = (
+            space.missing(log.x[~np.isnan(log.targets[:, 0])]) if core.count_missing(log.x) else 0
+        )
+        base = self
+        if earlier is not None:
+            whole = (
+                Log(*map(np.concatenate, zip(earlier, log, strict=True))) if len(earlier.x) else log
+            )
+            scaled = space.with_scales_for(whole.x)
+            # The first rows were learned before there was anything to judge them beside.
+            if scaled is not space or intake.faulty_before != self.intake.faulty:
+                base, space, log = Learned(space, self.process.blank()), scaled, whole
+        process = base.process.copy()
+        setup = Setup(space.roles, space.bounds[1] - space.bounds[0], seed, threads)
+        severity, recalled = process.learn(log._replace(x=space.in_models_units(log.x)), setup)
+        seen, latest = _extremes(base.seen, log), _carried_forward(base.latest, log.x)
+        update = Update(
+            severity > 0, severity, process.tracker.number, recalled, skipped, imputed, *counts
+        )
+        return Learned(space, process, self.outcomes, seen, latest, clock, intake), update
+
+
+def _extremes(seen: Floats, log: Log) -> Floats:
+    """Of the rows that have an outcome."""
+    usable = ~np.isnan(log.targets[:, 0])
+    low, high, *_ = Summary.of(log.x if usable.all() else log.x[usable])
+    earlier = np.full((2, len(low)), 0.0 if seen.size else np.nan)  # new categories were off
+    earlier[:, : seen.shape[1]] = seen
+    return np.array([np.fmin(earlier[0], low), np.fmax(earlier[1], high)])
+
+
+def _carried_forward(latest: Floats, x: Floats) -> Floats:
+    """The last value of each column that is not missing, in `x` or else in `latest`."""
+    if len(x) and not core.count_missing(x[-1]):
+        return np.array(x[-1])
+    earlier = np.full(x.shape[1], 0.0 if len(latest) else np.nan)  # new categories were off
+    earlier[: len(latest)] = latest
+    rows = np.vstack([earlier, x])[::-1]
+    return np.asarray(rows[np.isnan(rows).argmin(axis=0), np.arange(x.shape[1])])

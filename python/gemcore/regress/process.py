@@ -1,0 +1,149 @@
+"""The model of a process: regimes with their local ensembles, and each target's long memory."""
+
+import copy
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from gemcore.checks import Floats, Ints
+from gemcore.data.observations import Log, Observations, widened
+from gemcore.regress.estimate import ErrorRecord, Estimate
+from gemcore.regress.memory.basis import Roles
+from gemcore.regress.memory.long_memory import BLOCK_ROWS, LongMemory
+from gemcore.regress.regimes import RegimeTracker
+from gemcore.regress.steps import steps
+
+_SAMPLE_ROWS = 256
+_SLIGHT = 0.05  # the severity of a change that only the long memory can see
+
+
+class Setup(NamedTuple):
+    roles: Roles
+    box: Floats
+    """The width of each column's bounds; infinite if it has none."""
+    seed: int
+    threads: int
+
+
+def seed_at(seed: int, clock: int) -> int:
+    """Seeds follow from the count of rows, so there is no random state for a read to change."""
+    return (seed * 0x9E3779B97F4A7C15 + clock) % 2**64
+
+
+@dataclass
+class Process:
+    """Its methods replace fields and never change them in place, so `copy` is a backup."""
+
+    tracker: RegimeTracker
+    memories: list[LongMemory] = field(default_factory=list)
+    """One per target, if the method has a long memory."""
+    records: list[ErrorRecord] = field(default_factory=list)
+    sample: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    """The inputs of every `stride`-th row."""
+    stride: int = 1
+    _estimates: dict[int, Estimate | None] = field(default_factory=dict)
+
+    def copy(self) -> "Process":
+        memories = [copy.copy(memory) for memory in self.memories]
+        return Process(
+            copy.copy(self.tracker), memories, list(self.records), self.sample, self.stride
+        )
+
+    def blank(self) -> "Process":
+        return Process(RegimeTracker.blank(self.tracker.parameters, self.tracker.method))
+
+    def estimate(self, target: int) -> Estimate | None:
+        """None until the target has had a value."""
+        if target not in self._estimates:
+            local, memory = (
+                self.tracker.models[target],
+                self.memories[target] if self.memories else None,
+            )
+            record = self.records[target] if self.records else ErrorRecord.empty()
+            self._estimates[target] = (
+                Estimate(local, memory, record, self.sample) if local else None
+            )
+        return self._estimates[target]
+
+    @property
+    def objective(self) -> Estimate:
+        if (estimate := self.estimate(0)) is None:
+            raise ValueError("the optimiser has learned no rows yet; call tell first")
+        return estimate
+
+    def learn(self, log: Log, setup: Setup) -> tuple[float, bool]:
+        """Returns the severity of any drift, and whether a regime came back."""
+        tracker, targets = self.tracker, log.targets.shape[1]
+        if not tracker.clock:
+            tracker.models = [None] * targets
+            self.start_memories(log.part(slice(0)), setup)
+        (places,) = (~np.isnan(log.targets[:, 0])).nonzero()
+        known = log if len(places) == len(log.x) else log.part(places)
+        severity, recalled, done = 0.0, False, 0
+        for step in steps(tracker, known.x, known.targets):
+            stop = int(places[min(step.stop, len(places)) - 1]) + 1
+            start = max(int(places[step.start]), stop - BLOCK_ROWS)
+            self._remember(log.part(slice(done, start)), setup)
+            found = tracker.absorb(
+                Observations.from_log(*known.part(step)),
+                setup.box,
+                seed_at(setup.seed, tracker.clock),
+                setup.threads,
+            )
+            if not found[0]:
+                self._record_errors(log.part(slice(start, stop)), places[step][::-1] - start)
+            moved = self._remember(
+                log.part(slice(start, stop)),
+                setup,
+                float(tracker.rows.time[-1]) if found[0] else None,
+            )
+            if moved is not None and not found[0] and self._memory_leads():
+                tracker.reopen(moved, setup.box, seed_at(setup.seed, tracker.clock), setup.threads)
+                found = _SLIGHT, False
+            severity, recalled, done = max(severity, found[0]), recalled or found[1], stop
+        self._remember(log.part(slice(done, None)), setup)
+        self._estimates = {}
+        return severity, recalled and tracker.recalled_regime is not None
+
+    def start_memories(self, log: Log, setup: Setup) -> None:
+        """From rows that the tracker has had already."""
+        count = log.targets.shape[1] * self.tracker.method.long_memories
+        self.memories = [LongMemory.blank(setup.roles) for _ in range(count)]
+        self.records = [ErrorRecord.empty()] * count
+        self._remember(log, setup)
+
+    def _memory_leads(self) -> bool:
+        self._estimates = {}
+        return self.objective.share > 0.5
+
+    def _remember(self, log: Log, setup: Setup, changed_at: float | None = None) -> float | None:
+        """Gives the time from which the settings' effects on the objective have changed, if so."""
+        moved = None
+        for start in range(0, len(log.x) if self.memories else 0, BLOCK_ROWS):
+            x, targets, time = log.part(slice(start, start + BLOCK_ROWS))
+            self._add_to_sample(x)
+            for target, memory in enumerate(self.memories):
+                memory.threads = setup.threads
+                found = memory.learn(setup.roles, x, targets[:, target], time, changed_at)
+                moved = found if found is not None and not target else moved
+        return moved
+
+    def _add_to_sample(self, x: Floats) -> None:
+        new = x[-self.memories[0].window.end % self.stride :: self.stride]
+        if len(new) or x.shape[1] > self.sample.shape[1]:
+            self.sample = np.concatenate([widened(self.sample, x.shape[1]), new])
+        while len(self.sample) > _SAMPLE_ROWS:
+            self.sample, self.stride = self.sample[::2].copy(), 2 * self.stride
+
+    def _record_errors(self, log: Log, by_age: Ints) -> None:
+        """On the rows that the tracker has just tested. `by_age` gives their places in `log`."""
+        for target, (memory, tested) in enumerate(
+            zip(self.memories, self.tracker.tests, strict=False)
+        ):
+            if tested and memory.is_fitted and (kept := tested[1].unseen).any():
+                rows, test = by_age[tested[0]], tested[1]
+                y = log.targets[rows, target]
+                errors = y - memory.forecast(log.x, log.time)[rows]
+                new = ErrorRecord(log.x[rows], y, test.errors, errors, test.units)
+                self.records[target] = self.records[target].followed_by(new.part(kept))
