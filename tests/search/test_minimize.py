@@ -183,3 +183,11 @@ def test_any_kind_of_real_number_is_a_value():
 def test_mistakes_are_named(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         minimize(**{"fun": bowl, "bounds": BOX} | options)
+
+
+@pytest.mark.parametrize("optimum", [3, 4e7])
+@pytest.mark.parametrize("bounds", [(-1e30, 1e30), (0, 1e12)])
+def test_huge_bounds_stand_for_none_when_there_is_a_start(optimum, bounds):
+    result = minimize(lambda x: np.square(x - optimum).sum(), [bounds] * 5, x0=np.ones(5), seed=0)
+    assert result.x == pytest.approx([optimum] * 5, rel=1e-5)
+    assert result.nfev == 10_000

@@ -9,9 +9,9 @@ from gemcore.checks import Floats
 from gemcore.regress.estimate import Estimate
 from gemcore.regress.noise_map import NORMAL_90
 
-# A search goes where the model errs in its favour, and no basis has the true shape. This share of
-# a promised gain is added to its standard error, and the interval reaches lower than higher.
-_BIAS = 0.15
+# No model has the true shape, so this share of a promised gain is added to its standard error.
+_BIAS = 0.2
+_NORMAL_80, _NORMAL_95 = 0.842, 1.645  # one-sided
 
 
 class Gain(NamedTuple):
@@ -27,18 +27,20 @@ class Gain(NamedTuple):
         (a, shared), (_, b) = estimate.covariance(points).tolist()
         value, error = old - new, math.sqrt(max(a + b - 2 * shared, 0))
         # The best of many points always looks good. Scheffé's bound holds for them all at once.
-        is_proven = (
-            value > error * math.sqrt(_chi_square_95(max(free, 1))) and estimate.has_enough_rows
+        is_proven = value > error * _scheffe(free, _NORMAL_95) and estimate.has_enough_rows
+        bias = NORMAL_90 * _BIAS * value
+        below, above = (
+            math.hypot(z * error, bias) for z in (_scheffe(free, _NORMAL_80), NORMAL_90)
         )
-        reach = NORMAL_90 * math.hypot(error, _BIAS * value)
         lowest, highest = estimate.plausible
-        interval = max(value - reach, old - highest), min(value + reach, old - lowest)
+        interval = max(value - below, old - highest), min(value + above, old - lowest)
         return cls(value, interval, "move" if is_proven else "hold")
 
 
 NO_GAIN = Gain(0.0, (0.0, 0.0), "hold")
 
 
-def _chi_square_95(freedom: int) -> float:
-    """By Wilson and Hilferty's approximation."""
-    return float(freedom * (1 - 2 / (9 * freedom) + NORMAL_90 * math.sqrt(2 / (9 * freedom))) ** 3)
+def _scheffe(freedom: int, z: float) -> float:
+    """The root of a chi-square's quantile with this normal score, by Wilson and Hilferty."""
+    spread = 2 / (9 * freedom)
+    return max(math.sqrt(freedom * (1 - spread + z * math.sqrt(spread)) ** 3), NORMAL_90)

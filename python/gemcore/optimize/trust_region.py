@@ -41,7 +41,7 @@ def trusted_plan(
     free, chosen = np.flatnonzero(box.upper > box.lower).tolist(), spread_rows(len(x))
     logged = x.take(chosen, 0)
     starts = ensemble.promising_points()
-    share = _LOOSE if objective.leads else _NEAR
+    share = _LOOSE if objective.is_in_time else _NEAR
     candidates, axes, supports = x, np.diag(box.upper - box.lower) / 3, []
     if free and not request.extrapolate and not fills_its_box(logged, free, box, rng):
         linked = Collinearity.of(logged, box.lower, free, share)
@@ -58,7 +58,7 @@ def trusted_plan(
         merit = objective.mean(candidates)
     best = merit.argsort()[: round(2 * math.sqrt(len(merit)))]
     anchor = candidates[best].mean(axis=0)
-    doubt = 0 if objective.leads else objective.std_error(merit[best]).mean()
+    doubt = 0 if objective.is_in_time else objective.std_error(merit[best]).mean()
     pull = _PULL * doubt * _precision(summary, box)
     goal = replace(
         goal,

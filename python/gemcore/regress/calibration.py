@@ -17,6 +17,7 @@ from gemcore.regress.models.surrogate import TrainingSet
 from gemcore.regress.noise_map import NORMAL_90
 
 _TYPICAL_ROWS = 100
+_LOSS = 6  # an error, in standard deviations of the outcome
 
 
 class Test(NamedTuple):
@@ -42,7 +43,7 @@ class CalibratedModel:
     ) -> "CalibratedModel":
         """The last `calibration` stays while the residuals are too few."""
         if len(residuals) >= core.LEAST_REFERENCE:
-            calibration = core.size_quantile(residuals.errors, 0.9) / NORMAL_90
+            calibration = core.size_quantile(_ordinary(residuals).errors, 0.9) / NORMAL_90
             return cls(surrogate, residuals, np.empty(0), calibration)
         own = rows.y[rows.source == 0][: min(len(surrogate.lead.held_out), _TYPICAL_ROWS)]
         held_out = surrogate.lead.held_out[: len(own)]
@@ -65,7 +66,8 @@ class CalibratedModel:
         """The latest errors in the model's units."""
         if len(self.residuals) < core.LEAST_REFERENCE:
             return self.stand_in
-        return (self.residuals.errors * self.residuals.spreads)[-_TYPICAL_ROWS:]
+        residuals = _ordinary(self.residuals)
+        return (residuals.errors * residuals.spreads)[-_TYPICAL_ROWS:]
 
     def std_error(self, y: Floats) -> Floats:
         """The usual error of the model itself, noise aside, where the outcome is `y`."""
@@ -79,6 +81,17 @@ class CalibratedModel:
         surrogate = replace(self.surrogate, lead=self.surrogate.lead.after_calm(rows))
         # The residuals' numbers must go on pointing at the rows that were kept.
         return replace(self, surrogate=surrogate, residuals=self.residuals.renumbered(rows))
+
+    def usual_error(self) -> float:
+        """The median size of its errors on rows that were new to it."""
+        ensemble = self.surrogate
+        if not ensemble.errors.size:
+            return 0.0
+        scaled = core.size_quantile(ensemble.weights @ ensemble.errors, 0.5)
+        x = ensemble.rows.x[:1]
+        return float(
+            scaled * ensemble.lead.std(x, 1)[0] * ensemble.mean.unit_at(self.predict(x))[0]
+        )
 
     def covariance(self, x: Floats) -> Floats:
         units = self.calibration * self.surrogate.mean.unit_at(self.predict(x))
@@ -111,3 +124,9 @@ class CalibratedModel:
 
     def cache(self) -> Tree:
         return self.surrogate.cache() | {"stand_in": self.stand_in}
+
+
+def _ordinary(residuals: ResidualHistory) -> ResidualHistory:
+    """Without the errors on losses, which the model has left out on purpose."""
+    kept = np.abs(residuals.errors * residuals.spreads) < _LOSS
+    return residuals[kept] if len(kept) / 2 < np.count_nonzero(kept) < len(kept) else residuals

@@ -1,9 +1,9 @@
-"""All that is known of one target: the local ensemble and the long memory, weighed."""
+"""All that is known of one target: from the local ensemble or the long memory."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,15 +14,17 @@ from gemcore.data.observations import widened
 from gemcore.regress.calibration import CalibratedModel
 from gemcore.regress.losses import expected_loss
 from gemcore.regress.memory.long_memory import LongMemory
-from gemcore.regress.models.ensemble import mixing_weights
+from gemcore.regress.memory.window import WINDOW_ROWS
+from gemcore.regress.models.gaussian_process import PROCESS_ROWS
 from gemcore.regress.models.mean_function import MeanFunction, WeightedMean
 from gemcore.regress.noise_map import NoiseMap
 
 _RECORD_ROWS, _COMPARED_ROWS = 1000, 300
-_LINGERING = 2.0  # a redundancy, above which noise is taken to linger
 _HANDICAP = 0.5  # the local ensemble's errors must be this much smaller, where it is easily fooled
 _EXACT = 0.1  # the memory's noise over the local ensemble's error
 _CAUTION = 1.0  # standard errors
+_CLEARLY = 2.0  # a z-score
+_NORMAL_50 = 0.674
 _SPARE_ROWS = 10
 _NEWEST_ROWS = 64
 _FULL = (1.0, 100.0)  # of a share and of a percentage
@@ -66,59 +68,45 @@ class Estimate:
     """Inputs spread evenly over all the rows that the memory has had."""
 
     @cached_property
-    def is_in_time(self) -> bool:
-        """Whether rows depend on those before them. The local ensemble would then be misled."""
-        memory = self.memory
-        return bool(
-            memory
-            and (
-                memory.is_slow
-                or memory.noise.redundancy > _LINGERING
-                or memory.dynamics.settling.any()
-            )
-        )
+    def leader(self) -> LongMemory | None:
+        """The long memory if it answers; None if the local ensemble does.
 
-    @cached_property
-    def share(self) -> float:
-        """The long memory's weight."""
+        A mix of the two would predict a little better, but would place the optimum worse.
+        """
         memory, record = self.memory, self._ordinary_errors
         if not memory or not memory.is_fitted:
-            return 0.0
+            return None
         if memory.window.has_ties:
-            return 1.0
-        errors = np.array([record.local, record.memory])[:, -_COMPARED_ROWS:]
-        if errors.shape[1] < core.LEAST_REFERENCE:
-            return float(self.is_in_time)
-        if self.is_in_time:
-            local, own = (np.abs(_surprises(each)).mean() for each in errors)
-            return float(not local < _HANDICAP * own)
-        # Rows that are logged again test neither, yet they may have made the memory exact.
-        noise = memory.unit * math.sqrt(memory.fitted.noise)
-        if memory.fitted.spare_rows >= _SPARE_ROWS and noise < _EXACT * core.size_quantile(
-            errors[0], 0.5
-        ):
-            return 1.0
-        return float(mixing_weights(errors / record.unit[-_COMPARED_ROWS:])[1])
+            return memory
+        if len(record.y) < core.LEAST_REFERENCE and memory.is_in_time:
+            return memory
+        # A memory that is all but exact need not wait for rows to test it, which may never come.
+        if memory.is_exact and math.sqrt(memory.noise_variance) < _EXACT * self.local.usual_error():
+            return memory
+        local, own = (np.abs(_surprises(errors)) for errors in (record.local, record.memory))
+        if memory.is_in_time:
+            recent = slice(-_COMPARED_ROWS, None)
+            return None if local[recent].sum() < _HANDICAP * own[recent].sum() else memory
+        # On independent rows its one advantage is that it holds more of them. It must show that it
+        # is better until it holds far more, when errors can no longer tell the two apart.
+        is_seasoned = memory.window.end - memory.window.effects_start >= WINDOW_ROWS
+        if len(record.y) < PROCESS_ROWS and not is_seasoned:
+            return None
+        lead = (local - own) / record.unit[1:]
+        return (
+            memory
+            if lead.sum() >= (-1) ** is_seasoned * _CLEARLY * math.sqrt(lead @ lead)
+            else None
+        )
 
     @property
-    def leads(self) -> bool:
-        return self.share == 1 and self.is_in_time
-
-    @cached_property
-    def remembered(self) -> MeanFunction:
-        assert self.memory
-        return self.memory.function()
-
-    @cached_property
-    def loss(self) -> MeanFunction | None:
-        if not self.memory or math.isinf(top := (window := self.memory.window).ordinary[1]):
-            return None
-        usual = self.remembered if self.share else self.local.surrogate.lead.mean
-        return expected_loss(window.x[window.regime], window.y[window.regime], top, usual)
+    def is_in_time(self) -> bool:
+        """Whether it is the long memory's, on rows that depend on those before them."""
+        return bool(self.leader and self.leader.is_in_time)
 
     @cached_property
     def mean(self) -> WeightedMean:
-        return self._joined(self.local.surrogate.mean, self.share and self.remembered)
+        return self._with_loss(self._usual)
 
     def predict(self, x: Floats, threads: int = 1) -> Floats:
         """The settled outcome."""
@@ -127,11 +115,25 @@ class Estimate:
             np.maximum(predicted, low, out=predicted)
         return np.minimum(predicted, high, out=predicted) if high < math.inf else predicted
 
+    def mean_to_search(self, point: Floats, reference: Floats) -> WeightedMean:
+        """In the context of `point`. It is higher where less is known than at `reference`."""
+        if not self.leader:
+            return self._with_loss(self.local.surrogate.mean_to_search())
+        if not self.is_in_time:
+            return self.mean
+        return self._with_loss(
+            self._alone(self.leader.function_in_context(point, reference, _CAUTION))
+        )
+
     @cached_property
     def plausible(self) -> tuple[float, float]:
         """An outcome keeps the sign that it has had, and an end that it has run up against."""
+        if not self.has_enough_rows:
+            return -math.inf, math.inf
         y = self.local.surrogate.rows.y
-        low, high = (float(y.min()), float(y.max())) if self.has_enough_rows else (-1.5, 1.5)
+        if self.memory and (known := self.memory.window.y[self.memory.window.informative]).size:
+            y = np.append(y, known)
+        low, high = float(y.min()), float(y.max())
         ends = 0.0 if low >= 0 else -math.inf, 0.0 if high <= 0 else math.inf
         return low if -low in _FULL else ends[0], high if high in _FULL else ends[1]
 
@@ -139,54 +141,67 @@ class Estimate:
     def has_enough_rows(self) -> bool:
         """For errors to be told from effects."""
         rows = self.local.surrogate.rows
-        return len(rows) >= _SPARE_ROWS + min(2 * rows.x.shape[1], 100) or (
-            self.share == 1 and len(self.record.y) >= 100
-        )
-
-    def mean_to_search(self, point: Floats, reference: Floats) -> WeightedMean:
-        """In the context of `point`. It is higher where less is known than at `reference`."""
-        own = (
-            self.memory.function_in_context(point, reference, _CAUTION)
-            if self.memory and self.share and self.is_in_time
-            else self.share and self.remembered
-        )
-        return self._joined(self.local.surrogate.mean_to_search(), own)
+        needed = _SPARE_ROWS + min(2 * rows.x.shape[1], _COMPARED_ROWS)
+        return max(rows.count.sum(), len(self.record.y) if self.leader else 0) >= needed
 
     def rows(self) -> tuple[Floats, Floats]:
         """Inputs that speak for the present, newest first, and how good each is."""
-        if self.share < 1 or not self.memory or not self.is_in_time:
+        if not self.leader:
             return self.local.surrogate.rows.x, self.local.surrogate.rows.y
-        x = np.concatenate([self.sample, self.memory.window.x[-_NEWEST_ROWS:]])[::-1].copy()
+        x = np.concatenate([self.sample, self.leader.window.x[-_NEWEST_ROWS:]])[::-1].copy()
         return x, self.mean(x)
 
     def std_error(self, y: Floats) -> Floats:
-        """The usual error of the model itself, noise aside, where the outcome is `y`."""
-        local = (1 - self.share) * self.local.std_error(y)
-        return local + self.share * self._usual_error if self.share else local
+        """The median error of the model itself, noise aside, where the outcome is `y`."""
+        if not self.leader:
+            return self.local.std_error(y)
+        variances = self.leader.variances(self.leader.window.x[-_NEWEST_ROWS // 2 :])
+        return np.full(len(y), _NORMAL_50 * math.sqrt(variances.mean()))
 
     def std(self, x: Floats, threads: int = 1) -> Floats:
         """Of a reading at each row."""
-        usual = self._uncalibrated_std(x, threads)
-        std = usual * self._noise_map(x)
+        if self.leader:
+            std = np.sqrt(self.leader.variances(x) + self.leader.noise_variance) * self._noise_map(
+                x
+            )
+        else:
+            std = self.local.std(x, self.local.predict(x, threads), threads)
+            if self._noise_map.lines:
+                std *= self._noise_map(x) / self.local.calibration
         if not self.has_enough_rows:
             std = np.maximum(std, self._ignorance)
-        if self.loss and self.memory:
-            window = self.memory.window
-            size = np.mean(window.y[window.y > window.ordinary[1]]) - window.ordinary[1]
-            loss = self.loss(x, threads)
-            std = np.sqrt(std**2 + loss * np.maximum(size - loss, 0))
+        if self._loss and self.memory:
+            y, top = self.memory.window.y, self.memory.window.ordinary[1]
+            loss = self._loss(x, threads)
+            std = np.sqrt(std**2 + loss * np.maximum(y[y > top].mean() - top - loss, 0))
         return std
 
     def covariance(self, x: Floats) -> Floats:
         """Of the settled outcome among a few points, up to a level that they share."""
-        covariance = np.zeros((len(x), len(x)))
-        if self.share < 1:
-            covariance += (1 - self.share) * self.local.covariance(x)
-        if self.share and self.memory:
-            covariance += self.share * self.memory.covariance(x)
+        covariance = (self.leader or self.local).covariance(x)
         if not self.has_enough_rows:
             covariance += self._ignorance**2 * (x[:, None] == x).all(axis=2)
         return covariance
+
+    @cached_property
+    def _usual(self) -> WeightedMean:
+        return self._alone(self.leader.function()) if self.leader else self.local.surrogate.mean
+
+    def _alone(self, function: MeanFunction) -> WeightedMean:
+        """The local lead comes first, with no weight, since that gives a mean its units."""
+        local = self.local.surrogate.mean
+        return WeightedMean([local.members[0], function], np.array([0.0, 1.0]), local.unit)
+
+    @cached_property
+    def _loss(self) -> MeanFunction | None:
+        if not self.memory or math.isinf(top := (window := self.memory.window).ordinary[1]):
+            return None
+        return expected_loss(window.x[window.regime], window.y[window.regime], top, self._usual)
+
+    def _with_loss(self, usual: WeightedMean) -> WeightedMean:
+        if not self._loss:
+            return usual
+        return WeightedMean([*usual.members, self._loss], np.append(usual.weights, 1), usual.unit)
 
     @property
     def _ignorance(self) -> float:
@@ -196,41 +211,27 @@ class Estimate:
 
     @cached_property
     def _ordinary_errors(self) -> ErrorRecord:
-        top = self.memory.window.ordinary[1] if self.memory else math.inf
-        return self.record if math.isinf(top) else self.record.part(self.record.y <= top)
-
-    def _joined(self, local: WeightedMean, own: Any) -> WeightedMean:
-        added = [(own, self.share)] if self.share else []
-        added += [(self.loss, 1.0)] if self.loss else []
-        if not added:
-            return local
-        weights = np.append((1 - self.share) * local.weights, [weight for _, weight in added])
-        return WeightedMean(
-            [*local.members, *(function for function, _ in added)], weights, local.unit
+        """Without those on losses, or made before the models had learned to leave them out."""
+        record = self.record
+        if (
+            not self.memory
+            or math.isinf(top := self.memory.window.ordinary[1])
+            or not len(record.y)
+        ):
+            return record
+        span = top - record.y.min()
+        return record.part(
+            (record.y <= top) & (np.maximum(abs(record.local), abs(record.memory)) < span)
         )
-
-    @cached_property
-    def _usual_error(self) -> float:
-        assert self.memory
-        return 0.674 * math.sqrt(
-            self.memory.variances(self.sample[:: 1 + len(self.sample) // 32]).mean()
-        )
-
-    def _uncalibrated_std(self, x: Floats, threads: int) -> Floats:
-        if self.share == 1 and self.memory:
-            return np.sqrt(self.memory.variances(x) + self.memory.noise_variance)
-        return self.local.std(x, self.local.predict(x, threads), threads)
 
     @cached_property
     def _noise_map(self) -> NoiseMap:
         record = self._ordinary_errors
-        if len(record.x) < core.LEAST_REFERENCE:
+        if len(record.y) < core.LEAST_REFERENCE:
             return NoiseMap(1.0, [])
-        errors = record.local + self.share * (record.memory - record.local)
-        if self.share == 1 and self.memory:
-            return NoiseMap.fit(record.x, errors / math.sqrt(self.memory.noise_variance))
-        found = NoiseMap.fit(record.x, errors / record.unit)
-        return found if found.lines else NoiseMap(1.0, [])
+        if self.leader:
+            return NoiseMap.fit(record.x, record.memory / math.sqrt(self.leader.noise_variance))
+        return NoiseMap.fit(record.x, record.local / record.unit)
 
 
 def _surprises(errors: Floats) -> Floats:

@@ -12,7 +12,7 @@ from gemcore._native import core
 from gemcore.checks import Bools, Floats
 from gemcore.data.observations import without_outliers
 from gemcore.data.summary import Summary
-from gemcore.regress.models.mean_function import MeanFunction
+from gemcore.regress.models.mean_function import MeanFunction, WeightedMean
 
 _LEAST_ROWS, _LEAST_LOSSES, _MOST_LOSSES = 20, 3, 128
 _LARGEST_SHARE = 0.4
@@ -58,7 +58,7 @@ def _is_a_step(x: Floats, y: Floats, top: float) -> bool:
     return bool(np.mean(own < other) > _PURE)
 
 
-def expected_loss(x: Floats, y: Floats, top: float, usual: MeanFunction) -> MeanFunction | None:
+def expected_loss(x: Floats, y: Floats, top: float, usual: WeightedMean) -> MeanFunction | None:
     """The mean of what outcomes above `top` add to the `usual` ones; None if they are lone."""
     present = ~np.isnan(y)
     x, y = x[present], y[present]

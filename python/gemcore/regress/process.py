@@ -81,26 +81,15 @@ class Process:
         (places,) = (~np.isnan(log.targets[:, 0])).nonzero()
         known = log if len(places) == len(log.x) else log.part(places)
         severity, recalled, done = 0.0, False, 0
-        for step in steps(tracker, known.x, known.targets):
+        for step in steps(tracker, known.x, known.targets, lambda: self._estimate_now().is_in_time):
             stop = int(places[min(step.stop, len(places)) - 1]) + 1
             start = max(int(places[step.start]), stop - BLOCK_ROWS)
-            self._remember(log.part(slice(done, start)), setup)
-            found = tracker.absorb(
-                Observations.from_log(*known.part(step)),
-                setup.box,
-                seed_at(setup.seed, tracker.clock),
-                setup.threads,
+            if self._remember(log.part(slice(done, start)), setup) is not None and tracker.has_gap:
+                tracker.end_regime()
+                severity = max(severity, _SLIGHT)
+            found = self._step(
+                log.part(slice(start, stop)), known.part(step), places[step] - start, setup
             )
-            if not found[0]:
-                self._record_errors(log.part(slice(start, stop)), places[step][::-1] - start)
-            moved = self._remember(
-                log.part(slice(start, stop)),
-                setup,
-                float(tracker.rows.time[-1]) if found[0] else None,
-            )
-            if moved is not None and not found[0] and self._memory_leads():
-                tracker.reopen(moved, setup.box, seed_at(setup.seed, tracker.clock), setup.threads)
-                found = _SLIGHT, False
             severity, recalled, done = max(severity, found[0]), recalled or found[1], stop
         self._remember(log.part(slice(done, None)), setup)
         self._estimates = {}
@@ -113,9 +102,23 @@ class Process:
         self.records = [ErrorRecord.empty()] * count
         self._remember(log, setup)
 
-    def _memory_leads(self) -> bool:
+    def _step(self, log: Log, known: Log, places: Ints, setup: Setup) -> tuple[float, bool]:
+        """`known` are the rows that have an outcome, and `places` says where they lie in `log`."""
+        tracker = self.tracker
+        fitting = setup.box, seed_at(setup.seed, tracker.clock), setup.threads
+        severity, recalled = tracker.absorb(Observations.from_log(*known), *fitting)
+        if severity:
+            self._remember(log, setup, changed_at=float(tracker.rows.time[-1]))
+            return severity, recalled
+        self._record_errors(log, places[::-1])
+        if (moved := self._remember(log, setup)) is not None and self._estimate_now().leader:
+            tracker.reopen(moved, *fitting)
+            return _SLIGHT, False
+        return 0.0, recalled
+
+    def _estimate_now(self) -> Estimate:
         self._estimates = {}
-        return self.objective.share > 0.5
+        return self.objective
 
     def _remember(self, log: Log, setup: Setup, changed_at: float | None = None) -> float | None:
         """Gives the time from which the settings' effects on the objective have changed, if so."""
@@ -126,6 +129,8 @@ class Process:
             for target, memory in enumerate(self.memories):
                 memory.threads = setup.threads
                 found = memory.learn(setup.roles, x, targets[:, target], time, changed_at)
+                if found is not None and not memory.is_in_time:  # it must earn its weight again
+                    self.records[target] = ErrorRecord.empty()
                 moved = found if found is not None and not target else moved
         return moved
 
@@ -141,8 +146,11 @@ class Process:
         for target, (memory, tested) in enumerate(
             zip(self.memories, self.tracker.tests, strict=False)
         ):
-            if tested and memory.is_fitted and (kept := tested[1].unseen).any():
+            if tested and memory.is_fitted:
                 rows, test = by_age[tested[0]], tested[1]
+                if not (kept := test.unseen & (rows >= 0)).any():
+                    continue
+                rows = rows.clip(0)
                 y = log.targets[rows, target]
                 errors = y - memory.forecast(log.x, log.time)[rows]
                 new = ErrorRecord(log.x[rows], y, test.errors, errors, test.units)

@@ -48,6 +48,7 @@ class RegimeTracker:
     """The position in the archive of the regime that has come back."""
     identified: bool = True
     """Whether the archive has been searched for the present regime."""
+    has_gap: bool = False
     tests: list[tuple[Ints, Test] | None] = field(default_factory=list)
     """By target: the ages of the last step's rows that were tested, and how they went."""
 
@@ -72,6 +73,17 @@ class RegimeTracker:
             self.models = [f and f.after_calm(calm) for f in self.models]
             self.clock += calm
         return calm
+
+    def leave_out(self, rows: int) -> None:
+        """Count so many rows as seen. The next ones are no test of a model that has missed them."""
+        self.clock, self.has_gap = self.clock + rows, True
+        self.models = [
+            m and replace(m, residuals=m.residuals.renumbered(rows)) for m in self.models
+        ]
+
+    def end_regime(self) -> None:
+        """Within rows that were left out."""
+        self._open_regime(0)
 
     def absorb(self, new: Observations, box: Floats, seed: int, threads: int) -> tuple[float, bool]:
         """Learn `new` rows. Returns the severity of any drift, and whether a regime came back."""
@@ -106,12 +118,15 @@ class RegimeTracker:
     def _append(self, new: Observations, threads: int) -> Change | None:
         """Add the rows to the present regime or, from where it changed, to a new one."""
         self.clock, self.tests = self.clock + len(new), []
-        if not len(self.rows):
-            self.rows = new
-            return None
         if (width := new.x.shape[1]) > self.rows.x.shape[1]:
             self.rows = self.rows.widened(width)
             self.archive = [regime.widened(width) for regime in self.archive]
+        if self.has_gap or not len(self.rows):
+            self.rows = (
+                Observations.joined([new, self.rows])[:REGIME_ROWS] if len(self.rows) else new
+            )
+            self.has_gap = False
+            return None
         tested = self._tested(new, threads)
         self.rows = Observations.joined([new, self.rows])
         since = self.clock - len(new)

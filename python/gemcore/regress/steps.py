@@ -1,6 +1,6 @@
 """Cuts the rows of one call into the steps that are tested and then learned."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -20,15 +20,21 @@ _ROUGH_ROWS = 128
 _BREAK = 4.0  # a z-score
 
 
-def steps(tracker: RegimeTracker, x: Floats, targets: Floats) -> Iterator[slice]:
+def steps(
+    tracker: RegimeTracker, x: Floats, targets: Floats, is_idle: Callable[[], bool]
+) -> Iterator[slice]:
     """The tracker must absorb each step before the next is asked for.
 
     Between steps it passes over rows that hold nothing new, though never the newest REGIME_ROWS.
+    While it `is_idle`, since the long memory answers and watches for changes, it passes over all.
     """
     done, older = 0, len(x) - REGIME_ROWS
     while done < len(x):
         held = len(tracker.rows)
-        if held >= _MATURE_ROWS and done < older:
+        if held >= _MATURE_ROWS and done + REGIME_ROWS < older and is_idle():
+            tracker.leave_out(older - done)
+            done = older
+        elif held >= _MATURE_ROWS and done < older:
             ahead = slice(done, min(done + _SKIMMED_ROWS, older))
             done += tracker.pass_over(x[ahead], targets[ahead])
             if done == ahead.stop < older:

@@ -14,7 +14,8 @@ from gemcore.data.summary import Summary
 from gemcore.regress.models.mean_function import MeanFunction, Series
 
 _MARGIN = 0.1  # of a range, added at an end that has to move
-_LEAST_FEATURES, _FEATURES_PER_INPUT, _MOST_FEATURES = 100, 12, 400
+_BASE_FEATURES, _FEATURES_PER_INPUT = 60, 12
+_LEAST_FEATURES, _MOST_FEATURES = 100, 400
 # Kinds of feature, by how many inputs they read and how many of those are settings.
 _CONTEXT, _SETTING, _CONTEXTS, _MIXED, _SETTINGS = range(5)
 # As (kinds, total degree), most useful first. Each is taken whole if there is room for it.
@@ -48,6 +49,10 @@ class Roles(NamedTuple):
     """As the user has stated them, in rows; NaN where they are to be estimated."""
 
 
+def feature_budget(inputs: int) -> int:
+    return min(max(_BASE_FEATURES + _FEATURES_PER_INPUT * inputs, _LEAST_FEATURES), _MOST_FEATURES)
+
+
 def choose_terms(roles: Roles) -> Ints:
     """See Terms in cpp/gemcore/basis/chebyshev.hpp. A setting, if there is one, comes first."""
     inputs = np.argsort(~roles.is_setting, kind="stable").tolist()
@@ -57,7 +62,7 @@ def choose_terms(roles: Roles) -> Ints:
     for i, j in itertools.combinations(inputs, 2):
         if variable[i] != variable[j]:
             pairs[_CONTEXTS + is_setting[i] + is_setting[j]].append((i, j))
-    room = np.clip(60 + _FEATURES_PER_INPUT * len(inputs), _LEAST_FEATURES, _MOST_FEATURES)
+    room = feature_budget(len(inputs))
     terms: list[tuple[int, int, int, int]] = []
     for kinds, degree in _TIERS:
         tier = [(i, degree, i, 0) for i in inputs if _SETTING in kinds and degree <= highest[i]]

@@ -12,7 +12,8 @@ from gemcore.regress.noise_map import z_score
 
 _SUSPICION = 4.0  # a z-score
 _PRICE = 2.0  # in log-evidence, which each changed effect must earn
-_ITERATIONS = 6
+_ITERATIONS, _LARGEST_SCALE, _LEAST_FREEDOM = 5, 1e6, 0.3
+_MOST_DOUBTED = 24
 _SCALES = 12  # of time, at which a change is looked for
 
 
@@ -65,28 +66,43 @@ def weigh_change(
     effects = np.where(basis.is_single, basis.inputs[:, 0], pairs)
     # An effect that was absent can appear, so it may move as far as the typical one is large.
     shape = priors + priors[basis.degrees == 1].mean() * 0.1 ** (basis.degrees - 1.0)
-    scales = np.ones(inputs + 3)
-    for iteration in range(_ITERATIONS):
+
+    def tried(scales: Floats) -> tuple[float, Floats, Floats]:
+        """The evidence for moves of these sizes; and by effect, the freedom used and available."""
         (moving,) = scales[effects].nonzero()
         if not len(moving):
-            return Change(0.0, np.zeros(len(priors)))
+            return 0.0, 0 * scales, 0 * scales
         variances = (scales[effects] * shape)[moving]
-        moved, shrinkage = core.posterior_covariance(
-            precision[moving[:, None], moving], variances, threads
-        )
+        own = precision[moving[:, None], moving]
+        moved, shrinkage = core.posterior_covariance(own, variances, threads)
         shift = np.einsum("ij,j->i", moved, lean[moving])
-        if iteration == _ITERATIONS - 1:
-            break
-        available = np.bincount(effects[moving], 1 - moved.diagonal() / variances, len(scales))
-        used = np.bincount(effects[moving], shift**2 / variances, len(scales))
-        scales = np.minimum(scales * used / np.maximum(available, 1e-9), 1e6)
-        if iteration >= 2:
-            scales[used < 0.3] = 0
-    change = np.zeros(len(priors))
-    change[moving] = variances
-    return Change(
-        float(shift @ lean[moving] - shrinkage) / 2 - _PRICE * np.count_nonzero(scales), change
-    )
+        used, available = (
+            np.bincount(effects[moving], each / variances, len(scales))
+            for each in (shift**2, variances - moved.diagonal())
+        )
+        return float(shift @ lean[moving] - shrinkage) / 2, used, available
+
+    scales = np.ones(inputs + 3)
+    for iteration in range(_ITERATIONS):
+        _, used, available = tried(scales)
+        scales = np.minimum(scales * used / np.maximum(available, 1e-9), _LARGEST_SCALE)
+        if iteration >= _ITERATIONS // 2:
+            scales[used < _LEAST_FREEDOM] = 0
+    evidence = tried(scales)[0]
+    if (odds := evidence - _PRICE * np.count_nonzero(scales)) < 0:
+        return Change(odds, np.zeros(len(priors)))
+    # Once one setting's effect has moved, the others are kept only when rows show that they can be.
+    (settings,) = basis.is_setting.nonzero()
+    if scales[settings].any():
+        usual = scales[settings].sum() / np.count_nonzero(scales[settings])
+        alone = np.eye(len(scales)) * usual
+        doubtful = [
+            at
+            for at in settings[:_MOST_DOUBTED]
+            if scales[at] < usual and tried(np.maximum(scales, alone[at]))[0] > evidence - _PRICE
+        ]
+        scales[doubtful] = usual
+    return Change(odds, scales[effects] * shape)
 
 
 def forgetting(sums: Floats, variances: Floats) -> Floats:

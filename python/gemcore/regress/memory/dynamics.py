@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,11 +13,16 @@ from gemcore.regress.memory.basis import Basis, Roles
 
 LONGEST_DELAY = 256  # rows
 _DEAD_TIMES = (*range(13), 14, 16, 18, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96, 128)
-_TIME_CONSTANTS = (0, 0.5, 1, 1.5, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128)
+_TIME_CONSTANTS = (0, 0.5, 1, 1.5, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64, 128)
 # In log-likelihood. Dozens of values are tried, and one of them is always a little better.
 _PRICE = 7.0
 _USUAL_DELAY = 16  # rows
+_HINT = 4.2  # a z-score
+_STICKINESS = 2.0  # likewise, to replace the present values
 _MOST_SEPARATE = 12  # variables that may each have their own
+
+
+Pair: TypeAlias = tuple[float, float]  # a dead time and a time constant
 
 
 class Dynamics(NamedTuple):
@@ -54,65 +60,97 @@ class Dynamics(NamedTuple):
         return Dynamics(*np.where(np.isnan(given), values, given))
 
 
+class Misfit(NamedTuple):
+    """Minus a log-likelihood; and the same if the settings have no effect, and so no dynamics."""
+
+    value: float
+    without_settings: float
+
+
 def estimate_dynamics(
-    misfit: Callable[[Dynamics], float], roles: Roles, start: Dynamics, rows: int
+    misfit: Callable[[Dynamics], Misfit], roles: Roles, start: Dynamics, rows: int, share: float
 ) -> Dynamics:
     """Search for those of all settings together, of all context, and then of each variable.
 
-    `misfit` is minus a log-likelihood. Values change only for a gain that chance would not give.
+    Values change only for a gain that chance would not give. The `rows` may be only a `share` of
+    those that `start` came from, and then need show less for it.
     """
-    costs: dict[bytes, float] = {}
-
-    def cost(dynamics: Dynamics) -> float:
-        values = np.array(dynamics)
-        if (key := values.tobytes()) not in costs:
-            different = {
-                (role, *pair)
-                for role, pair in zip(roles.is_setting, values.T, strict=True)
-                if pair.any()
-            }
-            mixed = sum(len({bool(pair.any()) for pair in values.T[side]}) > 1 for side in sides)
-            costs[key] = misfit(dynamics) + _PRICE * (sum(map(_rarity, different)) + mixed / 2)
-        return costs[key]
-
-    def improved(best: Dynamics, columns: Bools) -> Dynamics:
-        def at(dead_time: float, time_constant: float) -> Dynamics:
-            return best.with_values(roles, columns, dead_time, time_constant)
-
-        first = int(columns.argmax())
-        dead_times = [d for d in _DEAD_TIMES if d <= rows / 8]
-        lags = [lag for lag in _TIME_CONSTANTS if lag <= rows / 8]
-        pair = float(best.dead_time[first]), float(best.time_constant[first])
-        # A lag blurs the effect over several rows, which lets a coarse grid find it.
-        coarse = [(d, d // 4) for d in dead_times[4::2]] + [(d, 0) for d in dead_times[:4]]
-        pair = min([pair, *coarse, *((0, lag) for lag in lags[2::3])], key=lambda p: cost(at(*p)))
-        while pair != (0, 0):
-            nearby = [
-                (d, lag) for d in _around(pair[0], rows) for lag in _neighbours(lags, pair[1])
-            ]
-            if (found := min([pair, *nearby], key=lambda p: cost(at(*p)))) == pair:
-                break
-            pair = found
-        return at(*pair) if cost(at(*pair)) < cost(best) - 1 else best
-
     is_free = np.isnan(roles.dead_time + roles.time_constant)
     sides = [side for side in (roles.is_setting, ~roles.is_setting) if (side & is_free).any()]
-    best = start
+    search, best = _Search(misfit, roles, sides, start, rows, share), start
     for side in sides:
-        best = improved(best, side)
+        best = search.improved(best, side)
     for side in sides:
         variables = np.unique(roles.variable[side])
         # Context is only worth telling apart once it has shown some dynamics.
         if 1 < len(variables) <= _MOST_SEPARATE and (side is sides[0] or best.settling[side].any()):
             for variable in variables:
-                best = improved(best, roles.variable == variable)
+                best = search.improved(best, roles.variable == variable)
     return best
 
 
-def _rarity(entry: tuple[bool, float, float]) -> float:
+@dataclass
+class _Search:
+    misfit: Callable[[Dynamics], Misfit]
+    roles: Roles
+    sides: list[Bools]
+    start: Dynamics
+    rows: int
+    share: float
+    _known: dict[bytes, Misfit] = field(default_factory=dict)
+
+    def improved(self, best: Dynamics, columns: Bools) -> Dynamics:
+        """With better values for these columns, or as it is."""
+
+        def at(pair: Pair) -> Dynamics:
+            return best.with_values(self.roles, columns, *pair)
+
+        def raw(pair: Pair) -> float:
+            return self._misfit(at(pair)).value + _PRICE * _rarity(pair)
+
+        dead_times = [d for d in _DEAD_TIMES if d <= self.rows / 8]
+        lags = [lag for lag in _TIME_CONSTANTS if lag <= self.rows / 8]
+        # A lag blurs the effect over several rows, which lets a coarse grid find it.
+        coarse = [*((d, 0) for d in dead_times[1:4]), *((d, d // 4) for d in dead_times[4::2])]
+        coarse += [(d, lag) for lag in lags[2::3] for d in (0, lag // 2)]
+        present = _pairs(best, best.settling > 0)
+        pair, last = min([*coarse, *present], key=raw), None
+        while pair != last:
+            nearby = [
+                (d, lag) for d in _around(pair[0], self.rows) for lag in _neighbours(lags, pair[1])
+            ]
+            # Dead time and lag can stand in for each other, so other shares of their sum are tried.
+            total = sum(pair)
+            nearby += [
+                (d, _neighbours(lags, total - d, 0)[0])
+                for d in dead_times[:: 1 + int(total) // 8]
+                if d <= total
+            ]
+            pair, last = min([pair, *filter(any, nearby)], key=raw), pair
+        found = min(map(at, [(0, 0), *present, pair]), key=self._cost)
+        return found if self._cost(found) < self._cost(best) - _STICKINESS else best
+
+    def _misfit(self, dynamics: Dynamics) -> Misfit:
+        if (key := np.array(dynamics).tobytes()) not in self._known:
+            self._known[key] = self.misfit(dynamics)
+        return self._known[key]
+
+    def _cost(self, dynamics: Dynamics) -> float:
+        price = 0.0
+        for side in self.sides:
+            pairs, before = _pairs(dynamics, side), _pairs(self.start, side)
+            price += sum(_rarity(p) * (self.share if p in before else 1) for p in pairs if any(p))
+            price += ((0, 0) in pairs and len(pairs) > 1) / 2
+        return min(self._misfit(dynamics)) + _PRICE * price
+
+
+def _pairs(dynamics: Dynamics, columns: Bools) -> list[Pair]:
+    return sorted(set(zip(*np.array(dynamics)[:, columns].tolist(), strict=True)))
+
+
+def _rarity(pair: Pair) -> float:
     """A long delay of a slow input can mimic almost anything, so it needs more evidence."""
-    _, dead_time, time_constant = entry
-    return 1 + math.log1p((dead_time + time_constant) / _USUAL_DELAY)
+    return 1 + math.log1p(sum(pair) / _USUAL_DELAY)
 
 
 def _around(dead_time: float, rows: int) -> list[float]:
@@ -121,6 +159,21 @@ def _around(dead_time: float, rows: int) -> list[float]:
     return sorted(d for d in near if 0 <= d <= min(rows / 8, LONGEST_DELAY))
 
 
-def _neighbours(grid: list[float], value: float) -> list[float]:
+def _neighbours(grid: list[float], value: float, reach: int = 1) -> list[float]:
     at = int(np.abs(np.array(grid) - value).argmin())
-    return grid[max(at - 1, 0) : at + 2]
+    return grid[max(at - reach, 0) : at + reach + 1]
+
+
+def hints_at_delay(u: Floats, errors: Floats) -> bool:
+    """Whether errors go with earlier values of inputs that are independent from row to row.
+
+    This takes a hundredth of the time of a search. `errors` are 0 where they are missing.
+    """
+    features = np.hstack([u, u**2])
+    features -= features.mean(axis=0)
+    size, lags = len(u) + _DEAD_TIMES[-1], min(_DEAD_TIMES[-1], len(u) // 8)
+    spectra = np.fft.rfft(features, size, axis=0).conj() * np.fft.rfft(errors, size)[:, None]
+    scale = np.sqrt(np.square(features).mean(axis=0) * (errors @ errors)) + 1e-300
+    sums = (np.fft.irfft(spectra, size, axis=0)[: lags + 1] / scale).cumsum(axis=0)
+    widths = [width for width in (1, 4, 16) if width <= lags]
+    return any(np.abs(sums[w:] - sums[:-w]).max() > _HINT * math.sqrt(w) for w in widths)

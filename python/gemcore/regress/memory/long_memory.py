@@ -14,8 +14,8 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checks import Bools, Floats, Ints
 from gemcore.regress.memory import changes, posterior
-from gemcore.regress.memory.basis import Basis, Roles
-from gemcore.regress.memory.dynamics import Dynamics, estimate_dynamics
+from gemcore.regress.memory.basis import Basis, Roles, feature_budget
+from gemcore.regress.memory.dynamics import LONGEST_DELAY, Dynamics, Misfit, estimate_dynamics, hints_at_delay
 from gemcore.regress.memory.noise import (
     FilterState,
     Noise,
@@ -29,14 +29,16 @@ from gemcore.regress.memory.window import WINDOW_ROWS, Window, moves_slowly
 from gemcore.regress.models.mean_function import MeanFunction, Series
 
 BLOCK_ROWS = WINDOW_ROWS // 2
-_LEAST_TUNING_ROWS, _LONGEST_TUNING_GAP, _TUNING_GROWTH = 30, 16_384, 0.3
+_LEAST_TUNING_ROWS, _LONGEST_TUNING_GAP, _TUNING_GROWTH = 30, 65_536, 0.3
 _ROBUST_ROWS = 300  # with fewer, errors say more about the fit than about the noise
 _CHUNK_ROWS, _MOST_CHUNKS = 32, 96
-_PROXY_FEATURES = 40
+_PROXY_FEATURES = 32
 _EVIDENCE = 8.0  # the log-odds that a change needs, unless something else has shown it
 _GLARING = 9  # a variance, in usual ones: when most errors are so large, they are no outliers
+_WORTH_KEEPING = 500  # rows, through a change
+_EXACT, _SPARE_ROWS = 1e-6, 10
 _QUIET_ROWS = 100  # after a suspicion that came to nothing
-_MOST_SOLVES, _UNSETTLED = 8, 1.3  # steps go on while the noise changes by this factor
+_MOST_SOLVES, _UNSETTLED = 24, 1.3  # steps go on while the noise changes by this factor
 _NOTHING = np.empty(0)
 
 
@@ -89,6 +91,9 @@ class LongMemory:
     chunks: list[tuple[int, Floats]] = field(default_factory=list)
     """For the test of change: a first row, and sums of the watched features and the errors."""
     cursor: Cursor = field(default_factory=Cursor)
+    earlier: Floats | None = None
+    """What was settled before the last change, while its rows are live and can tell what moved."""
+    next_weighing: int = 0
     next_tuning: int = 0
     next_test: int = 0
     threads: int = 1
@@ -104,6 +109,19 @@ class LongMemory:
     @property
     def is_fitted(self) -> bool:
         return bool(self.cursor.noise.means.size)
+
+    @property
+    def is_in_time(self) -> bool:
+        """Whether rows depend on those before them, which misleads a model that ignores that."""
+        return self.is_slow or bool(self.dynamics.settling.any())
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it leaves next to nothing unexplained, with more rows than it needs for that."""
+        has_spare = (
+            self.fitted.spare_rows >= _SPARE_ROWS or self.blocks[0].start > self.window.regime_start
+        )
+        return has_spare and self.fitted.noise < _EXACT * self.variance
 
     @property
     def level_features(self) -> Floats:
@@ -144,22 +162,49 @@ class LongMemory:
         """
         start = self.window.end
         self.window, self.roles = self.window.extended(x, y, time), roles
-        if changed_at is not None and self.is_fitted:
-            self._widen(x)
-            return self._change(self.window.row_at(changed_at), is_known=True)
-        if not self.window.informative[self.window.place(start) :].any() and not self.is_fitted:
-            return None
+        if changed_at is not None:
+            row = self.window.row_at(changed_at)
+            if self.is_fitted and (
+                self.is_in_time or row - self.window.effects_start >= _WORTH_KEEPING
+            ):
+                self._widen(x)
+                return self._change(row, is_known=True)
+            self._begin_again(row)
+        if not (self.is_fitted or self._has_enough_to_begin()):
+            return changed_at
         live = sum(block.rows for block in self.blocks)
-        is_due = self.window.end >= self.next_tuning and live + len(y) >= _LEAST_TUNING_ROWS
-        if self._widen(x) or is_due or (live < _ROBUST_ROWS and len(y) * 4 >= live):
+        new = int(self.window.informative[self.window.place(start) :].sum())
+        is_young = self.window.end - self.window.regime_start < BLOCK_ROWS and live < min(
+            4 * new, _ROBUST_ROWS
+        )
+        if self._widen(x if self.is_fitted else self.window.x) or is_young or not self.is_fitted:
             self._rebuild()
-            if is_due:
-                self._tune()
         else:
             self._add(self._whitened(start, self.cursor, self.tails))
-            self._solve()
+        if self.window.end >= self.next_tuning:
+            self._tune()
+        if self.earlier is not None and self.window.end >= self.next_weighing:
+            self._weigh_again(self.earlier)
         self._settle()
-        return self._test()
+        return self._test() if changed_at is None else changed_at
+
+    def _begin_again(self, row: int) -> None:
+        """A short regime of independent rows is left to the archive, which costs far less."""
+        self.window = replace(self.window, regime_start=row, effects_start=row)
+        self.settled, self.blocks, self.chunks, self.cursor = 0 * self.settled, [], [], Cursor()
+        self.fitted, self.earlier = self.fitted._replace(weights=_NOTHING), None
+
+    def _has_enough_to_begin(self) -> bool:
+        """On independent rows the local ensemble does better, until they outnumber the features."""
+        window = self.window
+        rows = np.count_nonzero(window.informative[window.regime])
+        self.is_slow = self.is_slow or moves_slowly(window.x[window.regime])
+        if self.is_in_time or window.has_ties:
+            return bool(rows)
+        return bool(
+            rows >= feature_budget(window.x.shape[1])
+            or (window.end - window.regime_start >= BLOCK_ROWS and rows)
+        )
 
     def forecast(self, x: Floats, time: Floats) -> Floats:
         """The outcomes of the next rows, with the transients that their inputs cause."""
@@ -203,7 +248,12 @@ class LongMemory:
             carried = np.zeros((len(old.terms) + 1, len(new.terms) + 1))
             carried[:-1, :-1], carried[-1, -1] = new.in_terms_of(old), 1
             self.settled = core.cross_products(carried, core.cross_products(self.settled, carried))
+            if self.earlier is not None:
+                self.earlier = core.cross_products(
+                    carried, core.cross_products(self.earlier, carried)
+                )
         else:
+            self.earlier = None
             self.settled = np.zeros((len(new.terms) + 1,) * 2)
         priors = posterior.first_priors(new.groups, self.variance)
         priors[old.groups] = self.fitted.priors[old.groups]
@@ -255,6 +305,7 @@ class LongMemory:
                 Block(last.start, last.sums + new.sums(), last.rows + len(new.rows)),
             ]
             self._watch(new)
+            self._solve()
 
     def _rebuild(self) -> None:
         """Redo the sums of the live rows."""
@@ -292,7 +343,7 @@ class LongMemory:
             self.variance = (spread / self.unit) ** 2
 
     def _solve(self) -> None:
-        live = functools.reduce(np.add, (block.sums for block in self.blocks))
+        live = self._live_sums
         rows = sum(block.rows for block in self.blocks)
         for _ in range(_MOST_SOLVES):
             last = self.fitted
@@ -311,6 +362,10 @@ class LongMemory:
                 break
 
     @property
+    def _live_sums(self) -> Floats:
+        return functools.reduce(np.add, (block.sums for block in self.blocks))
+
+    @property
     def _precision(self) -> float:
         """Of one whitened row."""
         return 1 / (self.fitted.noise * self.inflation)
@@ -322,7 +377,7 @@ class LongMemory:
             self.blocks = [*self.blocks, Block(end, np.zeros_like(self.settled), 0)]
         while end - self.blocks[0].start > WINDOW_ROWS:
             self.settled = self.settled + self.blocks[0].sums * self._precision
-            self.blocks = self.blocks[1:]
+            self.blocks, self.earlier = self.blocks[1:], None
             self.chunks = [chunk for chunk in self.chunks if chunk[0] >= self.blocks[0].start]
 
     def _tune(self) -> None:
@@ -332,15 +387,26 @@ class LongMemory:
         if np.count_nonzero(window.informative[window.place(start) :]) < _LEAST_TUNING_ROWS:
             return
         is_first = not self.next_tuning
-        self.next_tuning = window.end + min(_LONGEST_TUNING_GAP, round(_TUNING_GROWTH * window.end))
         self.is_slow = moves_slowly(window.x[window.place(start) :])
+        growth = _TUNING_GROWTH if self.is_in_time else 1
+        self.next_tuning = window.end + min(_LONGEST_TUNING_GAP, round(growth * window.end))
         # A fit that took lingering noise for independent has hidden it, so the first is not used.
         self._tune_noise(start, fitted=not (is_first and self.is_slow))
         dynamics = self._likeliest_dynamics(start)
         if not np.array_equal(dynamics, self.dynamics):
+            self._doubt_effects_unless_near(dynamics)
             self.dynamics = dynamics
             self._rebuild()
             self._tune_noise(start, fitted=True)
+
+    def _doubt_effects_unless_near(self, dynamics: Dynamics) -> None:
+        """Sums that were settled under quite other dynamics misjudge those inputs' effects."""
+        old, new = self.dynamics.settling, dynamics.settling
+        is_far = np.abs(new - old) > np.maximum(old, new) / 2 + 1
+        variances = self.fitted.priors[self.basis.groups] * is_far[self.basis.inputs].any(axis=1)
+        self.settled = changes.forgetting(self.settled, variances)
+        if self.earlier is not None:
+            self.earlier = changes.forgetting(self.earlier, variances)
 
     def _tune_noise(self, start: int, fitted: bool) -> None:
         rows, places, _ = self._lagged(start, self.basis, self.dynamics, _NOTHING)
@@ -371,7 +437,16 @@ class LongMemory:
 
     def _likeliest_dynamics(self, start: int) -> Dynamics:
         """They are judged with the lowest features alone, which is enough to time an effect."""
-        basis, rows = self.basis, self._whitened(start, Cursor(), Tails()).rows
+        basis, window, (rows, numbers, _) = (
+            self.basis,
+            self.window,
+            self._whitened(start, Cursor(), Tails()),
+        )
+        if not self.is_in_time:
+            errors, u = np.zeros(window.end - start), basis.scaled(window.x[window.place(start) :])
+            errors[numbers - start] = core.winsorised(self._residuals(rows))
+            if not hints_at_delay(u, errors):
+                return self.dynamics
         roots = np.sqrt(self.tails.weights(self._residuals(rows), 1.0)[0])[:, None]
         proxy = replace(
             basis, terms=basis.lowest_terms(min(_PROXY_FEATURES, max(len(rows) // 5, 2)))
@@ -379,16 +454,26 @@ class LongMemory:
 
         others = np.append(~proxy.is_setting[proxy.inputs[:, 0]], True)
 
-        def misfit(dynamics: Dynamics) -> float:
-            rows, places, _ = self._lagged(start, proxy, dynamics, _NOTHING)
-            self.noise.whiten(rows, self.window.time[places], FilterState())
-            rows *= roots
-            sums = core.gram(rows)
-            # Settings that have no effect have no dynamics either.
-            either = (sums, sums[np.ix_(others, others)])
-            return min(posterior.misfit(each, len(rows)) for each in either) / self.inflation
+        first = window.place(start)
+        earliest = max(first - LONGEST_DELAY, 0)
+        u, places = basis.scaled(window.x[earliest:]), numbers - window.end + len(window.y)
+        time, rows = window.time[places], np.empty((len(places), len(others)))
 
-        return estimate_dynamics(misfit, self.roles, self.dynamics, self.window.end - start)
+        def misfit(dynamics: Dynamics) -> Misfit:
+            features = dynamics.features(proxy, u, window.time[earliest:], 0, _NOTHING)
+            rows[:, :-1], rows[:, -1] = features[places - earliest], window.y[places] / self.unit
+            self.noise.whiten(rows, time, FilterState())
+            np.multiply(rows, roots, out=rows)
+            sums = core.gram(rows)
+            either = (
+                posterior.misfit(each, len(rows)) for each in (sums, sums[np.ix_(others, others)])
+            )
+            return Misfit(*(each / self.inflation for each in either))
+
+        count = window.end - start
+        return estimate_dynamics(
+            misfit, self.roles, self.dynamics, count, count / min(window.end, WINDOW_ROWS)
+        )
 
     def _watch(self, new: Whitened) -> None:
         rows = np.column_stack(
@@ -415,6 +500,14 @@ class LongMemory:
         span = changes.suspected(sums, [len(side) for side in self.basis.watched])
         return self._change(self.chunks[-span][0], is_known=False) if span else None
 
+    def _weigh_again(self, earlier: Floats) -> None:
+        """More rows tell better which effects the last change left alone."""
+        self.next_weighing = self.window.end + (self.window.end - self.blocks[0].start) // 2
+        priors, after = self.fitted.priors[self.basis.groups], self._live_sums * self._precision
+        change = changes.weigh_change(earlier, after, self.basis, priors, self.threads)
+        self.settled = changes.forgetting(earlier, change.variances)
+        self._solve()
+
     def _change(self, row: int, is_known: bool) -> float | None:
         """Forget what the rows from `row` on show to have changed, if the evidence suffices."""
         window, first = self.window, self.blocks[0].start
@@ -438,12 +531,12 @@ class LongMemory:
             self.window, self.next_test = window, window.end + _QUIET_ROWS
             self._rebuild()
             return None
-        if change.evidence < 0:
-            change = change._replace(variances=0 * priors)
         has_moved = change.variances[self.basis.is_setting[self.basis.inputs[:, 0]]].any()
         if has_moved:
             self.window = replace(self.window, effects_start=row)
-        self.settled = changes.forgetting(before, change.variances)
+            self.next_tuning = min(self.next_tuning, row + BLOCK_ROWS)
+        self.earlier, self.settled = before, changes.forgetting(before, change.variances)
+        self.next_weighing = row + 2 * max(window.end - row, _CHUNK_ROWS)
         self.blocks, self.fitted = [Block(row, after, 0)], self.fitted._replace(weights=_NOTHING)
         self._rebuild()
         return float(window.time[window.place(row)]) if has_moved else None

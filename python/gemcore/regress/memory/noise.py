@@ -14,7 +14,6 @@ _CHOICES = {
     "walk": (0.0, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1.0),
 }
 _PRICE = 3.0  # in log-likelihood, which each part must earn, so that independent rows lose nothing
-_HORIZON = 100  # rows
 _STRETCHES, _LEAST_STRETCH = 24, 25
 
 
@@ -39,12 +38,6 @@ class Noise(NamedTuple):
     def variance(self) -> float:
         """Of a reading about the present level."""
         return 1 - self.share + self.share / (1 - self.retention**2)
-
-    @property
-    def redundancy(self) -> float:
-        """How many rows tell as much about a long run's mean as one independent row would."""
-        lasting = 1 - self.share + self.share / (1 - self.retention) ** 2
-        return (lasting + self.walk * _HORIZON**2 / 3) / self.variance
 
     def whiten(self, rows: Floats, time: Floats, state: FilterState) -> tuple[float, FilterState]:
         """Make the noise in `rows` independent, in place. Gives the log-determinant's half."""

@@ -12,7 +12,7 @@ from gemcore.regress.memory.posterior import GROUPS, Posterior
 from gemcore.regress.memory.window import Window
 
 _NUMBERS = ("unit", "variance", "inflation")
-_COUNTS = ("next_tuning", "next_test")
+_COUNTS = ("next_weighing", "next_tuning", "next_test")
 _WINDOW = ("x", "y", "time", "end", "regime_start", "effects_start")
 
 
@@ -22,7 +22,10 @@ def memory_state(memory: LongMemory) -> Tree:
         return window
     basis, cursor = memory.basis, memory.cursor
     return window | {
-        **{name: getattr(memory, name) for name in (*_NUMBERS, *_COUNTS, "is_slow", "settled")},
+        **{
+            name: getattr(memory, name)
+            for name in (*_NUMBERS, *_COUNTS, "is_slow", "settled", "earlier")
+        },
         **{
             name: getattr(memory, name)._asdict()
             for name in ("dynamics", "noise", "tails", "fitted")
@@ -62,6 +65,8 @@ def resumed_memory(state: Fields, roles: Roles) -> LongMemory:
         state.value("is_slow", bool),
         state.array("settled", size, size),
     )
+    if state.tree["earlier"] is not None:
+        memory.earlier = state.array("earlier", size, size)
     delays = (
         state.part("dynamics").array(name, width).clip(0, LONGEST_DELAY)
         for name in Dynamics._fields

@@ -73,7 +73,7 @@ class Ensemble:
 
         lead, rows = members.lead.fit_and_screen(rows, *prior(members.lead.name), context)
         others = [kind.fit(rows, *prior(kind.name), context) for kind in members.others]
-        return cls(members, lead, others, start.errors, mixing_weights(start.errors), rows)
+        return cls(members, lead, others, start.errors, _weights(start.errors), rows)
 
     @functools.cached_property
     def fitted(self) -> dict[str, Surrogate]:
@@ -151,7 +151,7 @@ def _mixes(members: int) -> Floats:
     return np.array([np.bincount(choice, minlength=members) for choice in choices]) / _SHARES
 
 
-def mixing_weights(errors: Floats) -> Floats:
+def _weights(errors: Floats) -> Floats:
     """The mixes of the members, averaged by how well each would have predicted.
 
     The loss is the root of the error's size, so a member that is exact on most rows wins even if

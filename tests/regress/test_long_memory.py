@@ -1,0 +1,164 @@
+"""Logs as plants make them: slow settings, noise that lingers, late effects, and many rows."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gemcore import StreamOptimizer
+from plants import delayed, streamed, wandering
+
+BEST = np.array([0.8, -0.6])
+
+
+def cost(X, best=BEST):
+    return np.sqrt(1 + np.square(X - best).sum(axis=-1))
+
+
+@pytest.mark.parametrize("rows", [50, 20_000])
+def test_rows_far_older_than_the_window_still_count(rng, rows):
+    X = 0.25 * wandering(rng, (12_000, 2)) + [-1, 1]
+    X[:3000] = wandering(rng, (3000, 2))  # only then was the optimum ever near
+    optimizer = streamed(X, cost(X) + 0.1 * rng.normal(size=len(X)), rows=rows)
+    assert optimizer.recommend().x == pytest.approx(BEST, abs=0.15)
+
+
+def test_no_row_of_a_long_call_is_skipped(rng):
+    X = rng.uniform(-1, 1, (60_000, 2))
+    optimizer = StreamOptimizer(seed=0)
+    optimizer.tell(X, 0.05 * X[:, 0] + rng.normal(size=len(X)))
+    best = optimizer.recommend(current=[1, 0], max_step=[2, 0])
+    assert best.verdict == "move"
+    assert best.gain == pytest.approx(0.1, abs=0.04)
+
+
+def test_a_sweep_in_order_finds_what_it_passed_long_ago(rng):
+    X = np.stack(np.meshgrid(*[np.linspace(0, 1, 30)] * 2, indexing="ij"), -1).reshape(-1, 2)
+    y = np.square(X - [0.25, 0.3]).sum(axis=1) + 0.005 * rng.normal(size=900)
+    assert streamed(X, y).recommend().x == pytest.approx([0.25, 0.3], abs=0.02)
+
+
+def test_lingering_noise_is_not_taken_for_an_effect(rng):
+    verdicts, covered = [], []
+    for _ in range(6):
+        X, y, optimizer = wandering(rng, (1500, 3)), wandering(rng, 1500), StreamOptimizer(seed=0)
+        for rows in np.split(np.arange(1500), 15):
+            optimizer.tell(X[rows], y[rows])
+            best = optimizer.recommend()
+            verdicts.append(best.verdict)
+            covered.append(best.gain_interval[0] <= 0)
+    assert verdicts.count("move") <= 0.05 * len(verdicts)
+    assert np.mean(covered) >= 0.8
+
+
+def test_a_small_effect_is_found_under_lingering_noise_and_the_advice_is_steady(rng):
+    X = wandering(rng, (4000, 2), 0.8)
+    y = 0.3 * cost(X) + wandering(rng, 4000, 0.99)
+    optimizer, found = streamed(X[:3000], y[:3000]), []
+    for rows in np.split(np.arange(3000, 4000), 20):
+        optimizer.tell(X[rows], y[rows])
+        best = optimizer.recommend(current=[-1, 1])
+        found.append(best.x)
+        assert (
+            best.gain_interval[0]
+            < 0.3 * (cost(np.array([-1, 1])) - cost(best.x))
+            < best.gain_interval[1]
+        )
+    assert best.verdict == "move"
+    assert np.abs(np.array(found) - BEST).max() < 0.25
+    assert np.abs(np.diff(found, axis=0)).mean() < 0.02
+
+
+def test_independent_noise_is_left_alone(rng):
+    X = wandering(rng, (3000, 2))
+    optimizer = streamed(X, cost(X) + 0.3 * rng.normal(size=3000))
+    memory = optimizer._learned.process.memories[0]
+    assert (memory.noise.share, memory.noise.walk, memory.tails.is_normal) == (0, 0, True)
+    assert optimizer.dynamics == {0: (0, 0), 1: (0, 0)}
+
+
+@pytest.mark.parametrize("retention", [0, 0.9])
+@pytest.mark.parametrize("delays", [[(5, 3), (5, 3)], [(0, 0), (12, 0)], [(2, 8), (20, 2)]])
+def test_dead_time_and_lag_are_found_and_answers_are_for_the_settled_plant(rng, retention, delays):
+    X = wandering(rng, (3000, 2), retention).clip(-2, 2)
+    effects = (
+        delayed(np.square(x - best), *own) for x, best, own in zip(X.T, BEST, delays, strict=True)
+    )
+    optimizer = streamed(X, 10 + sum(effects) + 0.1 * rng.normal(size=3000))
+    assert np.array([*optimizer.dynamics.values()]) == pytest.approx(np.array(delays), abs=1.01)
+    best = optimizer.recommend(current=[-1, 1])
+    assert best.x == pytest.approx(BEST, abs=0.1)
+    assert best.gain == pytest.approx(1.8**2 + 1.6**2, rel=0.1)
+    assert optimizer.predict([[0, 0]]) == pytest.approx([11], abs=0.15)
+
+
+def test_stated_dynamics_hold_and_serve_a_short_log(rng):
+    X = rng.uniform(-2, 2, (150, 2))
+    y = delayed(np.square(X - BEST).sum(axis=1), 30, 2)
+    optimizer = streamed(
+        pd.DataFrame(X, columns=["a", "b"]), y, dead_time=30, time_constant={"a": 2, "b": 2}
+    )
+    assert optimizer.dynamics == {"a": (30, 2), "b": (30, 2)}
+    assert optimizer.recommend().x == pytest.approx(BEST, abs=0.05)
+    with pytest.raises(ValueError, match="dead_time names 'c'"):
+        streamed(X, y, dead_time={"c": 1})
+
+
+@pytest.mark.parametrize("kind", ["numbers", "dates", "zoned"])
+def test_times_let_it_see_through_gaps(rng, kind):
+    X = wandering(rng, (6000, 2), 0.9)
+    y = delayed(np.square(X - BEST).sum(axis=1), 6, 4) + 0.1 * rng.normal(size=6000)
+    (kept,) = ((np.arange(6000) % 200 < 150) & (rng.random(6000) < 0.75)).nonzero()
+    dates = pd.Series(pd.Timestamp("2024-03-30") + pd.to_timedelta(5 * kept, "min"))
+    time = {
+        "numbers": 300.0 * kept,
+        "dates": dates,
+        "zoned": dates.dt.tz_localize("UTC").dt.tz_convert("CET"),
+    }[kind]
+    optimizer = StreamOptimizer(seed=0)
+    for rows in np.array_split(np.arange(len(kept)), 3):
+        optimizer.tell(X[kept[rows]], y[kept[rows]], time=time[rows])
+    assert optimizer.dynamics[0] == pytest.approx((6, 4), abs=1.01)
+    with pytest.raises(ValueError, match="time goes back at row 0"):
+        optimizer.tell(X[:1], y[:1], time=time[:1])
+
+
+def test_outcomes_that_come_only_now_and_then_are_lined_up_with_earlier_settings(rng):
+    X = wandering(rng, (4000, 2), 0.7)
+    y = delayed(np.square(X - BEST).sum(axis=1), 4, 0) + 0.1 * rng.normal(size=4000)
+    y[np.arange(4000) % 10 > 0] = np.nan
+    assert streamed(X, y).recommend().x == pytest.approx(BEST, abs=0.1)
+
+
+@pytest.mark.parametrize("retention", [0, 0.9])
+def test_effects_that_a_change_leaves_alone_are_kept(rng, retention):
+    X = wandering(rng, (5060, 2), retention)
+    X[5000:] = 0.1 * X[5000:] - BEST  # the new regime's rows say next to nothing of the optimum
+    y = cost(X) + 0.2 * rng.normal(size=len(X)) + 8 * (np.arange(len(X)) >= 5000)
+    optimizer = streamed(X, y, rows=20)
+    assert optimizer.recommend().x == pytest.approx(BEST, abs=0.2)
+    assert optimizer.predict(BEST) == pytest.approx([9], abs=0.3)
+
+
+def test_an_optimum_that_moves_under_lingering_noise_is_followed(rng):
+    X = wandering(rng, (7000, 2), 0.8)
+    y = 0.3 * np.append(cost(X[:6000]), cost(X[6000:], BEST * [-1, 1])) + wandering(rng, 7000, 0.99)
+    best = streamed(X, y).recommend()
+    assert best.x == pytest.approx(BEST * [-1, 1], abs=0.3)
+    assert best.regime > 0
+
+
+def test_its_size_stays_flat_and_a_resumed_run_is_exact(rng, tmp_path):
+    X = wandering(rng, (24_000, 2))
+    y = delayed(cost(X), 2, 2) + 0.3 * wandering(rng, 24_000)
+    optimizer, sizes = streamed(X[:6000], y[:6000], rows=500), []
+    resumed = pickle.loads(pickle.dumps(optimizer))
+    for rows in np.split(np.arange(6000, 24_000), 36):
+        optimizer.tell(X[rows], y[rows])
+        resumed.tell(X[rows], y[rows])
+        sizes.append(len(pickle.dumps(optimizer)))
+    resumed.save(tmp_path / "a")
+    optimizer.save(tmp_path / "b")
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    assert max(sizes[18:]) < 1.1 * max(sizes[:18])
