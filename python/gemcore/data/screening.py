@@ -61,15 +61,15 @@ def _coded(values: Floats, any_value: bool) -> Bools:
     found = np.zeros(values.shape, bool)
     if core.largest_size(values) < _CODES[0]:
         return found
-    low, high, *_ = core.summarise_columns(values)
-    for at in np.flatnonzero(_is_code(low) | _is_code(high) | any_value & (high - low > _ABSURD)):
+    low, high = ends = core.summarise_columns(values)[:2]
+    for at in (_is_code(ends).any(axis=0) | any_value & (high - low > _ABSURD)).nonzero()[0]:
         column = values[:, at]
         suspects = _is_code(column)
         if any_value:
-            ends = (column == end for end in (low[at], high[at]))
+            extremes = (column == end for end in ends[:, at])
             suspects |= (
                 sum(
-                    (end for end in ends if 1 < np.count_nonzero(end) < len(end) / 2),
+                    (end for end in extremes if 1 < np.count_nonzero(end) < len(end) / 2),
                     np.zeros(len(column)),
                 )
                 > 0

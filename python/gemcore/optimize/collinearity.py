@@ -46,12 +46,12 @@ class Support:
     radius: float
 
     @classmethod
-    def of_settings(cls, x: Floats, settings: list[int], share: float) -> "Support":
+    def of_settings(cls, x: Floats, settings: list[int]) -> "Support":
         """Settings like some that have been run, in whatever context."""
         summary = Summary.of(x)
         shift, scaling = summary.mean, np.diag(summary.inverse_spread)[:, settings]
         rows = (x - shift) @ scaling
-        return cls(shift, scaling, rows, core.size_quantile(_spacing(rows), share) + _SLACK)
+        return cls(shift, scaling, rows, core.size_quantile(_spacing(rows), 0.75) + _SLACK)
 
 
 @dataclass(frozen=True)

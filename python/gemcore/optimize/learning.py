@@ -40,13 +40,17 @@ class Learned(NamedTuple):
         self, space: Space, x: Floats, targets: Floats, time: Any, seed: int, threads: int
     ) -> tuple["Learned", Update]:
         """`space` is what the rows `x` have made of this one's."""
+        if not len(x):
+            return self, Update(False, 0.0, self.process.tracker.number, False, 0, 0)
         clock, times = self.clock.advanced(time, len(x))
         intake, log, earlier, counts = self.intake.admit(
             Log(x, targets, times), space.settings.all_inputs
         )
         skipped = len(x) - int(np.count_nonzero(~np.isnan(log.targets[:, 0])))
-        if not len(x) or (self.is_blank and skipped == len(x)):
-            return self, Update(False, 0.0, self.process.tracker.number, False, skipped, 0, *counts)
+        if not len(log.x) or (self.is_blank and skipped == len(x)):
+            return self._replace(clock=clock), Update(
+                False, 0.0, self.process.tracker.number, False, skipped, 0, *counts
+            )
         imputed = (
             space.missing(log.x[~np.isnan(log.targets[:, 0])]) if core.count_missing(log.x) else 0
         )

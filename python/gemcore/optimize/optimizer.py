@@ -146,7 +146,7 @@ class StreamOptimizer(Saveable):
             if len(x) != len(targets):
                 raise ValueError(f"X has {len(x)} rows, but y has {len(targets)}")
             learned, update = known.told(space, x, targets, time, self.seed, self._threads)
-            self._learned = learned._replace(outcomes=tuple(names)) if known.is_blank else learned
+            self._learned = learned if learned.is_blank else learned._replace(outcomes=tuple(names))
         return update
 
     def recommend(
@@ -271,16 +271,17 @@ class StreamOptimizer(Saveable):
         StreamOptimizer.__init__(self, **options)
         space, outcomes = self._learned.space.resumed(knowledge), knowledge.value("outcomes", list)
         targets, rows = 1 + len(outcomes), knowledge.part("regimes").integer("rows_seen")
+        clock = (
+            Clock.resumed(stored) if (stored := knowledge.optional("clock")) else Clock(rows - 1.0)
+        )
         if not rows:
+            self._learned = self._learned._replace(clock=clock)
             return
         setup = Setup(space.roles, space.bounds[1] - space.bounds[0], self.seed, threads=1)
         process = storage.resumed(self._learned.process, knowledge, cache, setup, targets)
         seen, latest = (
             knowledge.array("seen", 2, space.width),
             knowledge.array("latest", space.width),
-        )
-        clock = (
-            Clock.resumed(stored) if (stored := knowledge.optional("clock")) else Clock(rows - 1.0)
         )
         intake = Intake.resumed(knowledge.optional("intake"), space.width, targets)
         self._learned = Learned(space, process, tuple(outcomes), seen, latest, clock, intake)

@@ -49,7 +49,7 @@ def trusted_plan(
         merit = merit[chosen]
         starts += [candidates[linked.by_context[:20]], logged[linked.by_context]]
         if space.context.inputs:
-            supports.append(Support.of_settings(logged, free, max(share, 0.75)))
+            supports.append(Support.of_settings(logged, free))
     elif space.context.inputs:
         candidates = np.where(box.upper > box.lower, logged, box.lower)
 

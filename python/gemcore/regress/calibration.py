@@ -43,7 +43,9 @@ class CalibratedModel:
     ) -> "CalibratedModel":
         """The last `calibration` stays while the residuals are too few."""
         if len(residuals) >= core.LEAST_REFERENCE:
-            calibration = core.size_quantile(_ordinary(residuals).errors, 0.9) / NORMAL_90
+            calibration = max(
+                core.size_quantile(_ordinary(residuals).errors, 0.9) / NORMAL_90, 1e-12
+            )
             return cls(surrogate, residuals, np.empty(0), calibration)
         own = rows.y[rows.source == 0][: min(len(surrogate.lead.held_out), _TYPICAL_ROWS)]
         held_out = surrogate.lead.held_out[: len(own)]

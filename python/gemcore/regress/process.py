@@ -78,6 +78,8 @@ class Process:
         if not tracker.clock:
             tracker.models = [None] * targets
             self.start_memories(log.part(slice(0)), setup)
+        if tracker.widen(log.x.shape[1]):
+            tracker.refit(setup.box, seed_at(setup.seed, tracker.clock), setup.threads)
         (places,) = (~np.isnan(log.targets[:, 0])).nonzero()
         known = log if len(places) == len(log.x) else log.part(places)
         severity, recalled, done = 0.0, False, 0

@@ -64,8 +64,6 @@ class RegimeTracker:
 
     def pass_over(self, x: Floats, targets: Floats) -> int:
         """Count the first rows of a log as seen while they hold nothing new. Returns how many."""
-        if x.shape[1] > self.rows.x.shape[1]:
-            return 0
         calm = len(x)
         for y, model in zip(targets.T, self.models, strict=True):
             calm = calm_rows(model, x[:calm], y[:calm], len(self.rows))
@@ -73,6 +71,16 @@ class RegimeTracker:
             self.models = [f and f.after_calm(calm) for f in self.models]
             self.clock += calm
         return calm
+
+    def widen(self, width: int) -> bool:
+        """Make room for new categories, if there are any."""
+        if is_narrow := len(self.rows) and width > self.rows.x.shape[1]:
+            self.rows = self.rows.widened(width)
+            self.archive = [regime.widened(width) for regime in self.archive]
+        return bool(is_narrow)
+
+    def refit(self, box: Floats, seed: int, threads: int) -> None:
+        self._learn(False, 0, box, seed, threads)
 
     def leave_out(self, rows: int) -> None:
         """Count so many rows as seen. The next ones are no test of a model that has missed them."""
@@ -118,9 +126,6 @@ class RegimeTracker:
     def _append(self, new: Observations, threads: int) -> Change | None:
         """Add the rows to the present regime or, from where it changed, to a new one."""
         self.clock, self.tests = self.clock + len(new), []
-        if (width := new.x.shape[1]) > self.rows.x.shape[1]:
-            self.rows = self.rows.widened(width)
-            self.archive = [regime.widened(width) for regime in self.archive]
         if self.has_gap or not len(self.rows):
             self.rows = (
                 Observations.joined([new, self.rows])[:REGIME_ROWS] if len(self.rows) else new

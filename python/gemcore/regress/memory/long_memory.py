@@ -15,7 +15,13 @@ from gemcore._native import core
 from gemcore.checks import Bools, Floats, Ints
 from gemcore.regress.memory import changes, posterior
 from gemcore.regress.memory.basis import Basis, Roles, feature_budget
-from gemcore.regress.memory.dynamics import LONGEST_DELAY, Dynamics, Misfit, estimate_dynamics, hints_at_delay
+from gemcore.regress.memory.dynamics import (
+    LONGEST_DELAY,
+    Dynamics,
+    Misfit,
+    estimate_dynamics,
+    hints_at_delay,
+)
 from gemcore.regress.memory.noise import (
     FilterState,
     Noise,
@@ -162,6 +168,8 @@ class LongMemory:
         """
         start = self.window.end
         self.window, self.roles = self.window.extended(x, y, time), roles
+        if len(self.dynamics.dead_time) < x.shape[1]:
+            self.dynamics = Dynamics.stated(roles, self.dynamics)
         if changed_at is not None:
             row = self.window.row_at(changed_at)
             if self.is_fitted and (
@@ -243,7 +251,7 @@ class LongMemory:
         old = self.basis
         if old.covers(x) or (new := old.grown(self.roles, self.window.x[-WINDOW_ROWS:])) is old:
             return False
-        self.basis, self.dynamics = new, Dynamics.stated(self.roles, self.dynamics)
+        self.basis = new
         if self.settled.any():
             carried = np.zeros((len(old.terms) + 1, len(new.terms) + 1))
             carried[:-1, :-1], carried[-1, -1] = new.in_terms_of(old), 1
