@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from scipy.signal import lfilter
 
+from gemcore.checks import Floats
 from gemcore.problems import DriftingClasses
 
 GEMCORE = [sys.executable, "-m", "gemcore"]
@@ -29,3 +31,10 @@ def write_log(path: Path, rows: int) -> Path:
             options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
             pyarrow.csv.write_csv(table, file, options)
     return path
+
+
+def wandering(rng: np.random.Generator, shape: tuple[int, ...], retention: float) -> Floats:
+    """Series of unit variance, each value much like the last."""
+    noise = rng.normal(size=shape)
+    noise[1:] *= np.sqrt(1 - retention**2)
+    return lfilter([1], [1, -retention], noise, axis=0)

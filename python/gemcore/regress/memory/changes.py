@@ -80,7 +80,7 @@ def weigh_change(
             np.bincount(effects[moving], each / variances, len(scales))
             for each in (shift**2, variances - moved.diagonal())
         )
-        return float(shift @ lean[moving] - shrinkage) / 2, used, available
+        return float(shift @ lean[moving] - shrinkage) / 2, 1.0 * used, 1.0 * available
 
     scales = np.ones(inputs + 3)
     for iteration in range(_ITERATIONS):
