@@ -73,7 +73,7 @@ def test_a_small_effect_is_found_under_lingering_noise_and_the_advice_is_steady(
 def test_independent_noise_is_left_alone(rng):
     X = wandering(rng, (3000, 2))
     optimizer = streamed(X, cost(X) + 0.3 * rng.normal(size=3000))
-    memory = optimizer._learned.process.memories[0]
+    memory = optimizer._learned.process.memories[0].filters
     assert (memory.noise.share, memory.noise.walk, memory.tails.is_normal) == (0, 0, True)
     assert optimizer.dynamics == {0: (0, 0), 1: (0, 0)}
 

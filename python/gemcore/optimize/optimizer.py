@@ -114,7 +114,7 @@ class StreamOptimizer(Saveable):
         space, process, *_ = self._learned
         if not process.memories:
             return {}
-        dead_times, time_constants = np.array(process.memories[0].dynamics).tolist()
+        dead_times, time_constants = np.array(process.memories[0].filters.dynamics).tolist()
         return {
             name: (dead_times[at], time_constants[at]) for name, at in space.settings.inputs.items()
         }

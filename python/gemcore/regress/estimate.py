@@ -81,7 +81,10 @@ class Estimate:
         if len(record.y) < core.LEAST_REFERENCE and memory.is_in_time:
             return memory
         # A memory that is all but exact need not wait for rows to test it, which may never come.
-        if memory.is_exact and math.sqrt(memory.noise_variance) < _EXACT * self.local.usual_error():
+        if (
+            memory.is_exact
+            and math.sqrt(memory.predictor.noise_variance) < _EXACT * self.local.usual_error()
+        ):
             return memory
         local, own = (np.abs(_surprises(errors)) for errors in (record.local, record.memory))
         if memory.is_in_time:
@@ -122,7 +125,7 @@ class Estimate:
         if not self.is_in_time:
             return self.mean
         return self._with_loss(
-            self._alone(self.leader.function_in_context(point, reference, _CAUTION))
+            self._alone(self.leader.predictor.function_in_context(point, reference, _CAUTION))
         )
 
     @cached_property
@@ -155,15 +158,15 @@ class Estimate:
         """The median error of the model itself, noise aside, where the outcome is `y`."""
         if not self.leader:
             return self.local.std_error(y)
-        variances = self.leader.variances(self.leader.window.x[-_NEWEST_ROWS // 2 :])
+        variances = self.leader.predictor.variances(self.leader.window.x[-_NEWEST_ROWS // 2 :])
         return np.full(len(y), _NORMAL_50 * math.sqrt(variances.mean()))
 
     def std(self, x: Floats, threads: int = 1) -> Floats:
         """Of a reading at each row."""
         if self.leader:
-            std = np.sqrt(self.leader.variances(x) + self.leader.noise_variance) * self._noise_map(
-                x
-            )
+            std = np.sqrt(
+                self.leader.predictor.variances(x) + self.leader.predictor.noise_variance
+            ) * self._noise_map(x)
         else:
             std = self.local.std(x, self.local.predict(x, threads), threads)
             if self._noise_map.lines:
@@ -178,14 +181,18 @@ class Estimate:
 
     def covariance(self, x: Floats) -> Floats:
         """Of the settled outcome among a few points, up to a level that they share."""
-        covariance = (self.leader or self.local).covariance(x)
+        covariance = (self.leader.predictor if self.leader else self.local).covariance(x)
         if not self.has_enough_rows:
             covariance += self._ignorance**2 * (x[:, None] == x).all(axis=2)
         return covariance
 
     @cached_property
     def _usual(self) -> WeightedMean:
-        return self._alone(self.leader.function()) if self.leader else self.local.surrogate.mean
+        return (
+            self._alone(self.leader.predictor.function())
+            if self.leader
+            else self.local.surrogate.mean
+        )
 
     def _alone(self, function: MeanFunction) -> WeightedMean:
         """The local lead comes first, with no weight, since that gives a mean its units."""
@@ -230,7 +237,9 @@ class Estimate:
         if len(record.y) < core.LEAST_REFERENCE:
             return NoiseMap(1.0, [])
         if self.leader:
-            return NoiseMap.fit(record.x, record.memory / math.sqrt(self.leader.noise_variance))
+            return NoiseMap.fit(
+                record.x, record.memory / math.sqrt(self.leader.predictor.noise_variance)
+            )
         return NoiseMap.fit(record.x, record.local / record.unit)
 
 

@@ -10,7 +10,7 @@ from gemcore.checks import Floats, Ints
 from gemcore.data.observations import Log, Observations, widened
 from gemcore.regress.estimate import ErrorRecord, Estimate
 from gemcore.regress.memory.basis import Roles
-from gemcore.regress.memory.long_memory import BLOCK_ROWS, LongMemory
+from gemcore.regress.memory.long_memory import MOST_ROWS, LongMemory
 from gemcore.regress.regimes import RegimeTracker
 from gemcore.regress.steps import steps
 
@@ -85,7 +85,7 @@ class Process:
         severity, recalled, done = 0.0, False, 0
         for step in steps(tracker, known.x, known.targets, lambda: self._estimate_now().is_in_time):
             stop = int(places[min(step.stop, len(places)) - 1]) + 1
-            start = max(int(places[step.start]), stop - BLOCK_ROWS)
+            start = max(int(places[step.start]), stop - MOST_ROWS)
             if self._remember(log.part(slice(done, start)), setup) is not None and tracker.has_gap:
                 tracker.end_regime()
                 severity = max(severity, _SLIGHT)
@@ -125,8 +125,8 @@ class Process:
     def _remember(self, log: Log, setup: Setup, changed_at: float | None = None) -> float | None:
         """Gives the time from which the settings' effects on the objective have changed, if so."""
         moved = None
-        for start in range(0, len(log.x) if self.memories else 0, BLOCK_ROWS):
-            x, targets, time = log.part(slice(start, start + BLOCK_ROWS))
+        for start in range(0, len(log.x) if self.memories else 0, MOST_ROWS):
+            x, targets, time = log.part(slice(start, start + MOST_ROWS))
             self._add_to_sample(x)
             for target, memory in enumerate(self.memories):
                 memory.threads = setup.threads
@@ -154,6 +154,6 @@ class Process:
                     continue
                 rows = rows.clip(0)
                 y = log.targets[rows, target]
-                errors = y - memory.forecast(log.x, log.time)[rows]
+                errors = y - memory.predictor.forecast(memory.window, log.x, log.time)[rows]
                 new = ErrorRecord(log.x[rows], y, test.errors, errors, test.units)
                 self.records[target] = self.records[target].followed_by(new.part(kept))

@@ -101,6 +101,10 @@ class Basis:
         return np.asarray(self.inputs[:, 0] == self.inputs[:, 1])
 
     @cached_property
+    def reads_settings(self) -> Bools:
+        return np.asarray(self.is_setting[self.inputs[:, 0]])
+
+    @cached_property
     def groups(self) -> Ints:
         """Features of one kind and degree share a prior variance. It is kind * DEGREES + degree."""
         settings = self.is_setting[self.inputs].sum(axis=1)
@@ -110,7 +114,7 @@ class Basis:
     @cached_property
     def watched(self) -> list[Ints]:
         """The slopes of some settings and of some context, in which a change shows first."""
-        linear, is_setting = self.degrees == 1, self.is_setting[self.inputs[:, 0]]
+        linear, is_setting = self.degrees == 1, self.reads_settings
         return [(linear & side).nonzero()[0][:_WATCHED] for side in (is_setting, ~is_setting)]
 
     @cached_property

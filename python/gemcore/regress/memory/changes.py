@@ -1,20 +1,16 @@
-"""Finding that some effects have changed, and forgetting those alone."""
+"""Weighing which effects have changed, and forgetting those alone."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from gemcore._native import core
-from gemcore.checks import Floats, Ints
+from gemcore.checks import Floats
 from gemcore.regress.memory.basis import Basis
-from gemcore.regress.noise_map import z_score
 
-_SUSPICION = 4.0  # a z-score
 _PRICE = 2.0  # in log-evidence, which each changed effect must earn
 _ITERATIONS, _LARGEST_SCALE, _LEAST_FREEDOM = 5, 1e6, 0.3
 _MOST_DOUBTED = 24
-_SCALES = 12  # of time, at which a change is looked for
 
 
 class Change(NamedTuple):
@@ -22,31 +18,6 @@ class Change(NamedTuple):
     """The logarithm of the odds against no change."""
     variances: Floats
     """By how much each weight has moved."""
-
-
-def suspected(chunks: Floats, sides: list[int]) -> int:
-    """In how many of the last `chunks` the errors seem to lean on some features; 0 if in none.
-
-    Each chunk holds the sums of products of the features and the errors, in units of precision.
-    The features come in `sides` of these sizes, which are tested apart.
-    """
-    spans = _spans(len(chunks))
-    sums = chunks[::-1].cumsum(axis=0)[spans - 1]
-    best, span, start = _SUSPICION, 0, 0
-    for size in filter(None, sides):
-        side, start = slice(start, start + size), start + size
-        own, leans = sums[:, side, side], sums[:, -1, side]
-        ridge = np.eye(size) * (1 + 1e-9 * own[-1].trace())
-        squares = (leans * np.linalg.solve(own + ridge, leans[..., None])[..., 0]).sum(axis=1)
-        scores = z_score(squares / size, size)
-        if scores.max() > best:
-            best, span = scores.max(), int(spans[scores.argmax()])
-    return span
-
-
-@functools.cache
-def _spans(chunks: int) -> Ints:
-    return np.unique(np.geomspace(1, chunks, _SCALES).round().astype(np.int64))
 
 
 def weigh_change(
@@ -80,7 +51,7 @@ def weigh_change(
             np.bincount(effects[moving], each / variances, len(scales))
             for each in (shift**2, variances - moved.diagonal())
         )
-        return float(shift @ lean[moving] - shrinkage) / 2, 1.0 * used, 1.0 * available
+        return float(shift @ lean[moving] - shrinkage) / 2, np.asarray(used), np.asarray(available)
 
     scales = np.ones(inputs + 3)
     for iteration in range(_ITERATIONS):

@@ -47,6 +47,10 @@ class Dynamics(NamedTuple):
         """The rows until 95% of a step has arrived."""
         return self.dead_time + 3 * self.time_constant
 
+    def is_far_from(self, other: "Dynamics") -> Bools:
+        ours, theirs = self.settling, other.settling
+        return np.asarray(np.abs(ours - theirs) > np.maximum(ours, theirs) / 2 + 1)
+
     def features(self, basis: Basis, u: Floats, time: Floats, first: int, last: Floats) -> Floats:
         """A product of two inputs lags as its first does."""
         lags = self.time_constant[basis.inputs[:, 0]]

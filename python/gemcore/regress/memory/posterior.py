@@ -15,7 +15,17 @@ GROUPS = 5 * core.DEGREES
 _GRANTED_FREEDOM = 0.5  # to each group, so that one which has faded stays in doubt and can return
 _LEAST_NOISE = 1e-8  # of the outcome's variance; with less, rounding would swamp the sums
 _TYPICAL_Z = 5.0  # an effect that is worth timing, in standard errors
+_MOST_STEPS, _UNSETTLED = 24, 1.3  # steps go on while the noise changes by this factor
 _PRIOR_ROWS = 3  # that the last estimate of the noise counts for
+
+
+class Evidence(NamedTuple):
+    settled: Floats
+    """Sums in units of precision."""
+    live: Floats
+    rows: int
+    """Sums whose noise is still to be estimated, and how many rows they are of."""
+    inflation: float
 
 
 class Posterior(NamedTuple):
@@ -35,20 +45,20 @@ def first_priors(groups: Ints, variance: float) -> Floats:
 
 
 def fit(
-    settled: Floats,
-    live: Floats,
-    rows: int,
-    groups: Ints,
-    priors: Floats,
-    noise: float,
-    inflation: float,
-    variance: float,
-    threads: int,
+    evidence: Evidence, groups: Ints, last: Posterior, variance: float, threads: int
 ) -> Posterior:
-    """`settled` sums are in units of precision already; the `rows` of `live` give the noise.
+    """By MacKay's fixed point, from the `last` fit. The outcome's `variance` caps the priors."""
+    for _ in range(_MOST_STEPS):
+        noise, last = last.noise, _step(evidence, groups, last, variance, threads)
+        if 1 / _UNSETTLED < last.noise / noise < _UNSETTLED:
+            break
+    return last
 
-    It makes one step of MacKay's fixed point. No prior exceeds the outcome's `variance`.
-    """
+
+def _step(
+    evidence: Evidence, groups: Ints, last: Posterior, variance: float, threads: int
+) -> Posterior:
+    (settled, live, rows, inflation), priors, noise = evidence, last.priors, last.noise
     sums, prior = settled + live / (noise * inflation), priors[groups]
     covariance, _ = core.posterior_covariance(sums[:-1, :-1], prior, threads)
     weights = np.einsum("ij,j->i", covariance, sums[-1, :-1])

@@ -1,100 +1,114 @@
 """A long memory in a checkpoint. Settled sums cannot be made again, so all of it is knowledge."""
 
+from dataclasses import fields
+
 import numpy as np
 
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
 from gemcore.regress.memory.basis import Basis, Roles
 from gemcore.regress.memory.dynamics import LONGEST_DELAY, Dynamics
-from gemcore.regress.memory.long_memory import Block, Cursor, LongMemory
-from gemcore.regress.memory.noise import FilterState, Noise, Tails
+from gemcore.regress.memory.filters import Cursor, Filters
+from gemcore.regress.memory.long_memory import LongMemory
+from gemcore.regress.memory.noise import FilterState, Noise
 from gemcore.regress.memory.posterior import GROUPS, Posterior
+from gemcore.regress.memory.sums import Block, Sums
+from gemcore.regress.memory.tails import Tails
+from gemcore.regress.memory.watch import Watch
 from gemcore.regress.memory.window import Window
 
-_NUMBERS = ("unit", "variance", "inflation")
-_COUNTS = ("next_weighing", "next_tuning", "next_test")
-_WINDOW = ("x", "y", "time", "end", "regime_start", "effects_start")
+_SCHEDULE = ("next_weighing", "next_tuning", "next_test")
 
 
 def memory_state(memory: LongMemory) -> Tree:
-    window = {"window": {name: getattr(memory.window, name) for name in _WINDOW}}
-    if not memory.is_fitted:
-        return window
-    basis, cursor = memory.basis, memory.cursor
-    return window | {
-        **{
-            name: getattr(memory, name)
-            for name in (*_NUMBERS, *_COUNTS, "is_slow", "settled", "earlier")
-        },
-        **{
-            name: getattr(memory, name)._asdict()
-            for name in ("dynamics", "noise", "tails", "fitted")
-        },
+    (basis, dynamics, noise, tails, inflation, unit), cursor = memory.filters, memory.cursor
+    chunks, sums = memory.watch.chunks, memory.sums
+    return {
+        "window": {field.name: getattr(memory.window, field.name) for field in fields(Window)},
+        **{name: getattr(memory, name) for name in (*_SCHEDULE, "variance", "is_slow")},
         "basis": {"terms": basis.terms, "low": basis.low, "high": basis.high},
-        "blocks": [block._asdict() for block in memory.blocks],
-        "chunks": {
-            "starts": np.array([start for start, _ in memory.chunks], np.int64),
-            "sums": np.array([sums for _, sums in memory.chunks]),
-        },
-        "cursor": {
-            "lagged": cursor.lagged,
-            "volatility": cursor.volatility,
-            **cursor.noise._asdict(),
-        },
+        "dynamics": dynamics._asdict(),
+        "noise": noise._asdict() | tails._asdict() | {"inflation": inflation, "unit": unit},
+        "sums": sums._asdict() | {"blocks": [block._asdict() for block in sums.blocks]},
+        "posterior": memory.fitted._asdict(),
+        "cursor": cursor._asdict() | {"noise": cursor.noise._asdict()}
+        if memory.is_fitted
+        else None,
+        "watch": {
+            "starts": np.array([start for start, _ in chunks], np.int64),
+            "sums": np.array([each for _, each in chunks]),
+        }
+        if chunks
+        else None,
     }
 
 
 def resumed_memory(state: Fields, roles: Roles) -> LongMemory:
-    memory, width, stored = LongMemory.blank(roles), len(roles.variable), state.part("window")
-    rows = len(x := stored.array("x", None, width))
-    end = stored.integer("end", rows)
-    starts = (stored.integer(name, 0, end) for name in _WINDOW[-2:])
-    memory.window = Window(x, stored.array("y", rows), stored.array("time", rows), end, *starts)
-    if not (basis := state.optional("basis")):
-        return memory
-    terms = basis.indices("terms", None, 2, below=width * core.DEGREES)
-    memory.basis = Basis(
-        terms, basis.array("low", width), basis.array("high", width), roles.is_setting
+    window, filters = _window(state.part("window"), len(roles.variable)), _filters(state, roles)
+    count, cursor, watch = (
+        len(filters.basis.terms),
+        state.optional("cursor"),
+        state.optional("watch"),
     )
-    count, size = len(terms), len(terms) + 1
-    for name in _NUMBERS:
-        setattr(memory, name, state.number(name))
-    for name in _COUNTS:
-        setattr(memory, name, state.integer(name))
-    memory.is_slow, memory.settled = (
-        state.value("is_slow", bool),
-        state.array("settled", size, size),
+    stored = state.part("posterior")
+    fitted = Posterior(
+        stored.array("weights", count if cursor else 0),
+        stored.array("covariance", *[count if cursor else None] * 2),
+        stored.array("priors", GROUPS),
+        stored.number("noise"),
+        stored.number("spare_rows"),
     )
-    if state.tree["earlier"] is not None:
-        memory.earlier = state.array("earlier", size, size)
-    delays = (
-        state.part("dynamics").array(name, width).clip(0, LONGEST_DELAY)
-        for name in Dynamics._fields
+    memory = LongMemory(
+        roles, window, filters, _sums(state.part("sums"), count + 1, window.end), fitted
     )
-    memory.dynamics = Dynamics(*delays)
-    memory.noise = Noise(*map(state.part("noise").number, Noise._fields))
-    memory.tails = Tails(*map(state.part("tails").number, Tails._fields))
-    fitted, cursor, chunks = state.part("fitted"), state.part("cursor"), state.part("chunks")
-    memory.fitted = Posterior(
-        fitted.array("weights", count),
-        fitted.array("covariance", count, count),
-        fitted.array("priors", GROUPS),
-        fitted.number("noise"),
-        fitted.number("spare_rows"),
-    )
-    noise = FilterState(cursor.array("means", 2, size), cursor.array("numbers", 4))
-    memory.cursor = Cursor(cursor.array("lagged", count), noise, cursor.number("volatility"))
-    memory.blocks = [
-        Block(
-            block.integer("start", 0, end), block.array("sums", size, size), block.integer("rows")
+    memory.variance, memory.is_slow = state.number("variance"), state.value("is_slow", bool)
+    memory.next_weighing, memory.next_tuning, memory.next_test = map(state.integer, _SCHEDULE)
+    if bool(cursor) != bool(memory.sums.blocks):
+        raise ValueError("a long memory's live rows do not fit its filters")
+    if cursor:
+        noise = FilterState(
+            cursor.part("noise").array("means", 2, count + 1),
+            cursor.part("noise").array("numbers", 4),
         )
-        for block in state.parts("blocks")
-    ]
-    if not memory.blocks:
-        raise ValueError("a long memory has no live rows")
-    if len(firsts := chunks.indices("starts", None, below=end)):
-        watched = 1 + sum(map(len, memory.basis.watched))
-        memory.chunks = list(
-            zip(firsts.tolist(), chunks.array("sums", len(firsts), watched, watched), strict=True)
+        memory.cursor = Cursor(cursor.array("lagged", count), noise, cursor.number("volatility"))
+    if watch:
+        starts, size = (
+            watch.indices("starts", None, below=window.end),
+            1 + sum(map(len, filters.basis.watched)),
+        )
+        memory.watch = Watch(
+            tuple(zip(starts.tolist(), watch.array("sums", len(starts), size, size), strict=True))
         )
     return memory
+
+
+def _window(state: Fields, width: int) -> Window:
+    rows = len(x := state.array("x", None, width))
+    end = state.integer("end", rows)
+    starts = (state.integer(name, 0, end) for name in ("regime_start", "effects_start"))
+    return Window(x, state.array("y", rows), state.array("time", rows), end, *starts)
+
+
+def _filters(state: Fields, roles: Roles) -> Filters:
+    stored, noise, width = state.part("basis"), state.part("noise"), len(roles.variable)
+    # The basis is narrower than the rows if categories have come since it was last fitted.
+    inputs = len(low := stored.array("low", width if state.optional("cursor") else None))
+    terms = stored.indices("terms", None, 2, below=min(inputs, width) * core.DEGREES)
+    delays = (state.part("dynamics").array(name, width) for name in Dynamics._fields)
+    return Filters(
+        Basis(terms, low, stored.array("high", inputs), roles.is_setting[:inputs]),
+        Dynamics(*(each.clip(0, LONGEST_DELAY) for each in delays)),
+        Noise(*map(noise.number, Noise._fields)),
+        Tails(*map(noise.number, Tails._fields)),
+        noise.number("inflation"),
+        noise.number("unit"),
+    )
+
+
+def _sums(state: Fields, size: int, end: int) -> Sums:
+    blocks = (
+        Block(each.integer("start", 0, end), each.array("sums", size, size), each.integer("rows"))
+        for each in state.parts("blocks")
+    )
+    earlier = None if state.tree["earlier"] is None else state.array("earlier", size, size)
+    return Sums(state.array("settled", size, size), tuple(blocks), earlier)

@@ -29,12 +29,20 @@ class Window:
     effects_start: int = 0
     """The row since which the settings have had their present effects, perhaps in other regimes."""
 
+    @property
+    def first_row(self) -> int:
+        return self.end - len(self.y)
+
+    @property
+    def tuning_start(self) -> int:
+        return max(self.effects_start, self.end - WINDOW_ROWS)
+
     def place(self, row: int) -> int:
         """Where that row is, or the first one kept after it."""
-        return max(row - self.end + len(self.y), 0)
+        return max(row - self.first_row, 0)
 
     def row_at(self, time: float) -> int:
-        return int(self.time.searchsorted(time)) + self.end - len(self.y)
+        return int(self.time.searchsorted(time)) + self.first_row
 
     @cached_property
     def regime(self) -> slice:

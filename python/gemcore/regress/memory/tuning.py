@@ -1,0 +1,78 @@
+"""Estimating the filters from the rows of a window, given the weights of the last fit."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gemcore._native import core
+from gemcore.checks import Floats
+from gemcore.regress.memory import posterior
+from gemcore.regress.memory.basis import Roles
+from gemcore.regress.memory.dynamics import (
+    LONGEST_DELAY,
+    Dynamics,
+    Misfit,
+    estimate_dynamics,
+    hints_at_delay,
+)
+from gemcore.regress.memory.filters import NOTHING, Filters
+from gemcore.regress.memory.noise import FilterState, estimate_noise
+from gemcore.regress.memory.tails import ROBUST_ROWS, Tails, estimate_inflation, estimate_tails
+from gemcore.regress.memory.window import WINDOW_ROWS, Window
+
+_FEW_FEATURES = 32
+_ROWS_PER_FEATURE = 5
+_ROUNDS = 2  # of estimating the noise and its tails in turn
+
+
+def with_tuned_noise(filters: Filters, window: Window, weights: Floats) -> Filters:
+    rows, basis, noise = filters.lagged(window, window.tuning_start), filters.basis, filters.noise
+    time, residuals = window.time[rows.numbers - window.first_row], rows.residuals(weights)
+    is_watched = basis.is_single & basis.reads_settings & (basis.degrees <= 2)
+    columns = np.column_stack([rows.values[:, is_watched.nonzero()[0][:_FEW_FEATURES]], residuals])
+    for left in range(_ROUNDS, -1, -1):
+        noise.whiten(white := columns.copy(), time, FilterState())
+        tails = estimate_tails(white[:, -1]) if len(white) >= ROBUST_ROWS else Tails()
+        counts, _ = tails.weights(white[:, -1], 1.0)
+        if not left or (found := estimate_noise(residuals, time, counts, noise)) == noise:
+            break
+        noise = found
+    white *= np.sqrt(counts)[:, None]
+    inflation = estimate_inflation(white[:, :-1].copy(), white[:, -1], tails)
+    return filters._replace(noise=noise, tails=tails, inflation=inflation)
+
+
+def likeliest_dynamics(
+    filters: Filters, window: Window, weights: Floats, roles: Roles, is_in_time: bool
+) -> Dynamics:
+    """They are judged with the lowest features alone, which is enough to time an effect."""
+    start, basis = window.tuning_start, filters.basis
+    whitened, count = filters.whitened(window, start), window.end - start
+    residuals, earliest = whitened.residuals(weights), max(window.place(start) - LONGEST_DELAY, 0)
+    u, places = basis.scaled(window.x[earliest:]), whitened.numbers - window.first_row
+    if not is_in_time:
+        errors = np.zeros(count)
+        errors[whitened.numbers - start] = core.winsorised(residuals)
+        if not hints_at_delay(u[-count:], errors):
+            return filters.dynamics
+    size = min(_FEW_FEATURES, max(len(places) // _ROWS_PER_FEATURE, 2))
+    few = replace(basis, terms=basis.lowest_terms(size))
+    roots, time = np.sqrt(filters.tails.weights(residuals, 1.0)[0])[:, None], window.time[places]
+    no_settings = np.ix_(*[np.append(~few.reads_settings, True)] * 2)
+    rows = np.empty((len(places), len(few.terms) + 1))
+
+    def misfit(dynamics: Dynamics) -> Misfit:
+        features = dynamics.features(few, u, window.time[earliest:], 0, NOTHING)
+        rows[:, :-1], rows[:, -1] = features[places - earliest], window.y[places] / filters.unit
+        filters.noise.whiten(rows, time, FilterState())
+        sums = core.gram(np.multiply(rows, roots, out=rows))
+        return Misfit(
+            *(
+                posterior.misfit(each, len(rows)) / filters.inflation
+                for each in (sums, sums[no_settings])
+            )
+        )
+
+    return estimate_dynamics(
+        misfit, roles, filters.dynamics, count, count / min(window.end, WINDOW_ROWS)
+    )
