@@ -83,7 +83,7 @@ def test_a_log_with_no_labels_has_no_scores(gemcore):
     [
         ("classify absent.csv --target y", "", "absent.csv: No such file"),
         (CLASSIFY, HEADER, "log.csv has no rows of data"),
-        (CLASSIFY, with_cell(log(9), 7, "air", "x"), "log.csv, line 8, column 'air': 'x' is not"),
+        (CLASSIFY, with_cell(log(9), 7, "air", "1..5"), "line 8, column 'air': '1..5' is not"),
         ("classify log.csv --target cost", log(1200), "looks like a measurement"),
         ("classify log.csv --target time", log(1200), "line 1002, column 'time': it has more than"),
         ("classify log.csv --target y", "id,y\n1,a\n", "no column left"),

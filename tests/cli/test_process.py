@@ -1,5 +1,6 @@
 """What needs a real process: pipes, signals and kills."""
 
+import json
 import os
 import re
 import signal
@@ -88,3 +89,32 @@ def test_a_run_that_is_killed_again_and_again_ends_like_an_unbroken_one(gemcore,
     assert state.read_bytes() == Path("whole.gem").read_bytes()
     assert Path("killed.csv").read_bytes() == Path("whole.csv").read_bytes()
     assert not list(Path().glob(".*"))
+
+
+@pytest.mark.parametrize("resent", [0, 50, 280])
+def test_a_killed_pipe_loses_no_line_and_repeats_no_row(gemcore, resent):
+    gemcore(CLASSIFY + " -o plain.csv", log(400))
+    command, lines = CLASSIFY.replace("log.csv", "-") + " --state s.gem -o out.csv", log_lines(400)
+    out = Path("out.csv")
+    with start(command + " --save-every 999") as process:
+        for begin, end in ((0, 30), (30, 150), (150, 300)):
+            send(process, HEADER * (not begin) + "".join(lines[begin:end]))
+            wait_until(lambda: out.exists() and out.read_text().count("\n") > end)  # noqa: B023
+        process.kill()
+    with start(command) as process:  # as `tail -n` would, with no header
+        process.communicate("".join(lines[300 - resent :]))
+    assert out.read_text() == Path("plain.csv").read_text()
+    assert not list(Path().glob(".*"))
+
+
+def test_a_pipes_first_rows_fix_no_kind_or_role(gemcore):
+    levels = [*range(25), *(row * 37 % 100 for row in range(1500))]
+    flows = ["Wartung"] * 25 + [row * 13 % 47 / 2 for row in range(1500)]
+    lines = [f"{x},{flow},{x % 2},{'ab'[x > 50]}\n" for x, flow in zip(levels, flows, strict=True)]
+    header, out = "level,flow,odd,y\n", Path("out.csv")
+    expected = gemcore("classify log.csv --target y --json", header + "".join(lines)).json
+    with start("classify - --target y --json -o out.csv") as process:
+        send(process, header + "".join(lines[:25]))
+        wait_until(lambda: out.exists() and out.read_text().count("\n") > 25)
+        assert json.loads(process.communicate("".join(lines[25:]))[0]) == expected
+    assert out.read_text().count("\n") == len(lines) + 1

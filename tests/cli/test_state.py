@@ -54,7 +54,7 @@ def test_load_gives_the_model(gemcore):
 
 def test_after_a_bad_row_is_mended_the_run_goes_on(gemcore):
     command = OPTIMIZE + " --batch 5 -o out.csv"
-    gemcore(command + STATE, with_cell(log(60), 55, "cost", "high"), code=1)
+    gemcore(command + STATE, with_cell(log(60), 55, "cost", "1O.5"), code=1)
     assert "has read 40 rows" in gemcore(command + STATE, log(60)).err
     assert Path("out.csv").read_text() == gemcore(OPTIMIZE + " --batch 5").out
 

@@ -1,3 +1,4 @@
+import itertools
 import os
 import signal
 
@@ -60,3 +61,26 @@ def test_results_are_those_of_one_process_even_if_a_worker_is_killed(client, rng
         remote.save(tmp_path / "fleet.gem")
     for key, model in load(tmp_path / "fleet.gem").items():
         assert_array_equal(model.predict_proba(X), local[key].predict_proba(X))
+
+
+def test_a_run_saves_and_stops_when_every_worker_is_gone(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("gemcore.fleet.cluster._WAIT_SECONDS", 1)
+    monkeypatch.setattr("gemcore.cli.classify.ClassifyJob.block_rows", lambda _: 100)
+    (tmp_path / "log.csv").write_text(log(500))
+    command = CLASSIFY + " --by machine --state {0}.gem -o {0}.csv"
+    assert main(command.format("here").split()) == 0
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **options) as few:
+        apply, calls = DaskFleet.apply, itertools.count()
+
+        def failing(*arguments, **options):
+            if next(calls) == 2:
+                few.sync(next(iter(few.workers.values())).close)
+            return apply(*arguments, **options)
+
+        monkeypatch.setattr(DaskFleet, "apply", failing)
+        assert main([*command.format("there").split(), "--scheduler", few.scheduler_address]) == 1
+    assert "no workers left. Stopped after row 300. The state is saved" in capsys.readouterr().err
+    assert main(command.format("there").split()) == 0
+    assert (tmp_path / "there.csv").read_text() == (tmp_path / "here.csv").read_text()

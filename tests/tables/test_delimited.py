@@ -190,7 +190,7 @@ def test_time_stamps_and_identifiers_are_marked():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (after_row(9, "\n1.5,warm,ok\n"), "line 12, column 'temp': 'warm' is not a number"),
+        (after_row(9, "\n1.5,2O,ok\n"), "line 12, column 'temp': '2O' is not a number"),
         (after_row(0, "about 1,2,ok\n"), "line 2, column 'load': 'about 1' is not a number"),
         (after_row(2, "1,-inf,ok\n"), "line 4, column 'temp': the value is infinite"),
         (after_row(2, '1,"2,5",ok\n'), "line 4, column 'temp': '2,5' does not have the column's"),
@@ -204,7 +204,7 @@ def test_time_stamps_and_identifiers_are_marked():
         ("", "it is empty"),
         ("a,b\n" + "1," * 600_000, "line 2: the line is longer than 1,000,000 characters"),
         ("a," * 20_000 + "b\n", "more than 10,000 columns"),
-        (CLEAN.encode() * 1000 + b"1,2,\xff\n", "line 41001: the text is not utf_8"),
+        (CLEAN.encode() * 1000 + b"1,2,\xff\n", "line 41001: the text is not utf-8"),
     ],
     ids=lambda value: value[-30:] if isinstance(value, str) else "bytes",
 )

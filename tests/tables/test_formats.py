@@ -113,10 +113,10 @@ def test_parquet_types():
     [
         (ARFF_HEADER + b"1,c,no\n1,c\n", "line 10: the row has 2 values"),
         (ARFF_HEADER + b"{7 1}\n", "line 9: '7 1' is not an index below 3"),
-        (ARFF_HEADER + b"x,c,no\n", "line 9, column 'x': 'x' is not a number"),
+        (ARFF_HEADER + b"1x,c,no\n", "line 9, column 'x': '1x' is not a number"),
         (ARFF_HEADER[:-6], "no @data line"),
         (JSON_LINES + b'{"x": 1,\n', "line 4: the line is not one JSON object"),
-        (JSON_LINES + b'{"x": "hot"}\n', "line 4, column 'x': 'hot' is not a number"),
+        (JSON_LINES + b'{"x": "1.2.3"}\n', "line 4, column 'x': '1.2.3' is not a number"),
         (b'[{"x": 1}]', "one JSON array"),
         (b'{"x":' * 100_000 + b"\n", "nested too deeply"),
         (parquet({"x": [1.0, np.inf]}), "row 2, column 'x': the value is infinite"),
@@ -124,7 +124,7 @@ def test_parquet_types():
         (FILES["gzip"][:-9], "cut short"),
         (gzip.compress(b"0" * 30_000_000, 1), "longer than 1,000,000"),
         (zipped(a=CSV, b=CSV), "a zip of 2 files"),
-        (zipped(**{"[Content_Types].xml": b""}), "save the sheet as CSV"),
+        (zipped(**{"[Content_Types].xml": b""}), "the workbook cannot be read"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

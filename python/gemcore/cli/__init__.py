@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from gemcore.cli.arguments import build_parser
+from gemcore.cli.arguments import build_parser, with_signs
 from gemcore.cli.console import CLOSED_PIPE, FAILED, INTERRUPTED, CommandError, say
 from gemcore.extras import MissingExtraError
 
@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         parser = build_parser()
-        options = parser.parse_args(arguments)
+        options = parser.parse_args(with_signs(sys.argv[1:] if arguments is None else arguments))
         if options.command is None:
             parser.print_help(sys.stderr)
             parser.exit(2)

@@ -4,7 +4,7 @@ import argparse
 import codecs
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from gemcore import __version__
@@ -70,7 +70,7 @@ def build_parser() -> argparse.ArgumentParser:
     optimize = add(
         "optimize",
         help="recommend the best settings from a process log",
-        usage="%(prog)s FILE (--minimize | --maximize) COLUMN --settings A,B,... [options]",
+        usage="%(prog)s FILE... (--minimize | --maximize) COLUMN --settings A,B,... [options]",
         description=_OPTIMIZE,
         epilog=_OPTIMIZE_EXAMPLES,
     )
@@ -80,7 +80,7 @@ def build_parser() -> argparse.ArgumentParser:
     classify = add(
         "classify",
         help="predict a column of labels, and score the predictions",
-        usage="%(prog)s FILE --target COLUMN [options]",
+        usage="%(prog)s FILE... --target COLUMN [options]",
         description=_CLASSIFY,
         epilog=_CLASSIFY_EXAMPLES,
     )
@@ -91,10 +91,21 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def with_signs(arguments: Sequence[str]) -> list[str]:
+    """argparse would take the value in `--missing -999,Bad` for an option."""
+    joined: list[str] = []
+    for argument in arguments:
+        signed = joined[-1:] in (["--missing"], ["--where"]) and re.match(r"-[0-9.]", argument)
+        joined.append(f"{joined.pop()}={argument}" if signed else argument)
+    return joined
+
+
 def _add_optimize(parser: argparse.ArgumentParser) -> None:
     job = parser.add_argument_group("the job")
     goal = job.add_mutually_exclusive_group(required=True)
-    goal.add_argument("--minimize", metavar="COLUMN", help="the outcome to make small")
+    goal.add_argument(
+        "--minimize", metavar="COLUMN", help="the outcome to make small, or a formula"
+    )
     goal.add_argument("--maximize", metavar="COLUMN", help="the outcome to make large")
     _add_names(job, "--settings", "the columns that you can set", required=True)
     _add_names(job, "--context", "columns that matter but cannot be set, such as the weather")
@@ -131,7 +142,9 @@ def _add_optimize(parser: argparse.ArgumentParser) -> None:
 
 def _add_classify(parser: argparse.ArgumentParser) -> None:
     job = parser.add_argument_group("the job")
-    job.add_argument("--target", required=True, metavar="COLUMN", help="the labels")
+    job.add_argument(
+        "--target", required=True, metavar="COLUMN", help="the labels, or a test like 'nox>80'"
+    )
     _add_names(job, "--ignore", "columns to leave out, as time stamps and identifiers are")
     _add_names(job, "--features", "use these columns and no others")
     _add_names(job, "--categorical", "columns whose numbers are only codes")
@@ -143,10 +156,13 @@ def _add_classify(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_shared(parser: argparse.ArgumentParser, paper: str, output: str) -> None:
-    text = "CSV or its kin, ARFF, Parquet or JSON Lines, compressed or not; - is standard input"
-    parser.add_argument("file", metavar="FILE", help=text)
+    text = "CSV, a workbook, ARFF, Parquet or JSON Lines, or a folder of them; - is standard input"
+    parser.add_argument("files", nargs="+", metavar="FILE", help=text)
+    _add_log(parser.add_argument_group("the log"))
     results = parser.add_argument_group("results")
     results.add_argument("-o", "--output", metavar="FILE.csv", help=output)
+    text = "of the output (default: csv, or jsonl for a file named so)"
+    results.add_argument("--format", choices=("csv", "jsonl"), help=text)
     _add_report(results)
 
     add = parser.add_argument_group("leaving it running").add_argument
@@ -154,7 +170,7 @@ def _add_shared(parser: argparse.ArgumentParser, paper: str, output: str) -> Non
     add("--state", metavar="FILE.gem", help=text)
     text = "how often to save the state (default: 5)"
     add("--save-every", type=_amount, default=5.0, metavar="SECONDS", help=text)
-    text = "if FILE is not the log that the state has read, take it as the next one"
+    text = "FILE may be the next export, or a mended one; rows read before are passed over"
     add("--new-log", action="store_true", help=text)
     add("--by", metavar="COLUMN", help="keep one model for each value, such as each machine")
     add("--scheduler", metavar="ADDRESS", help="run the models of --by on this Dask cluster")
@@ -170,6 +186,19 @@ def _add_shared(parser: argparse.ArgumentParser, paper: str, output: str) -> Non
     text = "the decimal mark, '.' or ','"
     reading.add_argument("--decimal", choices=(".", ","), metavar="MARK", help=text)
     _add_count(reading, "--header-line", None, 0, "the line of the column names; 0 if none", 10_000)
+    text = "how to read 03/04/2024, where no date tells"
+    reading.add_argument("--dates", choices=("day-first", "month-first"), default="", help=text)
+
+
+def _add_log(group: Any) -> None:
+    text = "use only the rows that pass this test, like 'flow>0'"
+    group.add_argument("--where", action="append", default=[], metavar="TEST", help=text)
+    _add_names(group, "--missing", "more words and numbers that stand for no value")
+    text = "the time of each row, by which a file is sorted (default: found)"
+    _add_names(group, "--time", text, metavar="COLUMN")
+    text = "the log has one tag and its value to a line, in these columns"
+    _add_names(group, "--long", text, metavar="TAG,VALUE")
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook (default: found)")
 
 
 def _add_seed(group: Any) -> None:
@@ -180,8 +209,10 @@ def _add_report(group: Any) -> None:
     group.add_argument("--report", metavar="FILE.html", help="write a page of charts")
 
 
-def _add_names(group: Any, flag: str, text: str, required: bool = False) -> None:
-    options = {"action": "extend", "default": [], "metavar": "A,B,...", "required": required}
+def _add_names(
+    group: Any, flag: str, text: str, required: bool = False, metavar: str = "A,B,..."
+) -> None:
+    options = {"action": "extend", "default": [], "metavar": metavar, "required": required}
     group.add_argument(flag, type=_list_of(str), help=text, **options)
 
 
@@ -201,7 +232,15 @@ def _add_count(
 
 def _list_of(parse: Callable[[str], Any]) -> Callable[[str], list[Any]]:
     def parse_all(text: str) -> list[Any]:
-        items = [item.strip().replace("\\,", ",") for item in re.split(r"(?<!\\),", text)]
+        items: list[str] = []
+        for item in re.split(r"(?<!\\),", text):
+            within = (
+                items
+                and re.search(r"\b(min|max)\(", items[-1])
+                and items[-1].count("(") > items[-1].count(")")
+            )
+            items.append(f"{items.pop()},{item}" if within else item)
+        items = [item.strip().replace("\\,", ",") for item in items]
         if not any(items):
             raise argparse.ArgumentTypeError("it is empty")
         return [parse(item) for item in items if item]

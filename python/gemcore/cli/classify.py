@@ -11,19 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gemcore.checkpoint import Fields, Tree
-from gemcore.checks import Floats, Ints
+from gemcore.checks import Floats
 from gemcore.classify import StreamClassifier
 from gemcore.classify.labels import MAX_CLASSES
+from gemcore.cli.cells import Csv
 from gemcore.cli.console import MISUSED, CommandError, counted, say, summary_text
 from gemcore.cli.job import Job, Lines, as_feature
 from gemcore.cli.options import ClassifyOptions
-from gemcore.cli.output import share_cells, text_cells
 from gemcore.cli.run import run_job
 from gemcore.cli.scoreboard import Scoreboard
+from gemcore.exports import ROW, Formula, Needs
 from gemcore.fleet import Fleet, Models
 from gemcore.report import Chart, Section, classification_charts
-from gemcore.tables import Column, Rows, TableReader
-from gemcore.tables.spelling import fold, is_number, listed
+from gemcore.tables import Column, Rows
+from gemcore.tables.catalog import Catalog
+from gemcore.tables.spelling import fold, is_number, listed, typed_text
 
 _LEFT_OUT = {"time": "a time stamp", "id": "an identifier"}
 
@@ -69,9 +71,10 @@ class ClassifyJob(Job[ClassifyOptions]):
         job.scores = Scoreboard.resumed(state.part("scores"))
         return job
 
-    def _choose_columns(self, options: ClassifyOptions, reader: TableReader) -> list[Column]:
-        target = reader.column(options.target)
-        target.kind = "category"
+    def _choose_columns(self, options: ClassifyOptions, reader: Catalog) -> list[Column]:
+        target = self._quantity(options.target, reader)
+        target.kind, target.coded = "category", True
+        formula = Formula(target.name, reader) if self.formulas else None
         by = [options.by] if options.by else []
         skipped = {reader.column(name).name for name in [*options.ignore, *by]}
         codes = {reader.column(name).name for name in options.categorical}
@@ -80,7 +83,7 @@ class ClassifyJob(Job[ClassifyOptions]):
             features = [reader.column(name) for name in options.features]
             features = [column for column in features if column.name not in skipped]
         else:
-            skipped.add(target.name)
+            skipped.update(formula.columns if formula else [target.name])
             others = [column for column in reader.columns if column.name not in skipped]
             features = [column for column in others if not column.role or column.name in codes]
             self.left_out = {
@@ -94,14 +97,21 @@ class ClassifyJob(Job[ClassifyOptions]):
                 "--features can name one that was taken for a time stamp or an identifier"
             )
         self.target, self.features = target.name, [column.name for column in features]
-        self.classes = _first_classes(reader, target, options.classes)
+        if len(set(map(fold, options.classes))) < len(set(options.classes)):  # such as A and a
+            target.declared = [*target.declared, *options.classes]
+        if formula:
+            labels = _as_labels(formula({n: reader.preview(n) for n in formula.columns}), formula)
+        else:
+            labels = reader.preview(target.name)
+        self.classes = _first_classes(labels, target, options.classes)
         target.most_categories = MAX_CLASSES
         self.scores = Scoreboard(options.delay, pooled=bool(options.by))
+        self.start(options, reader, Csv())
         return [target, *(as_feature(column, column.name in codes) for column in features)]
 
-    @staticmethod
-    def named_columns(options: ClassifyOptions) -> list[str]:
-        return [options.target, *options.ignore, *options.features]
+    def keep_output_of(self, earlier: Self, reader: Catalog) -> None:
+        super().keep_output_of(earlier, reader)
+        self.classes = earlier.classes
 
     @staticmethod
     def fixed_options(options: ClassifyOptions) -> dict[str, Any]:
@@ -125,13 +135,16 @@ class ClassifyJob(Job[ClassifyOptions]):
             seed=options.seed,
         )
 
-    def start(self, options: ClassifyOptions, reader: TableReader, terminal: bool) -> None:
+    def start(self, options: ClassifyOptions, reader: Catalog, style: Csv) -> None:
         self._swarm_is_slow = options.method != "auto"
-        self._writes = bool(options.output)
+        self._writes, self._style = bool(options.output), style
+        self._formula = Formula(self.target, reader) if self.formulas else None
+        ignored = {column.name for name in options.ignore if (column := reader.find(name))}
+        self._spare = [] if options.features else [n for n in self.left_out if n not in ignored]
 
-    def columns(self) -> list[str]:
-        labels = self._labels() if self._writes else [self.by] if self.by else []
-        return [self.target, *self.features, *labels]
+    def needs(self, reader: Catalog) -> Needs:
+        stamps = self.stamps if self._writes else []
+        return Needs(self.features, self.target, [], self.by, stamps, self._spare, self.formulas)
 
     def block_rows(self) -> int:
         return 4000 if self._swarm_is_slow else 1_000_000 // max(len(self.classes), 50)
@@ -142,43 +155,51 @@ class ClassifyJob(Job[ClassifyOptions]):
         return ["row", *self._labels(), self.target, *ours]
 
     def feed(self, models: Models, rows: Rows) -> Lines:
-        y, groups = rows[self.target], self._groups(rows)
+        rows, groups, served = self._learn(models, rows)
+        self._count_in(rows)
+        for key, part in groups.items():
+            self.scores.update(key, rows[self.target][part], *served[key])
+        return self._lines(rows, groups, served)
+
+    def learn_late(self, models: Models, rows: Rows) -> None:
+        self._learn(models, rows)
+
+    def _learn(self, models: Models, rows: Rows) -> tuple[Rows, dict[str, Any], dict[str, _Served]]:
+        if self._formula:
+            rows = rows | {self.target: _as_labels(rows[self.target], self._formula)}
+        groups = self._groups(rows)
         arguments = {
-            key: ({name: rows[name][part] for name in self.features}, y[part])
+            key: ({name: rows[name][part] for name in self.features}, rows[self.target][part])
             for key, part in groups.items()
         }
-        served = models.apply(_serve, arguments, atomic=False)
-        for key, part in groups.items():
-            self.scores.update(key, y[part], *served[key])
-        return self._lines(rows, self._row_numbers(rows), groups, served)
+        return rows, groups, models.apply(_serve, arguments, atomic=False)
 
     def _lines(
-        self, rows: Rows, numbers: Ints, groups: dict[str, Any], served: dict[str, _Served]
+        self, rows: Rows, groups: dict[str, Any], served: dict[str, _Served]
     ) -> Iterator[Sequence[str]]:
         if not self._writes:
             return iter(())
+        numbers, style = rows[ROW], self._style
         predicted = np.empty(len(numbers), object)
         shares = np.zeros((len(self.classes) + 2, len(numbers)))  # the highest, each class, others
         places = {fold(label): place for place, label in enumerate(self.classes, 1)}
+        exact = {label: place for place, label in enumerate(self.classes, 1)}
         for key, (labels, probabilities, classes) in served.items():
             predicted[groups[key]] = labels
             # NumPy is slow to reduce along short rows, hence the copy.
             shares[0, groups[key]] = probabilities.T.copy().max(axis=0, initial=0)
             for label, column in zip(classes, probabilities.T, strict=True):
-                shares[places.get(fold(label), -1), groups[key]] += column
-        blank = np.full(len(numbers), None)  # for a row that a run with no output kept for later
-        texts = [*(rows.get(name, blank) for name in [*self._labels(), self.target]), predicted]
-        cells = [list(map(str, numbers.tolist()))]
-        cells += [text_cells(column.tolist()) for column in texts]
-        cells.append(share_cells(shares.T))
-        for row in np.flatnonzero(shares[0] == 0):
-            cells[-1][row] = "," * (len(shares) - 1)
+                shares[exact.get(label) or places.get(fold(label), -1), groups[key]] += column
+        cells: list[Sequence[str]] = [list(map(str, numbers.tolist()))]
+        for column in [*(rows[name] for name in [*self._labels(), self.target]), predicted]:
+            cells.append((style.texts if column.dtype == object else style.values)(column.tolist()))
+        cells += style.shares(shares.T, blank=shares[0] == 0)
         return zip(*cells, strict=True)
 
     def title(self) -> str:
         return f"Predicting {self.target}"
 
-    def summary(self, fleet: Fleet) -> Section:
+    def _results(self, fleet: Fleet) -> Section:
         scores = self.scores.overall()
         streams = f" in {counted(len(fleet), 'stream')}" if self.by else ""
         sentences = [
@@ -212,9 +233,12 @@ class ClassifyJob(Job[ClassifyOptions]):
             return 0
         if self.left_out:
             say(self._left_out_note())
+        if self.account.left_out or self.account.cells or self.account.lines or self.remarks:
+            say("\n".join([*self.account.sentences(), *self.remarks]))
         found = self._scores_json(self.rows, self.scores.overall(), list(fleet.values()))
         found |= {"features": self.features, "left_out": list(self.left_out)}
         found["classes"] = self.scores.by_class()
+        found["data"] = self.account.as_json()
         if self.by:
             found["by"] = {
                 key: self._scores_json(scores.rows_seen, scores.summary(), [fleet[key]])
@@ -238,8 +262,14 @@ class ClassifyJob(Job[ClassifyOptions]):
         }
 
 
-def _first_classes(reader: TableReader, target: Column, given: list[str]) -> list[str]:
-    labels = [label for label in reader.preview(target.name).tolist() if label]
+def _as_labels(values: Floats, formula: Formula) -> NDArray[Any]:
+    names = {0.0: "false", 1.0: "true"} if formula.is_test else {}
+    names = {value: typed_text(value) for value in set(values[~np.isnan(values)].tolist())} | names
+    return np.array([names.get(value) for value in values.tolist()], object)
+
+
+def _first_classes(first: NDArray[Any], target: Column, given: list[str]) -> list[str]:
+    labels = [label for label in first.tolist() if label]
     seen = set(labels)
     fractions = sum(is_number(label) and not label.lstrip("-").isdecimal() for label in seen)
     if fractions > 20 and 2 * len(seen) > min(len(labels), 200):
@@ -248,4 +278,5 @@ def _first_classes(reader: TableReader, target: Column, given: list[str]) -> lis
             f"values hold {len(seen):,} different numbers"
         )
     classes = {fold(label): label for label in [*given, *seen, *target.declared]}
-    return sorted(classes.values(), key=lambda label: (len(label) * label.isdecimal(), fold(label)))
+    ordered = sorted({*classes.values(), *target.declared})
+    return sorted(ordered, key=lambda label: (len(label) * label.isdecimal(), fold(label)))

@@ -2,18 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Ints
+from gemcore.cli.cells import Csv
 from gemcore.cli.console import MISUSED, CommandError
 from gemcore.cli.options import RunOptions
+from gemcore.exports import ROW, Formula, Needs
+from gemcore.exports.account import Account
 from gemcore.fleet import Fleet, Models
 from gemcore.fleet.routing import split_rows
 from gemcore.report import Chart, Section
-from gemcore.tables import Column, Rows, TableReader
+from gemcore.tables import Column, Rows
+from gemcore.tables.catalog import Catalog
 
 Options = TypeVar("Options", bound=RunOptions)
 Lines: TypeAlias = Iterable[Sequence[str]]
@@ -29,15 +34,19 @@ class Job(ABC, Generic[Options]):
     command: ClassVar[str]
 
     rows: int
+    last_row: int  # its number, which also counts the rows that were left out
     by: str | None
     stamps: list[str]  # the time stamp and identifier that the output repeats
+    formulas: list[str]
+    account: Account  # the run sets these two before it asks for a summary
+    remarks: list[str]
 
-    def __init__(self, options: Options, reader: TableReader) -> None:
-        self.rows, self.by = 0, None
+    def __init__(self, options: Options, reader: Catalog) -> None:
+        self.rows, self.last_row, self.by, self.formulas = 0, 0, None, []
         used = self._choose_columns(options, reader)
         if options.by:
             by = reader.column(options.by)
-            by.kind, by.most_categories, self.by = "category", MAX_GROUPS, by.name
+            as_feature(by, categorical=True).most_categories, self.by = MAX_GROUPS, by.name
             used = [*used, by]
         names = [column.name for column in used]
         for name in names:
@@ -53,23 +62,41 @@ class Job(ABC, Generic[Options]):
         self.stamps = [column.name for column in stamps]
 
     def state(self) -> Tree:
-        return {"command": self.command, "rows": self.rows, "by": self.by, "stamps": self.stamps}
+        own = ("command", "rows", "last_row", "by", "stamps", "formulas")
+        return {name: getattr(self, name) for name in own}
 
     @classmethod
     def resumed(cls, state: Fields) -> Self:
         job = cls.__new__(cls)
         job.rows, job.stamps = state.integer("rows"), state.items("stamps", str)
         job.by = state.tree["by"] and state.value("by", str)
+        state = Fields({"last_row": job.rows, "formulas": []} | state.tree)
+        job.last_row, job.formulas = state.integer("last_row"), state.items("formulas", str)
         return job
 
-    @abstractmethod
-    def _choose_columns(self, options: Options, reader: TableReader) -> list[Column]:
-        """Set the job up for this table, and give the columns that the model reads."""
+    def plan(self, reader: Catalog) -> object:
+        """All that the job has made of the first rows."""
+        needs = self.needs(reader)
+        columns = [reader.column(name) for name in needs.inputs]
+        kinds = [(c.name, c.kind, c.numeric, c.judged, c.lowest < -499) for c in columns]
+        return self.header(), kinds
 
-    @staticmethod
+    def keep_output_of(self, earlier: Self, reader: Catalog) -> None:
+        """Write the columns of a job whose output goes on."""
+        self.stamps = earlier.stamps
+        for name in set(self.stamps).difference(self.needs(reader).inputs):
+            reader.column(name).kind = "text"
+
+    def _quantity(self, text: str, reader: Catalog) -> Column:
+        """The column of that name, or else one that a formula fills."""
+        if column := reader.find(text):
+            return column
+        self.formulas += [Formula(text, reader).text]
+        return Column(text)
+
     @abstractmethod
-    def named_columns(options: Options) -> list[str]:
-        """Columns that the options name."""
+    def _choose_columns(self, options: Options, reader: Catalog) -> list[Column]:
+        """Set the job up for this table, and give the columns that the model reads."""
 
     @staticmethod
     @abstractmethod
@@ -80,12 +107,11 @@ class Job(ABC, Generic[Options]):
     def new_model(self, options: Options) -> Any: ...
 
     @abstractmethod
-    def start(self, options: Options, reader: TableReader, terminal: bool) -> None:
+    def start(self, options: Options, reader: Catalog, style: Csv) -> None:
         """Take the options that may change from one run to the next, and so are not saved."""
 
     @abstractmethod
-    def columns(self) -> list[str]:
-        """The columns to read."""
+    def needs(self, reader: Catalog) -> Needs: ...
 
     @abstractmethod
     def block_rows(self) -> int:
@@ -98,6 +124,10 @@ class Job(ABC, Generic[Options]):
     def feed(self, models: Models, rows: Rows) -> Lines:
         """Learn the rows, count them, and give the output that is due."""
 
+    @abstractmethod
+    def learn_late(self, models: Models, rows: Rows) -> None:
+        """Learn earlier rows, whose outcomes were blank when they were read."""
+
     def finish(self, models: Models) -> Lines:
         """The output for rows that were still waiting for others."""
         return []
@@ -106,7 +136,18 @@ class Job(ABC, Generic[Options]):
     def title(self) -> str: ...
 
     @abstractmethod
-    def summary(self, fleet: Fleet) -> Section: ...
+    def _results(self, fleet: Fleet) -> Section: ...
+
+    def _refused(self) -> dict[str, int]:
+        """By cause, the rows that the models themselves left out."""
+        return {}
+
+    def summary(self, fleet: Fleet) -> Section:
+        results = self._results(fleet)
+        account = [*self.account.without(self._refused()).sentences(), *self.remarks]
+        return replace(
+            results, sentences=[*results.sentences[:1], *account, *results.sentences[1:]]
+        )
 
     @abstractmethod
     def charts(self, fleet: Fleet, key: str) -> list[Chart]: ...
@@ -135,11 +176,8 @@ class Job(ABC, Generic[Options]):
             return {ONLY: slice(None)}
         return {str(key or ONLY): part for key, part in split_rows(rows[self.by]).items()}
 
-    def _row_numbers(self, rows: Rows) -> Ints:
-        """Count the rows in. The first row of the first log is number 1."""
-        first = self.rows + 1
-        self.rows += len(next(iter(rows.values())))
-        return np.arange(first, self.rows + 1)
+    def _count_in(self, rows: Rows) -> None:
+        self.rows, self.last_row = self.rows + len(rows[ROW]), int(rows[ROW][-1])
 
     def _heading(self, key: object) -> str:
         return f"{self.by} {key or '(empty)'}" if self.by else ""
@@ -151,6 +189,7 @@ def as_feature(column: Column, categorical: bool) -> Column:
         raise CommandError(f"{column.name!r} holds time stamps, which a model cannot use", MISUSED)
     if categorical or column.kind == "text":
         column.kind = "category"
+    column.coded |= categorical
     return column
 
 

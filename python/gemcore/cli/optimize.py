@@ -8,19 +8,23 @@ from dataclasses import asdict
 from typing import Any, ClassVar, Self
 
 from gemcore.checkpoint import Fields, Tree
+from gemcore.cli.cells import Csv
 from gemcore.cli.console import INFEASIBLE, MISUSED, CommandError, say, summary_text
 from gemcore.cli.job import Job, Lines, as_feature, as_number
 from gemcore.cli.options import OptimizeOptions, Range
-from gemcore.cli.output import text_cells
-from gemcore.cli.plant import GAIN_COLUMNS, ROW, Advice, Parts, Plant, advise
-from gemcore.cli.plant_summary import summarize, value_text
+from gemcore.cli.plant import GAIN_COLUMNS, Advice, Parts, Plant, advise, advise_late
+from gemcore.cli.plant_summary import summarize
 from gemcore.cli.run import run_job
+from gemcore.exports import ROW, TIME, Needs
 from gemcore.fleet import Fleet, Models
 from gemcore.optimize import Categorical, Integer, Real, StreamOptimizer
 from gemcore.optimize.space import MAX_CATEGORIES
 from gemcore.report import Chart, OptimizationHistory, Section, optimization_charts
-from gemcore.tables import Column, Rows, TableReader
+from gemcore.tables import Column, Rows
+from gemcore.tables.catalog import Catalog
 from gemcore.tables.spelling import fold, listed
+
+_LEAD_IN = 100  # rows; a late outcome may be the effect of settings that far back
 
 
 def main(parsed: Namespace) -> int:
@@ -51,10 +55,10 @@ class OptimizeJob(Job[OptimizeOptions]):
         job.plants = {key: Plant.resumed(plants.part(key)) for key in plants.tree}
         return job
 
-    def _choose_columns(self, options: OptimizeOptions, reader: TableReader) -> list[Column]:
+    def _choose_columns(self, options: OptimizeOptions, reader: Catalog) -> list[Column]:
         self.maximize, self.batch, self.plants = options.maximize is not None, options.batch, {}
-        outcome = as_number(reader.column(options.outcome))
-        limited = [as_number(reader.column(name)) for name in _ranges(reader, options.limit)]
+        results = [options.outcome, *_ranges(reader, options.limit)]
+        outcome, *limited = (as_number(self._quantity(text, reader)) for text in results)
         settings = [reader.column(name) for name in options.settings]
         context = [reader.column(name) for name in options.context]
         codes = _among(reader, "--categorical", options.categorical, settings + context)
@@ -82,10 +86,6 @@ class OptimizeJob(Job[OptimizeOptions]):
         self.writes_gain = True
         self.parts = Parts(outcome.name, _names(settings), _names(context), _names(limited))
         return [outcome, *settings, *context, *limited]
-
-    @staticmethod
-    def named_columns(options: OptimizeOptions) -> list[str]:
-        return [options.outcome, *options.settings, *options.context]
 
     @staticmethod
     def fixed_options(options: OptimizeOptions) -> dict[str, Any]:
@@ -120,9 +120,9 @@ class OptimizeJob(Job[OptimizeOptions]):
             **self._delays,
         )
 
-    def start(self, options: OptimizeOptions, reader: TableReader, terminal: bool) -> None:
-        self._terminal = terminal
-        ours = {reader.column(name).name: name for name in self.parts.columns()}
+    def start(self, options: OptimizeOptions, reader: Catalog, style: Csv) -> None:
+        self._style = style
+        ours = {_spelled(reader, name): name for name in self.parts.columns()}
         steps = {reader.column(name).name: step for name, step in options.max_step}
         _among(reader, "--max-step", steps, [reader.column(name) for name in self.parts.settings])
         self._request = {
@@ -133,8 +133,18 @@ class OptimizeJob(Job[OptimizeOptions]):
             ],
         }
 
-    def columns(self) -> list[str]:
-        return [*self.parts.columns(), *self._labels()]
+    def needs(self, reader: Catalog) -> Needs:
+        parts, stamps = self.parts, self.stamps
+        inputs = [*parts.settings, *parts.context]
+        return Needs(
+            inputs,
+            parts.outcome,
+            parts.limited,
+            self.by,
+            stamps,
+            formulas=self.formulas,
+            lead_in=_LEAD_IN,
+        )
 
     def block_rows(self) -> int:
         return self.batch * (32 if self.by else 8)
@@ -153,12 +163,27 @@ class OptimizeJob(Job[OptimizeOptions]):
         return ["row", *self._labels(), *self.parts.settings, *ours]
 
     def feed(self, models: Models, rows: Rows) -> Lines:
-        groups, rows = self._groups(rows), rows | {ROW: self._row_numbers(rows)}
+        self._count_in(rows)
+        groups, rows = self._groups(rows), self._own(rows)
         batches = {}
         for key, part in groups.items():
             plant = self.plants.setdefault(key, Plant(OptimizationHistory(self.parts.outcome)))
             batches[key] = plant.full_batches({n: rows[n][part] for n in rows}, self.batch)
         return self._answer(models, batches)
+
+    def learn_late(self, models: Models, rows: Rows) -> None:
+        arguments = {}
+        for key, part in self._groups(rows).items():
+            plant = self.plants.setdefault(key, Plant(OptimizationHistory(self.parts.outcome)))
+            own = {name: cells[part] for name, cells in self._own(rows).items()}
+            if late := plant.fill_in(own, self.parts):
+                arguments[key] = late, self.parts, plant.last_row, self._request
+        for key, advice in models.apply(advise_late, arguments, atomic=False).items():
+            self.plants[key].record_late(arguments[key][0], advice, self.parts)
+
+    def _own(self, rows: Rows) -> Rows:
+        """A state keeps the rows that wait, and should hold no more of them than it must."""
+        return {name: rows[name] for name in [ROW, TIME, *self.parts.columns(), *self._labels()]}
 
     def finish(self, models: Models) -> Lines:
         batches = {key: [plant.waiting] for key, plant in self.plants.items() if plant.waiting}
@@ -189,13 +214,16 @@ class OptimizeJob(Job[OptimizeOptions]):
             advice.why_not or ("an earlier regime is back" if update.recalled else ""),
             *(plant.gain.get(name) for name in GAIN_COLUMNS * self.writes_gain),
         ]
-        return text_cells(value_text(value, self._terminal) for value in values)
+        return self._style.values(values)
 
     def title(self) -> str:
         return f"{'Maximising' if self.maximize else 'Minimising'} {self.parts.outcome}"
 
-    def summary(self, fleet: Fleet) -> Section:
+    def _results(self, fleet: Fleet) -> Section:
         return summarize(self.plants, self.parts, self.rows, self.by)
+
+    def _refused(self) -> dict[str, int]:
+        return {"in which the plant stood still": sum(p.stopped for p in self.plants.values())}
 
     def charts(self, fleet: Fleet, key: str) -> list[Chart]:
         return optimization_charts(self.plants[key].history)
@@ -216,18 +244,24 @@ def _end(end: float | None) -> str:
     return "" if end is None else repr(end)
 
 
-def _among(reader: TableReader, flag: str, names: Iterable[str], allowed: list[Column]) -> set[str]:
+def _among(reader: Catalog, flag: str, names: Iterable[str], allowed: list[Column]) -> set[str]:
     found, known = {reader.column(name).name for name in names}, _names(allowed)
     if stray := min(found.difference(known), default=None):
         raise CommandError(f"{flag} names {stray!r}, which is not one of {listed(known)}", MISUSED)
     return found
 
 
-def _ranges(reader: TableReader, given: list[tuple[str, Range]]) -> dict[str, Range]:
+def _spelled(reader: Catalog, text: str) -> str:
+    """A column's name as the table has it, or a formula without its spaces."""
+    column = reader.find(text)
+    return column.name if column else "".join(text.split())
+
+
+def _ranges(reader: Catalog, given: list[tuple[str, Range]]) -> dict[str, Range]:
     """By column. Two ranges of one column must both hold."""
     ranges: dict[str, Range] = {}
     for name, ends in given:
-        name = reader.column(name).name
+        name = _spelled(reader, name)
         lows, highs = (
             [end for end in pair if end is not None]
             for pair in zip(ends, ranges.get(name, ends), strict=True)
@@ -256,7 +290,7 @@ def _bounds(column: Column, ends: Range | None, whole: bool, step: float | None,
 
 
 def _delays(
-    reader: TableReader,
+    reader: Catalog,
     flag: str,
     given: list[tuple[str, float]],
     settings: list[Column],

@@ -1,16 +1,20 @@
 """The options of each command, typed. `arguments.py` says what each means."""
 
 from argparse import Namespace
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self, TypeAlias
+
+from gemcore.exports import LogOptions
+from gemcore.tables.source import origin_name
 
 Range: TypeAlias = tuple[float | None, float | None]
 
 
 @dataclass(frozen=True)
 class RunOptions:
-    file: str
+    files: list[str]
     output: str | None
+    format: str | None
     report: str | None
     state: str | None
     save_every: float
@@ -23,10 +27,27 @@ class RunOptions:
     decimal: str | None
     header_line: int | None
     categorical: list[str]
+    time: list[str]
+    dates: str
+    long: list[str]
+    where: list[str]
+    missing: list[str]
+    sheet: str | None
 
     @classmethod
     def of(cls, parsed: Namespace) -> Self:
         return cls(**{field.name: getattr(parsed, field.name) for field in fields(cls)})
+
+    @property
+    def name(self) -> str:
+        """Of the log, in messages."""
+        more = f" and {len(self.files) - 1:,} more" if len(self.files) > 1 else ""
+        return origin_name(self.files[0]) + more
+
+    def log(self) -> LogOptions:
+        shared = {field.name for field in fields(LogOptions)}.intersection(vars(self))
+        own = [path for path in (self.state, self.output, self.report) if path]
+        return LogOptions(not_inputs=own, **{name: getattr(self, name) for name in shared})
 
 
 @dataclass(frozen=True)
@@ -50,6 +71,10 @@ class OptimizeOptions(RunOptions):
     def outcome(self) -> str:
         return self.minimize or self.maximize or ""
 
+    def log(self) -> LogOptions:
+        named = [self.outcome, *self.settings, *self.context, *(name for name, _ in self.limit)]
+        return replace(super().log(), named=named, only_named=True)
+
 
 @dataclass(frozen=True)
 class ClassifyOptions(RunOptions):
@@ -61,3 +86,7 @@ class ClassifyOptions(RunOptions):
     history: bool
     classes: list[str]
     json: bool
+
+    def log(self) -> LogOptions:
+        named, chosen = [self.target, *self.features], bool(self.features)
+        return replace(super().log(), named=named, only_named=chosen, ignored=self.ignore)

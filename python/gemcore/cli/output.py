@@ -1,24 +1,17 @@
-"""CSV output that a resumed run continues with no row lost or repeated."""
+"""Output that a resumed run continues with no row lost or repeated."""
 
 import os
-import re
 import stat
 import sys
 import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO
 
-import numpy as np
-
-from gemcore.checks import Floats
+from gemcore.cli.cells import Csv, JsonLines
 from gemcore.cli.console import CommandError
-
-_HEADS = np.array([f"{head / 1000:.3f}" for head in range(1001)], "S5")
-_TAILS = np.array([f"{tail:03}," for tail in range(1000)], "S4")
-_SPECIAL = re.compile(r'[,"\r\n]|\0[-+=@\t]')
-_FORMULA = re.compile(r"(?![-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?$)[-+=@\t\r]")
+from gemcore.cli.options import RunOptions
 
 
 @dataclass(frozen=True)
@@ -27,6 +20,18 @@ class Written:
 
     size: int = 0
     checksum: int = 0
+    json: bool = False
+    path: int = 0  # its checksum, by which alone a file can be known that is still empty
+
+
+def chosen_style(options: RunOptions, written: Written) -> Csv:
+    path = options.output or "-"
+    json = path.lower().endswith((".jsonl", ".ndjson"))
+    if written.size and os.path.isfile(path):
+        json = written.json
+    if options.format == "jsonl" or (json and not options.format):
+        return JsonLines()
+    return Csv(short=path == "-" and sys.stdout.isatty())
 
 
 class Output:
@@ -37,24 +42,38 @@ class Output:
     """
 
     def __init__(
-        self, path: str, header: Sequence[str], written: Written | None, resources: ExitStack
+        self,
+        path: str,
+        header: Sequence[str],
+        style: Csv,
+        written: Written | None,
+        resources: ExitStack,
     ) -> None:
-        self.written = Written()
+        self._style, self._path = style, zlib.crc32(os.fsencode(os.path.realpath(path)))
+        self._written = Written(json=isinstance(style, JsonLines))
         self.can_retract = path != "-" and (os.path.isfile(path) or not os.path.exists(path))
         self._file: IO[bytes] = sys.stdout.buffer
-        if self.can_retract and written and written.size and os.path.exists(path):
+        self.is_new = not (
+            self.can_retract and written and os.path.exists(path) and os.path.getsize(path)
+        )
+        self._set_header(header)
+        if written and not self.is_new:
             self._file = resources.enter_context(open(path, "r+b"))  # noqa: SIM115
             self._continue(path, written)
         elif path != "-":
             self._file = resources.enter_context(open(path, "wb"))  # noqa: SIM115
-        appending = self.written.size or (written and _holds_data(self._file))
-        self._header = "" if appending else ",".join(text_cells(_distinct(header))) + "\n"
+        if self._written.size or (written and _holds_data(self._file)):
+            self._header = ""
+        self.is_new &= not written or written.path != self._path
         self.is_terminal = self._file.isatty()
+
+    @property
+    def written(self) -> Written:
+        return self._written if self._written.size else replace(self._written, path=self._path)
 
     def write(self, rows: Iterable[Sequence[str]]) -> None:
         """Write rows of finished cells, after the header if that is still due."""
-        lines = "\n".join(map(",".join, rows))
-        data = (self._header + lines + "\n" * bool(lines)).encode(errors="replace")
+        data = (self._header + self._style.lines(self._names, rows)).encode(errors="replace")
         self._header = ""
         rest = memoryview(data)
         while rest:  # unbuffered standard output may take only a part
@@ -62,51 +81,37 @@ class Output:
         self._file.flush()
         self._count(data)
 
+    def start_over(self, header: Sequence[str]) -> None:
+        """Of a file that `can_retract`."""
+        self._file.truncate(self._file.seek(0))
+        self._written = Written(json=self._written.json)
+        self._set_header(header)
+
     def sync(self) -> None:
         if self.can_retract:
             os.fsync(self._file.fileno())
 
+    def _set_header(self, header: Sequence[str]) -> None:
+        self._names = _distinct(header)
+        self._header = self._style.header(self._names)
+
     def _continue(self, path: str, written: Written) -> None:
-        while data := self._file.read(min(1 << 20, written.size - self.written.size)):
+        while data := self._file.read(min(1 << 20, written.size - self._written.size)):
             self._count(data)
-        if self.written != written and self.written.size:
-            raise CommandError(
-                f"{path} is not the output that the state goes with, or it has been changed. "
-                "It is left as it is; move it away, or name another file"
-            )
-        self._file.truncate(self.written.size)
+        if self.written != written:
+            # A run that was killed may have begun a new file, and not yet have saved.
+            self._file.seek(0)
+            if self._file.read(len(self._header.encode()) + 1) != self._header.encode():
+                raise CommandError(
+                    f"{path} is not the output that the state goes with, or it has been changed. "
+                    "It is left as it is; move it away, or name another file"
+                )
+            self.is_new, self._written = True, Written(json=self._written.json)
+        self._file.truncate(self._file.seek(self._written.size))
 
     def _count(self, data: bytes) -> None:
-        self.written = Written(
-            self.written.size + len(data), zlib.crc32(data, self.written.checksum)
-        )
-
-
-def text_cells(values: Iterable[str | None]) -> list[str]:
-    """Users' text as CSV cells. An apostrophe keeps a spreadsheet from taking one for a formula."""
-    cells = [value or "" for value in values]
-    distinct = set(cells)
-    if not _SPECIAL.search("\0" + "\0".join(distinct)):
-        return cells
-    escaped = {cell: _escape(cell) for cell in distinct}
-    return [escaped[cell] for cell in cells]
-
-
-def share_cells(shares: Floats) -> list[str]:
-    """Each row of numbers from 0 to 1 as its cells, to six decimals and already joined.
-
-    Formatting them one by one would take as long as the classifier does.
-    """
-    heads, tails = np.divmod(np.rint(shares * 1e6).astype(np.int32, order="C"), 1000)
-    cells = np.empty(shares.shape, [("head", _HEADS.dtype), ("tail", _TAILS.dtype)])
-    cells["head"], cells["tail"] = _HEADS[heads], _TAILS[tails]
-    cells.view(np.uint8)[:, -1] = ord("\n")
-    return cells.tobytes().decode().splitlines()
-
-
-def _escape(cell: str) -> str:
-    cell = "'" + cell if _FORMULA.match(cell) else cell
-    return '"' + cell.replace('"', '""') + '"' if re.search(r'[,"\r\n]', cell) else cell
+        size, checksum = self._written.size + len(data), zlib.crc32(data, self._written.checksum)
+        self._written = Written(size, checksum, self._written.json)
 
 
 def _distinct(names: Sequence[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 
 from gemcore.cli.console import MISUSED, CommandError
@@ -14,7 +14,11 @@ def check_paths(options: RunOptions) -> None:
         raise CommandError("--scheduler spreads the models of --by, so it needs --by", MISUSED)
     if options.new_log and not options.state:
         raise CommandError("--new-log needs --state", MISUSED)
-    if options.file == "-" and sys.stdin.isatty():
+    if len(options.long) not in (0, 2) or len(options.time) > 2:
+        raise CommandError("write --long TAG,VALUE and --time COLUMN or --time DATE,TIME", MISUSED)
+    if len(options.files) > 1 and any(map(_is_pipe, options.files)):
+        raise CommandError("a pipe cannot be one of several files", MISUSED)
+    if options.files == ["-"] and sys.stdin.isatty():
         say_how = "pipe a table into it, or give a file's name"
         raise CommandError(f"- reads standard input, which is the terminal; {say_how}", MISUSED)
     given = {"--state": options.state, "--report": options.report}
@@ -22,8 +26,9 @@ def check_paths(options: RunOptions) -> None:
     paths = {flag: path for flag, path in given.items() if path is not None}
     for flag, path in paths.items():
         check_writable(flag, path)
-    paths["FILE"] = "/dev/stdin" if options.file == "-" else options.file
-    for (flag, path), (other_flag, other) in combinations(paths.items(), 2):
+    logs = [("FILE", "/dev/stdin" if file == "-" else file) for file in options.files]
+    pairs = [*combinations(paths.items(), 2), *product(paths.items(), logs)]
+    for (flag, path), (other_flag, other) in pairs:
         if _same_file(path, other):
             raise CommandError(f"{flag} and {other_flag} are the same file, {path}", MISUSED)
 
@@ -40,6 +45,12 @@ def check_writable(flag: str, path: str) -> None:
         raise CommandError(f"{flag} {path}: there is no folder {target.parent}")
     if not os.access(target.parent, os.W_OK):
         raise CommandError(f"{flag} {path}: the folder cannot be written to")
+
+
+def _is_pipe(path: str) -> bool:
+    return path == "-" or (
+        os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    )
 
 
 def _is_page(path: Path) -> bool:

@@ -7,13 +7,15 @@ import numpy as np
 import numpy.ma  # np.median imports it on first use, which would delay a live pipe's first answer
 
 from gemcore.checkpoint import Fields, Tree
+from gemcore.checks import Floats, Ints
 from gemcore.cli.job import stored_rows
+from gemcore.exports import ROW, TIME
 from gemcore.optimize import InfeasibleError, Recommendation, StreamOptimizer, Update
 from gemcore.report import OptimizationHistory
 from gemcore.tables import Rows
 from gemcore.tables.spelling import is_number
+from gemcore.tables.times import NO_TIME, SECOND
 
-ROW = ""  # the column of row numbers, under a name that no user's column has
 GAIN_COLUMNS = ["gain", "gain_low", "gain_high", "verdict"]
 
 
@@ -44,12 +46,31 @@ def advise(
     return [_advise(model, batch, parts, request) for batch in batches]
 
 
+def advise_late(
+    model: StreamOptimizer,
+    rows: Rows,
+    parts: Parts,
+    last_row: dict[str, Any],
+    request: dict[str, Any],
+) -> Advice:
+    """Learn earlier rows. The latest row follows them, since it is where the plant now stands."""
+    results = {parts.outcome, *parts.limited}
+    latest = {name: np.nan if name in results else value for name, value in last_row.items()}
+    rows = {
+        name: np.append(cells, np.array([latest.get(name, cells[-1])], cells.dtype))
+        for name, cells in rows.items()
+    }
+    return _advise(model, rows, parts, request)
+
+
 def _advise(model: StreamOptimizer, batch: Rows, parts: Parts, request: dict[str, Any]) -> Advice:
     settings = {name: batch[name] for name in parts.settings}
     context = {name: _as_context(batch[name]) for name in parts.context}
     others = {name: batch[name] for name in parts.limited}
     try:
-        update = model.tell(settings, batch[parts.outcome], context or None, others or None)
+        update = model.tell(
+            settings, batch[parts.outcome], context or None, others or None, time=batch.get(TIME)
+        )
     except ValueError as error:
         raise ValueError(f"in rows {batch[ROW][0]:,} to {batch[ROW][-1]:,}: {error}") from None
     if not model.rows_seen:
@@ -87,6 +108,8 @@ class Plant:
     coded: int = 0
     stopped: int = 0
     frozen: int = 0
+    time: int = NO_TIME  # of the last row
+    elapsed: int = 0
 
     def state(self) -> Tree:
         return dict(vars(self))
@@ -100,14 +123,41 @@ class Plant:
         return Fields(state.tree | {"history": history, "waiting": waiting}).record(cls)
 
     def full_batches(self, rows: Rows, size: int) -> list[Rows]:
+        rows = rows | {TIME: self._seconds(rows[TIME])}
         if self.waiting:
-            rows = {name: np.concatenate([self.waiting[name], rows[name]]) for name in rows}
+            earlier = {TIME: np.full(len(self.waiting[ROW]), np.nan)} | self.waiting
+            rows = {name: np.concatenate([earlier[name], rows[name]]) for name in rows}
         end = len(rows[ROW]) // size * size
         self.waiting = _part(rows, slice(end, None)) if end < len(rows[ROW]) else {}
         return [_part(rows, slice(start, start + size)) for start in range(0, end, size)]
 
+    def _seconds(self, times: Ints) -> Floats:
+        """Since the first row. NaN, which is one usual step, where the clock has not moved on."""
+        before = np.append(self.time, times[:-1])
+        moved = (times > before) & (before != NO_TIME)
+        elapsed = self.elapsed + np.where(moved, times - before, 0).cumsum()
+        self.time, self.elapsed = int(times[-1]), int(elapsed[-1])
+        first = (before == NO_TIME) & (times != NO_TIME)
+        return np.where(moved | first, elapsed / SECOND, np.nan)
+
+    def fill_in(self, late: Rows, parts: Parts) -> Rows | None:
+        """Give the rows that still wait their outcomes. The others are for the model."""
+        has_outcome = ~np.isnan(late[parts.outcome])
+        waits = np.isin(late[ROW], self.waiting.get(ROW, []))
+        if self.waiting:
+            places = np.searchsorted(self.waiting[ROW], late[ROW][waits & has_outcome])
+            for name in [parts.outcome, *parts.limited]:
+                self.waiting[name][places] = late[name][waits & has_outcome]
+        if not (has_outcome & ~waits).any():
+            return None
+        return {name: cells[~waits] for name, cells in late.items() if name != TIME}
+
+    def record_late(self, rows: Rows, advice: Advice, parts: Parts) -> None:
+        self.skipped = max(0, self.skipped - int(np.count_nonzero(~np.isnan(rows[parts.outcome]))))
+        self._keep(advice, parts)
+
     def record(self, batch: Rows, advice: Advice, parts: Parts) -> None:
-        update, best, self.why_not, self.infeasible = advice
+        update, best, *_ = advice
         self.history.add(batch[parts.outcome], update, best)
         self.drifts += update.drifted
         self.skipped += update.skipped
@@ -117,6 +167,10 @@ class Plant:
         self.frozen += update.frozen
         self.unanswered += best is None
         self.last_row = {name: batch[name][-1:].tolist()[0] for name in parts.columns()}
+        self._keep(advice, parts)
+
+    def _keep(self, advice: Advice, parts: Parts) -> None:
+        _, best, self.why_not, self.infeasible = advice
         self.advised, self.gain = {}, {}
         if best:
             self.gain = dict(

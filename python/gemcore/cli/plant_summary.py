@@ -1,8 +1,8 @@
 """The summary of `optimize`, in words and a table."""
 
 import math
-from typing import Any
 
+from gemcore.cli.cells import value_text
 from gemcore.cli.console import counted
 from gemcore.cli.plant import Parts, Plant
 from gemcore.report import Section
@@ -67,12 +67,6 @@ def _verdict(plant: Plant, outcome: str) -> str:
 
 def _gain_text(plant: Plant) -> str:
     return "{gain:.3g} ({gain_low:.3g} to {gain_high:.3g})".format(**plant.gain)
-
-
-def value_text(value: Any, short: bool) -> str:
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    return f"{value:.6g}" if short and isinstance(value, float) else str(value)
 
 
 def _advised(plant: Plant, parts: Parts, names: list[str]) -> list[str]:

@@ -1,23 +1,27 @@
 """A run of either command: read, feed the job, write, and save so that it can go on later."""
 
-import logging
 import signal
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 from gemcore.cli.console import CommandError, counted, progress, say
 from gemcore.cli.job import Job, Lines, Options
-from gemcore.cli.options import RunOptions
-from gemcore.cli.output import Output
+from gemcore.cli.journal import Journal
+from gemcore.cli.output import Output, Written, chosen_style
 from gemcore.cli.paths import check_paths
-from gemcore.cli.state import Run, load_state, save_state, sole_use
-from gemcore.fleet import DaskFleet, Fleet
+from gemcore.cli.state import Run, fixed_options, load_state, save_state, sole_use
+from gemcore.cli.workers import Workers
+from gemcore.exports import Log, Progress, Step
+from gemcore.fleet import Fleet
 from gemcore.report import write_report
-from gemcore.tables import OtherLogError, Rows, TableError, TableReader
+from gemcore.tables import OtherLogError, TableError
+from gemcore.tables.blocks import ChangedLog
+from gemcore.tables.catalog import Catalog
 
 
 class _Stopped(Exception):
@@ -30,75 +34,101 @@ def run_job(kind: type[Job[Options]], options: Options) -> int:
         return _Runner(kind, options, resources).run()
 
 
-class _Runner:
+class _Runner(Generic[Options]):
     def __init__(self, kind: type[Job[Options]], options: Options, resources: ExitStack) -> None:
-        self._options: RunOptions = options
-        fixed = kind.fixed_options(options)
-        fixed |= {"--by": options.by, "--method": options.method, "--seed": options.seed}
-        saved = None
+        self._kind, self._options, self._resources = kind, options, resources
+        self._journal = Journal(options.state) if options.state else None
+        self._output: Output | None = None
+        self._signal, self._said, self._unsaved = 0, set[str](), False
+        self._answered = 0  # rows whose lines are out already, and are not written again
         if options.state:
             resources.enter_context(sole_use(options.state))
-            if Path(options.state).exists():
-                saved = load_state(options.state, kind, fixed)
-        self._reader = reader = resources.enter_context(
-            TableReader(
-                options.file,
-                expected=kind.named_columns(options),
-                encoding=options.encoding,
-                decimal=options.decimal,
-                header_line=options.header_line,
-            )
-        )
-        if saved:
-            fleet, self._run = saved
-            self._resume()
+        if options.state and Path(options.state).exists():
+            self._resume(options.state)
         else:
-            job = kind(options, reader)
-            fleet = Fleet(job.new_model(options))
-            self._run = Run(fixed, job, reader.bookmark())
-        self._job = job = self._run.job
-        job.start(options, reader, terminal=options.output == "-" and sys.stdout.isatty())
-        for name in job.columns():
-            reader.column(name)
-        self._models: Fleet | DaskFleet = fleet
-        if options.scheduler:
-            logging.disable(logging.ERROR)  # Dask logs a traceback for each failure that it raises
-            resources.callback(logging.disable, logging.NOTSET)
-            self._models = resources.enter_context(DaskFleet(fleet, options.scheduler))
-        self._output = self._open_output(options.output, resources) if options.output else None
-        self._signal = self._notes_said = 0
-        self._unsaved = False
+            self._log = self._open_log(None)
+            job = kind(options, self._log.table)
+            self._run = Run(fixed_options(kind, options), job, self._log.progress)
+            self._style = chosen_style(options, Written())
+            self._begin(job, self._log.table)
+            self._log.start(job.needs(self._log.table), job.block_rows())
+            self._open_output()
+            if self._journal:
+                self._journal.clear()
         self._saved_at = time.monotonic()
 
-    def _resume(self) -> None:
-        reader, run, state = self._reader, self._run, self._options.state
+    @property
+    def _job(self) -> Job[Options]:
+        return self._run.job
+
+    @property
+    def _rows(self) -> int:
+        return self._run.progress.ledger.rows
+
+    def _open_log(self, progress: Progress | None) -> Log:
+        options = self._options
+        kept = bool(options.state)
+        return Log(options.log(), progress, self._resources, kept=kept, sequel=options.new_log)
+
+    def _begin(self, job: Job[Options], table: Catalog, fleet: Fleet | None = None) -> None:
+        options = self._options
+        self._run.job, fleet = job, Fleet(job.new_model(options)) if fleet is None else fleet
+        job.start(options, table, self._style)
+        self._models = Workers(fleet, options.scheduler, self._resources)
+
+    def _resume(self, state: str) -> None:
+        fleet, self._run = load_state(state, self._kind, self._options)
+        job, name = self._job, self._options.name
+        self._style = chosen_style(self._options, self._run.written)
         try:
-            same = reader.resume(run.bookmark, new_log=self._options.new_log or reader.live)
+            self._log = log = self._open_log(self._run.progress)
+            self._begin(job, log.table, fleet)
+            log.start(job.needs(log.table), job.block_rows())
         except OtherLogError:
             raise CommandError(
-                f"{reader.name} is not the log that {state} has read: its first rows differ. "
+                f"{name} is not the log that {state} has read: its first rows differ. "
                 "If it holds the rows that come next, add --new-log"
             ) from None
         except TableError as error:
-            raise CommandError(f"{error}, so it does not match {state}") from None
-        if same:
-            run.unfinished = None  # it is read again
-        rest = "those that follow them in" if same else "every row of"
-        say(f"{state} has read {counted(run.job.rows, 'row')}; going on with {rest} {reader.name}.")
+            if self._options.new_log or not isinstance(error.__context__, ChangedLog):
+                raise
+            raise CommandError(
+                f"{error}, so it does not match {state}. To keep what was learned and go on "
+                "with the new rows, add --new-log"
+            ) from None
+        rest = "those that follow them in" if log.is_same else "the new rows of"
+        say(f"{state} has read {counted(self._rows, 'row')}; going on with {rest} {name}.")
+        self._open_output()
+        if log.holds_whole_short_log():
+            self._read_anew_if_misjudged()
+        if self._run.rewriting:
+            self._look_again(ended=True)
+        for piece in self._journal.pieces() if self._journal else ():
+            if not (self._output and self._output.can_retract):
+                self._answered = max(self._answered, piece.about["start"] + piece.rows)
+            self._take(log.replay(piece))
+        self._save_if_changed()
+        if self._journal:
+            self._journal.clear()
 
-    def _open_output(self, path: str, resources: ExitStack) -> Output:
-        run = self._run
-        output = Output(path, run.job.header(), run.written if run.job.rows else None, resources)
-        if output.can_retract and run.job.rows:
-            if not output.written.size:
-                say(f"{path} starts after row {run.job.rows:,}.")
-            elif run.written_rows < run.job.rows:
-                gap = f"{run.written_rows + 1:,} to {run.job.rows:,}"
+    def _open_output(self) -> None:
+        run, path = self._run, self._options.output
+        if not path:
+            return
+        goes_on = self._rows and not run.rewriting
+        written = run.written if goes_on else None
+        self._output = output = Output(
+            path, run.job.header(), self._style, written, self._resources
+        )
+        if output.can_retract and goes_on:
+            run.lines_stand |= output.is_new or run.written_rows < self._rows
+            if output.is_new:
+                say(f"{path} starts after row {self._rows:,}.")
+                output.write([])
+                self._save()  # or a kill would leave a file that the state refuses
+            elif run.written_rows < self._rows:
+                gap = f"{run.written_rows + 1:,} to {self._rows:,}"
                 say(f"{path} lacks rows {gap}, which were read by a run without it.")
-            if output.written != run.written:  # or a kill would leave a file that the state refuses
-                self._output = output
-                self._save()
-        return output
 
     def run(self) -> int:
         with self._noting_signals():
@@ -110,43 +140,103 @@ class _Runner:
                 self._save_if_changed()
                 raise
             self._save_if_changed()
+            if failure := self._models.failure:
+                kept = "The state is saved" if self._options.state else "No --state was given"
+                raise CommandError(f"{failure}. Stopped after row {self._rows:,}. {kept}")
             if not self._signal:
                 self._finish()
-            self._say_notes()
             if self._signal:
-                kept = " The state is saved." if self._options.state and self._job.rows else ""
-                say(f"Stopped after row {self._job.rows:,}.{kept}")
-            if not self._job.rows and not self._signal:
-                raise CommandError(f"{self._reader.name} has no rows of data")
+                kept = " The state is saved." if self._options.state and self._rows else ""
+                say(f"Stopped after row {self._rows:,}.{kept}")
             if not self._job.rows:
-                return 128 + self._signal
+                self._say_remarks()
+                if self._signal:
+                    return 128 + self._signal
+                cause = "no row that --where keeps" if self._rows else "no rows of data"
+                raise CommandError(f"{self._options.name} has {cause}")
             self._write_report()
-            code = self._job.conclude(self._options, self._fleet())
+            self._take_account()
+            code = self._job.conclude(self._options, self._models.gather())
         return 128 + self._signal if self._signal else code
 
     def _follow(self) -> None:
-        reader, job = self._reader, self._job
-        reader.while_waiting(self._attend)
+        log = self._log
+        log.table.while_waiting(self._attend)
+        if log.table.live:
+            self._run.lines_stand = True
+            log.on_rows = self._journal.add if self._journal else None
         bar = sys.stderr.isatty() and not (self._output and self._output.is_terminal)
-        if self._run.unfinished:  # the log before has ended, so its last row was whole
-            rows, self._run.unfinished = self._run.unfinished, None
-            self._feed(rows)
+        first = log.table.live and not self._rows
         with progress(bar) as show:
-            for rows in reader.batches(job.columns(), job.block_rows(), growing=True):
-                self._feed(rows)
-                show(job.rows, reader.share_read)
+            for step in log.steps():
+                self._take(step)
+                if first and self._rows:  # the journal needs a state to go on from
+                    first = False
+                    self._save_if_changed()
+                show(self._rows, log.table.share_read)
                 self._attend()
-        try:
-            self._run.unfinished = reader.unfinished(job.columns())
-        except TableError as error:
-            if not self._options.state:
-                raise
-            say(f"{error}. The line has no end yet, so it is left for the next run.")
-        self._unsaved |= self._run.unfinished is not None
-
-    def _feed(self, rows: Rows) -> None:
-        self._write(self._job.feed(self._models, rows))
+        self._look_again(ended=True)
         self._unsaved = True
+
+    def _take(self, step: Step) -> None:
+        if not self._look_again(ended=False):
+            self._write(self._feed(step))
+
+    def _feed(self, step: Step) -> Lines:
+        if step.late:
+            self._job.learn_late(self._models, step.late)
+        lines = self._job.feed(self._models, step.rows) if step.rows else []
+        self._unsaved = True
+        return lines
+
+    def _may_rewrite(self) -> bool:
+        run, output = self._run, self._output
+        return bool(output and output.can_retract and not run.lines_stand)
+
+    def _look_again(self, ended: bool) -> bool:
+        """Judge the columns again by more rows. If they differ, a new job learns all the rows."""
+        log, old = self._log, self._job
+        table = log.second_look(ended)
+        if table is None:
+            return False
+        job, rewrite = self._kind(self._options, table), self._may_rewrite() and log.keeps_all
+        if not rewrite:
+            job.keep_output_of(old, table)
+        differs = self._run.rewriting or log.misjudged or job.plan(table) != old.plan(log.table)
+        if differs:
+            self._replace_job(job, table, rewrite)
+            for step in log.start_over(table.columns, job.needs(table)):
+                self._write(self._feed(step))
+        log.settle()
+        return differs
+
+    def _read_anew_if_misjudged(self) -> None:
+        """The first run was short, and the file has all its rows and more to judge by."""
+        if not self._may_rewrite() and self._output:
+            return
+        fresh = self._open_log(None)
+        job, run = self._kind(self._options, fresh.table), self._run
+        if run.rewriting or job.plan(fresh.table) != self._job.plan(self._log.table):
+            self._replace_job(job, fresh.table, rewrite=True)
+            self._log, run.progress = fresh, fresh.progress
+            fresh.start(job.needs(fresh.table), job.block_rows())
+        else:
+            run.progress.judged = max(run.progress.judged, fresh.progress.judged)
+            self._log.settle()
+
+    def _replace_job(self, job: Job[Options], table: Catalog, rewrite: bool) -> None:
+        run, old = self._run, self._job
+        if rewrite and self._output:
+            if old.rows and (path := self._options.state):
+                # Should this run be killed, the next knows that the output is half rewritten.
+                judged, run.progress.judged = run.progress.judged, 0
+                self._write_state(path, replace(run, rewriting=True))
+                run.progress.judged = judged
+            self._output.start_over(job.header())
+        else:
+            self._answered = max(self._answered, old.last_row)
+        run.rewriting = False
+        self._begin(job, table)
 
     def _finish(self) -> None:
         """Take the end of the input: a last line with no line end, and batches that are not full.
@@ -154,59 +244,68 @@ class _Runner:
         This comes after the last save, since the log may grow and complete them. With a state
         their lines go only to a file, from which the next run takes them back.
         """
-        job, last = self._job, self._run.unfinished
-        lines = [*(job.feed(self._models, last) if last else []), *job.finish(self._models)]
+        self._log.on_rows = None
+        lines = [*self._feed(self._log.last_step()), *self._job.finish(self._models)]
         if self._options.state and lines and self._output and not self._output.can_retract:
             say("The log ends in a part batch or an open line, whose output waits for more rows.")
             lines = []
-        if job.rows:
+        if self._job.rows:
             self._write(lines)
 
     def _attend(self) -> None:
         """Between two blocks, and while a pipe is silent."""
-        self._say_notes()
-        if self._signal:
+        if self._log.table.live:
+            self._say_remarks()
+        if self._signal or self._models.failure:
             raise _Stopped
         if self._unsaved and time.monotonic() - self._saved_at >= self._options.save_every:
             self._save_if_changed()
-            if self._reader.live:
+            if self._log.table.live:
                 self._write_report()
 
-    def _say_notes(self) -> None:
-        for note in self._reader.notes[self._notes_said :]:
-            say(f"{self._reader.name}: {note}.")
-            self._notes_said += 1
+    def _say_remarks(self) -> None:
+        for remark in self._log.remarks():
+            if remark not in self._said:
+                say(remark)
+                self._said.add(remark)
+
+    def _take_account(self) -> None:
+        self._job.account = self._run.progress.account
+        self._job.remarks = [*self._log.remarks(), *self._log.repeats()]
 
     def _write(self, lines: Lines) -> None:
-        if self._output:
+        if self._answered:
+            lines = [line for line in lines if int(line[0]) > self._answered]
+        if self._output and self._rows:
             self._output.write(lines)
 
     def _save_if_changed(self) -> None:
-        if self._unsaved and self._options.state:
+        if self._unsaved and self._journal and self._run.progress.has_rows():
             self._save()
+            self._journal.clear()
         self._unsaved, self._saved_at = False, time.monotonic()
 
     def _save(self) -> None:
         run = self._run
         if self._output and self._output.can_retract:
             self._output.sync()
-            run.written, run.written_rows = self._output.written, run.job.rows
-        run.bookmark = self._reader.bookmark()
+            run.written, run.written_rows = self._output.written, self._rows
         if path := self._options.state:
-            save_state(path, self._fleet(), run)
+            self._write_state(path, run)
+
+    def _write_state(self, path: str, run: Run) -> None:
+        run.progress.bookmark = self._log.bookmark()
+        save_state(path, self._models.gather(), run, self._log.files)
 
     def _write_report(self) -> None:
-        if path := self._options.report:
-            fleet, job = self._fleet(), self._job
-            title = f"{job.title()}: {Path(self._reader.name).name}"
+        if (path := self._options.report) and self._job.rows:
+            fleet, job = self._models.gather(), self._job
+            title = f"{job.title()}: {Path(self._options.name).name}"
+            self._take_account()
             try:
                 write_report(path, title, job.report(fleet))
             except OSError as error:
                 raise CommandError(f"{path} cannot be written: {error.strerror}") from error
-
-    def _fleet(self) -> Fleet:
-        models = self._models
-        return models if isinstance(models, Fleet) else models.gather()
 
     @contextmanager
     def _noting_signals(self) -> Iterator[None]:
@@ -214,6 +313,7 @@ class _Runner:
 
         def note(number: int, _: Any) -> None:
             self._signal = number
+            self._models.hurry()
             signal.signal(number, signal.SIG_DFL)
 
         before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}

@@ -1,6 +1,7 @@
 """The `--state` file: the models, and beside them all that a run needs to go on."""
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -11,10 +12,11 @@ from gemcore.checkpoint import Fields, Saveable, Tree
 from gemcore.checkpoint.atomic import remove_drafts
 from gemcore.checkpoint.file import reading, save
 from gemcore.cli.console import CommandError
-from gemcore.cli.job import ONLY, Job, stored_rows
+from gemcore.cli.job import ONLY, Job, Options, stored_rows
 from gemcore.cli.output import Written
+from gemcore.exports import Progress
 from gemcore.fleet import Fleet
-from gemcore.tables import Bookmark, Rows
+from gemcore.tables import Bookmark
 from gemcore.tables.spelling import fold
 
 _LEFT_ALONE = "The state is left as it is"
@@ -24,40 +26,79 @@ _LEFT_ALONE = "The state is left as it is"
 class Run:
     options: dict[str, Any]
     job: Job[Any]
-    bookmark: Bookmark
+    progress: Progress
     written: Written = field(default_factory=Written)
     written_rows: int = 0  # the input rows that the output file covers
-    unfinished: Rows | None = None  # a last row with no line end, which is not yet learned
+    lines_stand: bool = False  # the output answered a pipe or has gaps, and is never rewritten
+    rewriting: bool = False  # the output is being written again from the first row
 
     def state(self) -> Tree:
-        parts = {
-            "job": self.job.state(),
-            "bookmark": self.bookmark.state(),
-            "written": asdict(self.written),
-        }
-        return vars(self) | parts
+        parts = {"job": self.job.state(), "progress": self.progress.state()}
+        return vars(self) | parts | {"written": asdict(self.written)}
 
     @classmethod
     def resumed(cls, state: Fields, kind: type[Job[Any]]) -> "Run":
+        job = kind.resumed(state.part("job"))
+        if stored := state.optional("progress"):
+            progress = Progress.resumed(stored)
+        else:
+            last = state.tree["unfinished"] and stored_rows(state, "unfinished")
+            bookmark = Bookmark.resumed(state.part("bookmark"))
+            progress = Progress.of_first_release(bookmark, job.rows, last)
         return cls(
             state.value("options", dict),
-            kind.resumed(state.part("job")),
-            Bookmark.resumed(state.part("bookmark")),
+            job,
+            progress,
             state.part("written").record(Written),
             state.integer("written_rows"),
-            state.tree["unfinished"] and stored_rows(state, "unfinished"),
+            bool(state.tree.get("lines_stand")),
+            bool(state.tree.get("rewriting")),
         )
 
 
-def save_state(path: str, fleet: Fleet, run: Run) -> None:
+def fixed_options(kind: type[Job[Options]], options: Options) -> dict[str, Any]:
+    """By flag, the options that must stay the same for as long as a state is used."""
+    return kind.fixed_options(options) | {
+        "--by": options.by,
+        "--method": options.method,
+        "--seed": options.seed,
+        "--where": sorted(options.where, key=fold),
+        "--time": options.time,
+        "--long": options.long,
+    }
+
+
+def save_state(path: str, fleet: Fleet, run: Run, logs: list[str]) -> None:
     """Without --by the file's model is the one model, so that `gemcore.load` gives just that."""
     try:
-        save(fleet if run.job.by else fleet.get(ONLY, fleet.template), path, run.state())
+        with _as_private_as(logs, path):
+            save(fleet if run.job.by else fleet.get(ONLY, fleet.template), path, run.state())
     except OSError as error:
         raise CommandError(f"{path} cannot be saved: {error.strerror}") from error
 
 
-def load_state(path: str, kind: type[Job[Any]], options: dict[str, Any]) -> tuple[Fleet, Run]:
+@contextmanager
+def _as_private_as(logs: list[str], path: str) -> Iterator[None]:
+    """A state holds logged rows, so whoever may not read the log may not read the state."""
+    folder, barred = Path(path).resolve().parent.stat(), 0
+    group = folder.st_gid if folder.st_mode & stat.S_ISGID or os.name != "posix" else os.getegid()
+    for log in filter(lambda log: log == "-" or os.path.exists(log), logs):
+        status = None if log == "-" else os.stat(log)
+        if status is None or not stat.S_ISREG(status.st_mode):
+            barred |= 0 if os.path.exists(path) else 0o077  # a pipe does not say who may read
+        elif not status.st_mode & stat.S_IROTH:
+            barred |= 0o007 if status.st_mode & stat.S_IRGRP and status.st_gid == group else 0o077
+    if os.path.exists(path) and (mode := stat.S_IMODE(os.stat(path).st_mode)) & barred:
+        os.chmod(path, mode & ~barred)
+    before = os.umask(0o077)
+    os.umask(before | barred)
+    try:
+        yield
+    finally:
+        os.umask(before)
+
+
+def load_state(path: str, kind: type[Job[Options]], options: Options) -> tuple[Fleet, Run]:
     with reading(path) as document:
         state = document.optional("run")
         command = state and state.part("job").value("command", str)
@@ -68,7 +109,7 @@ def load_state(path: str, kind: type[Job[Any]], options: dict[str, Any]) -> tupl
         raise CommandError(f"{path} is a model saved from Python, not a run's state. {_LEFT_ALONE}")
     if command != kind.command:
         raise CommandError(f"{path} is a state of 'gemcore {command}'. {_LEFT_ALONE}")
-    for flag, value in options.items():
+    for flag, value in fixed_options(kind, options).items():
         if fold(_spelled(flag, value)) != fold(before := _spelled(flag, run.options.get(flag))):
             raise CommandError(
                 f"{path} was made with {before}, and this run has {_spelled(flag, value)}. "

@@ -3,9 +3,11 @@
 import copy
 import os
 import threading
+import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import reduce
 from operator import itemgetter
 from typing import Any, Self, TypeVar
 
@@ -18,6 +20,7 @@ T = TypeVar("T")
 
 _CALLS_PER_COPY = 32
 _WAIT_SECONDS = 20
+_POLL_SECONDS = 0.5
 
 
 class DaskFleet(Models):
@@ -25,6 +28,9 @@ class DaskFleet(Models):
 
     A model is the end of a chain of tasks, so Dask can rebuild it if its worker dies. Every 32
     calls it is copied back and starts a new chain, which bounds the scheduler's memory.
+
+    A call raises `ConnectionError` if the scheduler is gone, or has had no worker for `patience`
+    seconds. `gather` and `save` then still work: they repeat the calls since the last copy here.
 
     Parameters
     ----------
@@ -41,6 +47,9 @@ class DaskFleet(Models):
         self._template, self._lock = fleet.template, threading.RLock()
         self._copies: dict[Hashable, Any] = dict(fleet)  # where each chain starts
         self._chains: dict[Hashable, tuple[Any, int]] = {}  # last future, and length
+        self._calls: dict[Hashable, list[_Opaque]] = {}  # those of each chain
+        self.patience: float = _WAIT_SECONDS
+        self._failed = False
         self._owns_client = isinstance(scheduler, str)
         self._client: Any = scheduler
         if self._owns_client:
@@ -86,18 +95,20 @@ class DaskFleet(Models):
     ) -> dict[Any, T]:
         self._check_room(arguments)
         self._copy_back([key for key, (_, n) in self._chains.items() if n >= _CALLS_PER_COPY])
-        chains = {}
-        for key, given in arguments.items():
+        # Copies, since the caller may change its arrays before a call has to be repeated.
+        chains, calls = {}, {k: _Opaque((function, copy.deepcopy(a))) for k, a in arguments.items()}
+        for key, call in calls.items():
             start = _Opaque((self._copies.get(key, self._template), None))
             last, length = self._chains.get(key, (start, 0))
             with _cluster_failures():
-                step = self._client.submit(_step, last, _Opaque((function, given)), pure=False)
+                step = self._client.submit(_step, last, call, pure=False)
             chains[key] = step, length + 1
         answers = self._fetch([step for step, _ in chains.values()], 1)
         with InterruptsHeld():
             self._chains |= chains
-            for key in arguments:
+            for key, call in calls.items():
                 self._copies.setdefault(key, self._template)
+                self._calls.setdefault(key, []).append(call)
         return dict(zip(arguments, answers, strict=True))
 
     def gather(self) -> Fleet:
@@ -112,32 +123,56 @@ class DaskFleet(Models):
 
     def close(self) -> None:
         """Free the workers. Call `gather` or `save` first, to keep the models."""
-        self._chains, self._copies = {}, {}
+        self._chains, self._copies, self._calls = {}, {}, {}
         if self._owns_client:
             self._client.close()
 
     def _copy_back(self, keys: list[Hashable]) -> None:
         keys = [key for key in keys if key in self._chains]
-        models = self._fetch([self._chains[key][0] for key in keys], 0)
+        try:
+            if self._failed:
+                raise ConnectionError
+            models = self._fetch([self._chains[key][0] for key in keys], 0)
+        except ConnectionError:
+            models = [reduce(_step, self._calls[key], (self._copies[key], None))[0] for key in keys]
         for key, model in zip(keys, models, strict=True):
             self._copies[key] = model
-            del self._chains[key]
+            del self._chains[key], self._calls[key]
 
     def _fetch(self, steps: list[Any], part: int) -> list[Any]:
         if not steps:
             return []
+        self._failed = True
         with _cluster_failures():
-            return list(self._client.gather(self._client.map(itemgetter(part), steps)))
+            parts = self._client.map(itemgetter(part), steps)
+            self._await(parts)
+            self._failed = False
+            return list(self._client.gather(parts))
+
+    def _await(self, futures: list[Any]) -> None:
+        """Dask itself would wait for ever for a worker to come."""
+        manned = time.monotonic()
+        for future in futures:
+            while True:
+                try:
+                    future.exception(timeout=_POLL_SECONDS)
+                    break
+                except TimeoutError:
+                    if self._client.nthreads():
+                        manned = time.monotonic()
+                    elif time.monotonic() - manned > self.patience:
+                        raise ConnectionError("the Dask cluster has no workers left") from None
 
 
 @contextmanager
 def _cluster_failures() -> Iterator[None]:
     from distributed import KilledWorker
     from distributed.client import ClosedClientError
+    from distributed.comm.core import CommClosedError
 
     try:
         yield
-    except (CancelledError, ClosedClientError, KilledWorker) as error:
+    except (CancelledError, ClosedClientError, CommClosedError, KilledWorker) as error:
         raise ConnectionError(f"the Dask cluster has failed: {error}") from error
 
 

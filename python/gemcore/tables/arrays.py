@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 
@@ -23,6 +24,19 @@ def to_numpy(array: pa.Array, dtype: DTypeLike, null: float = 0) -> NDArray[Any]
 def to_mask(array: pa.Array) -> NDArray[np.bool_]:
     """A boolean array, in which null is false."""
     return to_numpy(array.cast(pa.uint8()), np.uint8).view(np.bool_)
+
+
+def from_numpy(values: NDArray[Any]) -> pa.Array:
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """Strings, with numbers written as `typed_text` writes them."""
+    text = cells.cast(pa.string())
+    if not pa.types.is_floating(cells.type):
+        return text
+    return pc.replace_substring_regex(text, r"^(-?[0-9]+\.[0-9]{3})$", r"\10")
 
 
 def from_texts(texts: Iterable[str]) -> pa.Array:

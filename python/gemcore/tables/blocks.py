@@ -1,8 +1,9 @@
 """What every format hands to the reader, and the limits that they share."""
 
+import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Protocol, TypeAlias
 
 import pyarrow as pa
 
@@ -10,6 +11,10 @@ MAX_LINE = 1_000_000
 MAX_COLUMNS = 10_000
 BLOCK_CELLS = 500_000
 SAMPLE_ROWS = 1000
+OPENING_CHARACTERS = 4096
+
+Declared: TypeAlias = dict[int, list[str] | str | None]
+"""By column, what a file declares: its categories, "string", "date", or None for numbers."""
 
 
 class TableError(ValueError):
@@ -31,7 +36,15 @@ class Position:
 
     offset: int = 0  # characters of text, or rows of Parquet
     checksum: int = 0
-    opening: str = ""
+    opening: str = ""  # its first characters, which only gemcore 0.1 kept
+    first_row: int = 0  # the checksum of that row,
+    head: int = 0  # and of the first OPENING_CHARACTERS
+
+    def without_text(self) -> "Position":
+        if not self.opening:
+            return self
+        first_row = checksum(self.opening.partition("\n")[0])
+        return replace(self, opening="", first_row=first_row, head=checksum(self.opening))
 
 
 @dataclass(frozen=True)
@@ -40,6 +53,7 @@ class Block:
 
     cells: Sequence[pa.Array]
     lines: Sequence[int]
+    left_out: Sequence[tuple[int, str]] = ()  # other lines that held something, and what
 
 
 class Table(Protocol):
@@ -48,8 +62,8 @@ class Table(Protocol):
     names: list[str]
     has_header: bool
     delimiter: str
-    declared: dict[int, list[str] | None]
-    """By column: the categories that the file declares, or None where it declares numbers."""
+    """Empty where the format tells numbers from text."""
+    declared: Declared
 
     def sample(self) -> Block:
         """The first rows, which stay unread."""
@@ -67,10 +81,18 @@ class Table(Protocol):
         """What is left after `blocks`: a last row that no line end closes."""
 
 
+def checksum(text: str, before: int = 0) -> int:
+    return zlib.crc32(text.encode(), before)
+
+
 def check_width(columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise Fault(f"it has more than {MAX_COLUMNS:,} columns, which is the limit")
 
 
+class ChangedLog(Fault):
+    pass
+
+
 def changed_log() -> Fault:
-    return Fault("the rows that were read before have since been changed or removed")
+    return ChangedLog("the rows that were read before have since been changed or removed")

@@ -3,34 +3,56 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import Literal
 
 import pyarrow as pa
 
+from gemcore.tables import times
+from gemcore.tables.arrays import as_text
 from gemcore.tables.blocks import SAMPLE_ROWS, Block, Table
-from gemcore.tables.spelling import decimal_mark, fold, is_missing_number, is_number, parse_number
+from gemcore.tables.spelling import (
+    MISSING_CODES,
+    decimal_mark,
+    fold,
+    is_missing_number,
+    is_number,
+    is_status,
+    parse_number,
+)
 
-_MONTH = (
-    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
-)
-_TIME = re.compile(
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d{4}|\d\d)"
-    rf"|\d\d?[-/. ]*{_MONTH}[-/, ]*\d{{2,4}}|{_MONTH}[- ]\d{{1,4}}(?:,? \d{{4}})?|\d{{8}}(?=t)"
-    r"|\d{4}-\d\d$|\d\d?:\d\d)(?:[t ,:_+-].*)?",
-    re.IGNORECASE,
-)
 _WITH_UNIT = re.compile(r"([$€£¥]) ?[-+.,\d]+|[-+.,\d]+(?: ?([%€°]\D{0,2})| ([^\d\s]\S{0,7}))")
-_TIME_WORDS = {"date", "datetime", "timestamp", "datum", "zeitstempel"}
+_DATE_WORDS = {"date", "datetime", "timestamp", "datum", "zeitstempel"}
 _CLOCK_WORDS = {"time", "ts", "epoch", "zeit"}  # durations too, so the values must also rise
+TIME_WORDS = _DATE_WORDS | _CLOCK_WORDS
 _ID_WORDS = {"id", "uuid", "guid"}
 _ID_NAMES = {"index", "idx", "row", "rownumber", "rownames", "#", "no.", "__index_level_0__"}
-# Where dates lie as numbers: a spreadsheet's days, yyyymmdd, and (milli...)seconds since 1970.
-_DATE_RANGES = [(36_500, 55_000), (1.99e7, 2.1e7), (1.99e13, 2.1e13)]
-_DATE_RANGES += [(1e9 * 1000**power, 4e9 * 1000**power) for power in range(4)]
+_DATE_RANGES = [times.SPREADSHEET_DAYS, times.YYYYMMDD, times.YYYYMMDDHHMMSS, *times.UNIX_TIMES]
 _ENOUGH_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What holds for every cell of a table."""
+
+    delimiter: str
+    missing: tuple[str, ...] = ()  # the user's own words and codes
+
+    @property
+    def typed(self) -> bool:
+        return not self.delimiter
+
+    @cached_property
+    def codes(self) -> set[float]:
+        return {code for text in self.missing if (code := parse_number(text, ".")) is not None}
+
+    def is_missing(self, cell: str) -> bool:
+        if not self.missing:
+            return False
+        if fold(cell) in map(fold, self.missing):
+            return True
+        return bool(self.codes) and parse_number(cell.replace(",", "."), ".") in self.codes
 
 
 @dataclass
@@ -58,40 +80,74 @@ class Column:
     declared: list[str] = field(default_factory=list)
     spellings: dict[str, str] = field(default_factory=dict)
     most_categories: int | None = None
+    judged: bool = True  # false where the first rows held no value to judge by
+    coded: bool = False  # said to hold categories, whatever they look like
+    lowest: float = 0.0  # of the first readings; -999 is a missing code only if far below it
 
 
-def describe_columns(table: Table, sample: Block, decimal: str | None) -> list[Column]:
+def describe_columns(
+    table: Table, sample: Block, dialect: Dialect, decimal: str | None
+) -> list[Column]:
     columns = []
     for place, name in enumerate(_unique_names(table.names)):
-        cells = sample.cells[place].drop_null()[:SAMPLE_ROWS].cast(pa.string()).to_pylist()
-        cells = [
-            cell.strip() for cell in cells if cell[-1:].isdigit() or not is_missing_number(cell)
-        ]
-        column = _describe(name, cells)
+        column = describe_column(name, sample.cells[place], dialect)
         if place in table.declared:
-            column.declared = table.declared[place] or []
-            column.kind = "category" if column.declared else "number"
-            column.numeric, column.empty = not column.declared, False
+            _declare(column, table.declared[place])
         if table.has_header and place == 0 and re.fullmatch(r"|Unnamed: 0", table.names[0]):
             column.role = column.role or "id"
-        if column.role and column.kind == "category" and not column.declared:
-            column.kind = "text"
+            column.kind = "text" if column.kind == "category" else column.kind
         columns.append(column)
     marks = Counter(column.decimal for column in columns if column.decimal and not column.role)
-    usual = max(marks, key=marks.__getitem__, default="." if table.delimiter == "," else "")
+    usual = max(marks, key=marks.__getitem__, default="." if table.delimiter in (",", "") else "")
     for column in columns:
         column.decimal = decimal or column.decimal or usual
     return columns
 
 
-def settle_kind(column: Column, cells: pa.Array) -> None:
+def describe_column(name: str, cells: pa.Array, dialect: Dialect) -> Column:
+    texts = as_text(cells.drop_null()[: 5 * SAMPLE_ROWS])
+    values = _values(texts[:SAMPLE_ROWS].to_pylist(), dialect)
+    statuses = {cell for cell in set(values) if not _plainly_a_number(cell) and is_status(cell)}
+    if statuses:
+        values = _values(texts.to_pylist(), dialect)
+        statuses = set(filter(is_status, set(values)))
+    column = _describe(name, [cell for cell in values if cell not in statuses][:SAMPLE_ROWS])
+    if column.role and column.kind == "category":
+        column.kind = "text"
+    return column
+
+
+def settle_kind(column: Column, cells: pa.Array, dialect: Dialect) -> None:
     """Let the first value of a column that has been empty say what it holds."""
-    values = cells.drop_null().unique().cast(pa.string()).to_pylist()
-    first = next((cell.strip() for cell in values if not is_missing_number(cell)), None)
-    if first is not None:
+    values = _values(as_text(cells.drop_null().unique()).to_pylist(), dialect)
+    if first := next((cell for cell in values if not is_status(cell)), None):
         column.empty = False
-        if _describe(column.name, [first]).kind == "category":
+        if _describe(column.name, [first.lstrip("<>=≤≥") or first]).kind == "category":
             column.kind = "category"
+
+
+def name_words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def _declare(column: Column, declared: list[str] | str | None) -> None:
+    if declared == "date":
+        column.kind, column.role, column.numeric = "text", "time", False
+    elif isinstance(declared, str):
+        column.kind, column.numeric = "text" if column.role else "category", False
+    else:
+        column.declared = declared or []
+        column.kind, column.numeric = "category" if declared else "number", not declared
+    column.empty, column.judged, column.coded = False, True, declared is not None
+
+
+def _plainly_a_number(cell: str) -> bool:
+    return cell[-1:].isdigit() and not cell[:1].isalpha()
+
+
+def _values(cells: list[str], dialect: Dialect) -> list[str]:
+    cells = [cell.strip() for cell in cells if cell[-1:].isdigit() or not is_missing_number(cell)]
+    return [cell for cell in cells if not dialect.is_missing(cell)] if dialect.missing else cells
 
 
 def _unique_names(names: list[str]) -> list[str]:
@@ -102,24 +158,39 @@ def _unique_names(names: list[str]) -> list[str]:
 
 
 def _describe(name: str, cells: list[str]) -> Column:
-    column = Column(name, numeric=bool(cells), empty=not cells)
-    if cells and 2 * sum(bool(_TIME.fullmatch(cell)) for cell in cells[:50]) > len(cells[:50]):
+    column = Column(name, numeric=bool(cells), empty=not cells, judged=bool(cells))
+    if cells and 2 * sum(map(times.is_stamp, cells[:50])) > len(cells[:50]):
         return Column(name, "text", "time", numeric=False)
     units = {match and "".join(match.groups("")) for match in map(_WITH_UNIT.fullmatch, cells[:50])}
     if len(units) == 1 and (unit := units.pop()):
         column.unit, cells = unit, [cell.replace(unit, "") for cell in cells]
-    probe = cells[:: 1 + len(cells) // 50]
-    if 2 * sum(map(is_number, probe)) < len(probe):
-        column.kind, column.numeric = "category", False
-    else:
+    if _holds_numbers(cells):
         column.decimal = decimal_mark(cells)
+        # Only a reading of three digits or more can come near a code.
+        low = (parse_number(c, column.decimal or ".") for c in cells if c[:1] in "-−(" and c[3:])
+        column.lowest = min([0.0, *(x for x in low if x is not None and x not in MISSING_CODES)])
+    else:
+        column.kind, column.numeric = "category", False
     column.role = _role(column, cells)
     return column
 
 
+def _holds_numbers(cells: list[str]) -> bool:
+    """Mostly numbers, or many different ones beside a few words, as while a plant stands still."""
+
+    def numbers(probe: list[str]) -> int:
+        return sum(is_number(cell.lstrip("<>=≤≥")) for cell in probe)
+
+    probe = cells[:: 1 + len(cells) // 50]
+    if 2 * numbers(probe) >= len(probe):
+        return True
+    distinct = list(dict.fromkeys(cells))[:50]
+    return numbers(distinct) >= 0.85 * len(distinct)
+
+
 def _role(column: Column, cells: list[str]) -> Literal["", "time", "id"]:
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name).casefold())
-    if _TIME_WORDS.intersection(words):
+    words = name_words(column.name)
+    if _DATE_WORDS.intersection(words):
         return "time"
     # "ID" at the start of a longer name is as often an inner diameter or an induced draught.
     if _ID_WORDS.intersection(words[-1:]) or fold(column.name) in _ID_NAMES:
@@ -128,16 +199,19 @@ def _role(column: Column, cells: list[str]) -> Literal["", "time", "id"]:
     many = len(cells) >= _ENOUGH_ROWS
     if column.kind == "category":
         return "id" if many and len(set(cells)) > 0.95 * len(cells) else ""
-    values = (parse_number(cell, column.decimal or ".") for cell in cells)
-    rising: list[float] = []
-    for value in values:
+    values: list[float] = []
+    rises = falls = False
+    for value in (parse_number(cell, column.decimal or ".") for cell in cells):
         if value is not None:
-            if rising and value < rising[-1]:
+            last = values[-1] if values else value
+            rises, falls = rises or value > last, falls or value < last
+            if rises and falls:
                 return ""
-            rising.append(value)
-    moves = bool(rising) and rising[-1] > rising[0]
-    dates = moves and any(low < rising[0] and rising[-1] < high for low, high in _DATE_RANGES)
-    clock = _CLOCK_WORDS.intersection(words) and (moves or len(words) == 1)
-    if clock or (many and dates):
+            values.append(value)
+    dates = (rises or falls) and any(a < min(values) and max(values) < b for a, b in _DATE_RANGES)
+    clock = _CLOCK_WORDS.intersection(words)
+    if falls:  # newest first, unless it is a level or a time to go
+        return "time" if clock and dates else ""
+    if (clock and (rises or len(words) == 1)) or (many and dates):
         return "time"
-    return "id" if many and all(b - a == 1 for a, b in pairwise(rising)) else ""
+    return "id" if many and all(b - a == 1 for a, b in pairwise(values)) else ""

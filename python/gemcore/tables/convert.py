@@ -3,144 +3,225 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gemcore.checks import Floats
+from gemcore.checks import Bools, Floats
 from gemcore.tables.arrays import to_mask, to_numpy
 from gemcore.tables.blocks import Fault
-from gemcore.tables.columns import Column, settle_kind
+from gemcore.tables.columns import Column, Dialect, settle_kind
 from gemcore.tables.spelling import (
+    MISSING_CODES,
     decimal_mark,
     fold,
     is_missing_number,
     is_missing_text,
+    is_number,
+    is_status,
     parse_number,
     shown,
+    typed_text,
 )
 
+EMPTY, AS_MISSING = "empty", "read as missing"
+
 _REMEMBERED_SPELLINGS = 10_000
+_FEW_WORDS, _MANY_NUMBERS = 3, 30
 _WHOLE = re.compile(r"\+?(-?[0-9]+)(?:[.,]0{1,2}|\.0*)?")
+_BOUND = re.compile(r"\s*(?:[<>]=?|[≤≥])(.+)")
+
+
+class Finding(NamedTuple):
+    """Cells of a block that were empty, or were not read as they stand."""
+
+    column: str
+    cause: str
+    rows: Bools
 
 
 class _BadCell(Exception):
     pass
 
 
-def convert(column: Column, cells: pa.Array, lines: Sequence[int], delimiter: str) -> NDArray[Any]:
-    if column.empty and column.kind == "number":
-        settle_kind(column, cells)
-    if column.kind == "number":
-        return _numbers(column, cells, lines, delimiter)
-    cells = cells.cast(pa.string())
-    if column.kind == "text":
-        return np.array(pc.utf8_trim_whitespace(cells).to_pylist(), dtype=object)
-    return _by_distinct_cell(column, cells, lines, _category, None)
+class Conversion:
+    """One column of one block: its `values`, and the `findings` made on the way."""
 
+    values: NDArray[Any]
 
-def _numbers(column: Column, cells: pa.Array, lines: Sequence[int], delimiter: str) -> Floats:
-    if cells.type != pa.string():
-        values = to_numpy(cells.cast(pa.float64(), safe=False), np.float64, np.nan)
-    else:
-        column.decimal = column.decimal or _settle_decimal(column, cells, lines, delimiter)
-        try:
-            values = _plain_numbers(cells, column.decimal)
-        except pa.ArrowInvalid:
-            values = _mixed_numbers(column, pc.ascii_trim_whitespace(cells), lines)
-    infinite = np.isinf(values)
-    if infinite.any():
-        cause = "the value is infinite; leave the cell empty if it is missing"
-        raise Fault(cause, lines[int(infinite.argmax())], column.name)
-    return values
+    def __init__(
+        self, column: Column, cells: pa.Array, lines: Sequence[int], dialect: Dialect
+    ) -> None:
+        self._column, self._lines, self._dialect = column, lines, dialect
+        self.findings: list[Finding] = []
+        if cells.null_count:
+            self._found(EMPTY, to_mask(cells.is_null()))
+        if column.empty and column.kind == "number":
+            settle_kind(column, cells, dialect)
+        if column.kind == "number":
+            self.values = self._numbers(cells)
+        elif column.kind == "text":
+            self.values = np.array(
+                pc.utf8_trim_whitespace(cells.cast(pa.string())).to_pylist(), object
+            )
+        else:
+            self.values = self._by_distinct_cell(cells.cast(pa.string()), self._category, None)
+
+    def _found(self, cause: str, rows: Bools) -> None:
+        self.findings.append(Finding(self._column.name, cause, rows))
+
+    def _fault(self, cause: str, rows: Bools) -> Fault:
+        return Fault(cause, self._lines[int(rows.argmax())], self._column.name)
+
+    def _numbers(self, cells: pa.Array) -> Floats:
+        column = self._column
+        if cells.type != pa.string():
+            values = to_numpy(cells.cast(pa.float64(), safe=False), np.float64, np.nan)
+        else:
+            column.decimal = column.decimal or self._settle_decimal(cells)
+            try:
+                values = _plain_numbers(cells, column.decimal)
+            except pa.ArrowInvalid:
+                values = self._mixed_numbers(pc.ascii_trim_whitespace(cells))
+        codes = set(self._dialect.codes)
+        # The usual block has no NaN, no infinity and nothing as low as a code.
+        if not (max(MISSING_CODES) < values.min(initial=0) <= values.max(initial=0) < np.inf):
+            if (infinite := np.isinf(values)).any():
+                cause = "the value is infinite; leave the cell empty if it is missing"
+                raise self._fault(cause, infinite)
+            unexplained = np.isnan(values)
+            for finding in self.findings:
+                unexplained &= ~finding.rows
+            if unexplained.any():
+                self._found(EMPTY, unexplained)
+            codes.update(code for code in MISSING_CODES if code < 2 * column.lowest)
+        for code in sorted(codes):
+            if (coded := values == code).any():
+                values[coded] = np.nan
+                self._found(f"{code:.15g} {AS_MISSING}", coded)
+        return values
+
+    def _mixed_numbers(self, cells: pa.Array) -> Floats:
+        decimal = self._column.decimal
+        pattern = rf"^-?[0-9]+([{decimal or '.'}][0-9]+)?([eE][-+]?[0-9]{{1,3}})?$"
+        plain = pc.match_substring_regex(cells, pattern)
+        odd = pc.if_else(plain, pa.nulls(len(cells), pa.string()), cells)
+        values = self._by_distinct_cell(odd, self._number, np.nan)
+        values[to_mask(plain)] = _plain_numbers(cells.filter(plain), decimal)
+        return values
+
+    def _settle_decimal(self, cells: pa.Array) -> str:
+        marked = pc.match_substring_regex(cells, "[0-9][.,]|[.,][0-9]")
+        texts = [text.replace(self._column.unit, "") for text in cells.filter(marked).to_pylist()]
+        texts = [text.lstrip("<>=≤≥ ") for text in texts if not is_status(text)]
+        if not texts or (mark := decimal_mark(texts)):
+            return mark if texts else ""
+        # 1.234 is taken as it stands, except among whole numbers in a file from a comma country.
+        among_whole = self._dialect.delimiter == ";" and len(texts) < len(cells) - cells.null_count
+        if "," in texts[0] or among_whole:
+            cause = (
+                f"{shown(texts[0])} can be read with a decimal mark or a thousands separator; "
+                "say which mark is the decimal one (--decimal)"
+            )
+            raise self._fault(cause, to_mask(marked))
+        return "."
+
+    def _by_distinct_cell(
+        self, cells: pa.Array, read: Callable[[str], tuple[object, str]], missing: object
+    ) -> NDArray[Any]:
+        """`read` gives a cell's value, and what there is to say of it."""
+        encoded = cells.dictionary_encode()
+        codes = to_numpy(encoded.indices, np.int32, -1)
+        values = np.full(len(encoded.dictionary) + 1, missing)
+        causes: dict[str, list[int]] = {}
+        for code, cell in enumerate(encoded.dictionary.to_pylist()):
+            try:
+                values[code], cause = read(cell)
+            except _BadCell as error:
+                raise self._fault(str(error), codes == code) from None
+            if cause:
+                rare = len(causes) > 20 and cause not in causes  # each cause costs a pass
+                causes.setdefault("others not read as written" if rare else cause, []).append(code)
+        for cause, found in causes.items():
+            self._found(cause, np.isin(codes, found))
+        return np.asarray(values[codes])
+
+    def _number(self, cell: str) -> tuple[float, str]:
+        column = self._column
+        bare = cell.removeprefix(column.unit).removesuffix(column.unit)
+        if (value := self._parsed(bare)) is not None:
+            return value, ""
+        if is_missing_number(cell):
+            return np.nan, EMPTY
+        if self._dialect.is_missing(cell) or is_status(cell):
+            return np.nan, f"{shown(cell)} {AS_MISSING}"
+        if (bound := _BOUND.fullmatch(bare)) and (value := self._parsed(bound[1])) is not None:
+            return value, f"{shown(cell)} read as its bound"
+        if fold(cell).lstrip("+-") in ("inf", "infinity", "∞"):
+            return np.inf, ""
+        if decimal_mark([bare]):
+            raise _BadCell(
+                f"{shown(cell)} does not have the column's decimal mark, {column.decimal!r}"
+            )
+        if not any(map(str.isdigit, cell)) and (column.numeric or not column.judged):
+            return np.nan, f"{shown(cell)} {AS_MISSING}"
+        raise _BadCell(
+            f"{shown(cell)} is not a number (if it means that there is none: --missing; "
+            "if the column holds categories: --categorical)"
+        )
+
+    def _parsed(self, text: str) -> float | None:
+        value = parse_number(text, self._column.decimal or ".")
+        if value is None and self._dialect.typed:  # real numbers lie among those typed as text
+            return parse_number(text, "," if self._column.decimal == "." else ".")
+        return value
+
+    def _category(self, cell: str) -> tuple[str | None, str]:
+        column = self._column
+        text = " ".join(unicodedata.normalize("NFC", cell).strip("\0").split())
+        if self._dialect.is_missing(text):
+            return None, f"{shown(text)} {AS_MISSING}"
+        if text in column.declared:
+            return text, ""
+        if is_missing_number(text) if column.numeric else is_missing_text(text):
+            return None, EMPTY
+        value = parse_number(text, column.decimal or ".") if column.numeric else None
+        if column.numeric and (is_status(text) or value in MISSING_CODES):
+            return None, f"{shown(text)} {AS_MISSING}"
+        if whole := _WHOLE.fullmatch(text):
+            text = whole[1]
+        elif value is not None and "e" in text.lower() and value.is_integer():
+            text = str(int(value))
+        elif value is not None and self._dialect.typed and text == typed_text(value):
+            text = repr(value)
+        key = fold(text).removesuffix(".")
+        if key not in column.spellings:
+            self._check_room(text)
+            if len(column.spellings) >= _REMEMBERED_SPELLINGS:
+                return key, ""
+            column.spellings[key] = next((n for n in column.declared if fold(n) == key), text)
+        known = column.spellings[key]
+        return known, "" if known == text else f"{shown(text)} read as {shown(known)}"
+
+    def _check_room(self, text: str) -> None:
+        column, known = self._column, self._column.spellings.values()
+        if len(known) == column.most_categories:
+            raise _BadCell(
+                f"it has more than {column.most_categories:,} values, which is the limit"
+            )
+        if len(known) == _MANY_NUMBERS and not column.numeric and not column.declared:
+            words = [word for word in known if not is_number(word)]
+            if 0 < len(words) <= _FEW_WORDS and is_number(text) and not column.coded:
+                raise _BadCell(
+                    "the column began with words, and now holds numbers. If the words stand for "
+                    f"no reading: --missing {shown(','.join(words))}; if not: --categorical"
+                )
 
 
 def _plain_numbers(cells: pa.Array, decimal: str) -> Floats:
     if decimal == ",":  # a point here groups thousands, and must fail the cast
         cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
     return to_numpy(cells.cast(pa.float64()), np.float64, np.nan)
-
-
-def _mixed_numbers(column: Column, cells: pa.Array, lines: Sequence[int]) -> Floats:
-    pattern = rf"^-?[0-9]+([{column.decimal or '.'}][0-9]+)?([eE][-+]?[0-9]{{1,3}})?$"
-    plain = pc.match_substring_regex(cells, pattern)
-    values = np.full(len(cells), np.nan)
-    values[to_mask(plain)] = _plain_numbers(cells.filter(plain), column.decimal)
-    odd = pc.invert(plain)
-    rows = np.flatnonzero(to_mask(odd))
-    odd_lines = [lines[row] for row in rows.tolist()]
-    values[rows] = _by_distinct_cell(column, cells.filter(odd), odd_lines, _number, np.nan)
-    return values
-
-
-def _settle_decimal(column: Column, cells: pa.Array, lines: Sequence[int], delimiter: str) -> str:
-    marked = pc.match_substring_regex(cells, "[0-9][.,]|[.,][0-9]")
-    texts = [text.replace(column.unit, "") for text in cells.filter(marked).to_pylist()]
-    if not texts or (mark := decimal_mark(texts)):
-        return mark if texts else ""
-    # 1.234 is taken as it stands, except among whole numbers in a file from a comma country.
-    among_whole = delimiter == ";" and len(texts) < len(cells) - cells.null_count
-    if "," in texts[0] or among_whole:
-        cause = (
-            f"{shown(texts[0])} can be read with a decimal mark or a thousands separator; "
-            "say which mark is the decimal one (--decimal)"
-        )
-        raise Fault(cause, lines[int(to_mask(marked).argmax())], column.name)
-    return "."
-
-
-def _by_distinct_cell(
-    column: Column,
-    cells: pa.Array,
-    lines: Sequence[int],
-    read: Callable[[Column, str], object],
-    missing: object,
-) -> NDArray[Any]:
-    encoded = cells.dictionary_encode()
-    codes = to_numpy(encoded.indices, np.int32, -1)
-    values = np.full(len(encoded.dictionary) + 1, missing)
-    for code, cell in enumerate(encoded.dictionary.to_pylist()):
-        try:
-            values[code] = read(column, cell)
-        except _BadCell as error:
-            raise Fault(str(error), lines[int((codes == code).argmax())], column.name) from None
-    return np.asarray(values[codes])
-
-
-def _number(column: Column, cell: str) -> float:
-    bare = cell.removeprefix(column.unit).removesuffix(column.unit)
-    value = parse_number(bare, column.decimal or ".")
-    if value is not None:
-        return value
-    if is_missing_number(cell):
-        return np.nan
-    if fold(cell).lstrip("+-") in ("inf", "infinity", "∞"):
-        return np.inf
-    if decimal_mark([bare]):
-        raise _BadCell(f"{shown(cell)} does not have the column's decimal mark, {column.decimal!r}")
-    raise _BadCell(f"{shown(cell)} is not a number (if the column holds categories: --categorical)")
-
-
-def _category(column: Column, cell: str) -> str | None:
-    text = " ".join(unicodedata.normalize("NFC", cell).strip("\0").split())
-    if text in column.declared:
-        return text
-    if is_missing_number(text) if column.numeric else is_missing_text(text):
-        return None
-    if whole := _WHOLE.fullmatch(text):
-        text = whole[1]
-    elif column.numeric and (value := parse_number(text, column.decimal or ".")) is not None:
-        text = str(int(value)) if "e" in text.lower() and value.is_integer() else text
-    key = fold(text).removesuffix(".")
-    if key not in column.spellings:
-        if len(column.spellings) == column.most_categories:
-            raise _BadCell(
-                f"it has more than {column.most_categories:,} values, which is the limit"
-            )
-        if len(column.spellings) >= _REMEMBERED_SPELLINGS:
-            return key
-        column.spellings[key] = next((name for name in column.declared if fold(name) == key), text)
-    return column.spellings[key]

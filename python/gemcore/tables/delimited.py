@@ -2,7 +2,6 @@
 
 import csv
 import re
-from collections.abc import Callable
 from itertools import zip_longest
 
 import numpy as np
@@ -10,25 +9,28 @@ import pyarrow as pa
 import pyarrow.csv
 
 from gemcore.tables.arrays import from_records, from_table
-from gemcore.tables.blocks import Block, Fault
+from gemcore.tables.blocks import Block, Declared, Fault
 from gemcore.tables.layout import SPACES, Layout, squeeze_spaces
-from gemcore.tables.spelling import fold
+from gemcore.tables.spelling import fold, is_number
 
 _TOTAL = r"(?:Grand )?(?:Totals?|TOTALS?|total|Sum|SUM):?"
 
 
 class Delimited:
-    def __init__(self, layout: Layout, note: Callable[[str], None]) -> None:
+    def __init__(self, layout: Layout) -> None:
         self.delimiter = layout.delimiter
-        self.declared: dict[int, list[str] | None] = {}
+        self.declared: Declared = {}
         self.has_header = layout.header is not None
         self.names = _names(layout)
-        self._note = note
         self._width = max(layout.width, len(self.names))
         header = layout.header.cells if layout.header else []
         self._header = [fold(cell) for cell in header if cell]
         self._comment = re.compile(r"```|\x1a" + "|# " * layout.has_comments)
-        self._summary = _summary_pattern([row[0] for row in layout.rows])
+        first_cells = [row[0] for row in layout.rows]
+        self._starts_with_text = 2 * sum(cell[:1].isdigit() for cell in first_cells) <= len(
+            first_cells
+        )
+        self._summary = _summary_pattern(first_cells, self._starts_with_text)
         starts = [self._comment.pattern, self._summary.pattern]
         if header:
             starts.append(rf'\ufeff?{re.escape(header[0])}"? *{re.escape(self.delimiter)}')
@@ -71,10 +73,15 @@ class Delimited:
     def _parse_by_row(self, text: str, line: int) -> tuple[Block, int]:
         lines = [part + "\n" for part in text.split("\n")[:-1]]
         reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
-        records, numbers, used = [], [], 0
+        records, numbers, left_out, used = [], [], [], 0
         try:
             for cells in reader:
-                if self._is_row(cells, line + used):
+                self._check_quotes(lines[used : reader.line_num], line + used)
+                if not "".join(cells).strip():
+                    pass
+                elif other := self._other_than_row(cells, line + used):
+                    left_out.append((line + used, other))
+                else:
                     records.append(cells[: len(self.names)])
                     numbers.append(line + used)
                 used = reader.line_num
@@ -84,21 +91,32 @@ class Delimited:
                 raise Fault(cause, line + used) from None
             if "unexpected end" not in str(error):  # else the rest of a quoted cell is to come
                 raise Fault(f"its quotes do not pair up ({error})", line + used) from None
-        return Block(from_records(records, len(self.names)), numbers), used
+        return Block(from_records(records, len(self.names)), numbers, left_out), used
 
-    def _is_row(self, cells: list[str], line: int) -> bool:
+    def _check_quotes(self, spanned: list[str], line: int) -> None:
+        """A stray quote that a later one closes would make one cell of the rows between."""
+        if len(spanned) > 1 and self._width > 1:
+            whole = sum(text.count(self.delimiter) == self._width - 1 for text in spanned)
+            alike = spanned[0][0].isdigit() == spanned[-1][0].isdigit()
+            if whole > 0.8 * len(spanned) and alike:
+                end = line + len(spanned) - 1
+                raise Fault(f"a quote opens here, and takes in the rows up to line {end}", line)
+
+    def _other_than_row(self, cells: list[str], line: int) -> str:
+        """What the line is, if it is no row."""
         width = len(self.names)
-        if not "".join(cells).strip() or self._comment.match(cells[0]):
-            return False
+        fits = len(cells) >= width and not "".join(cells[width:]).strip()
+        is_data = fits and self._starts_with_text and any(map(is_number, cells[1:]))
+        if self._comment.match(cells[0]) and not is_data:  # a pump may be called "# 2"
+            return "a comment"
         if self._repeats_header(cells):
-            return False
+            return "the header again"
         if self._summary.fullmatch(cells[0].strip()):
-            self._note(f"line {line} is taken for a row of totals, and is left out")
-            return False
-        if len(cells) >= width and not "".join(cells[width:]).strip():
-            return True
+            return "a row of totals"
+        if fits:
+            return ""
         if cells[0].startswith("#") and not cells[0][1:2].isdigit():
-            return False
+            return "a comment"
         raise Fault(f"the table has {width} columns, and this row has {len(cells)}", line)
 
     def _repeats_header(self, cells: list[str]) -> bool:
@@ -131,12 +149,11 @@ def split_cells(text: str, delimiter: str, width: int) -> list[pa.Array] | None:
     return from_table(table) if len(table) == lines else None
 
 
-def _summary_pattern(first_cells: list[str]) -> re.Pattern[str]:
+def _summary_pattern(first_cells: list[str], are_text: bool) -> re.Pattern[str]:
     """What starts a row of sums: words that the first column cannot hold as ordinary values."""
     if sum(bool(re.fullmatch(_TOTAL, cell)) for cell in first_cells) > 2:
         return re.compile("(?!)")
-    numeric = 2 * sum(cell[:1].isdigit() for cell in first_cells) > len(first_cells)
-    return re.compile(_TOTAL + "|Average|Mean" * numeric)
+    return re.compile(_TOTAL + "|Average|Mean" * (not are_text))
 
 
 def _names(layout: Layout) -> list[str]:

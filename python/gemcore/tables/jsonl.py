@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.json
 
 from gemcore.tables.arrays import from_records, from_table
-from gemcore.tables.blocks import MAX_COLUMNS, Block, Fault, check_width
-from gemcore.tables.spelling import fold, shown
+from gemcore.tables.blocks import MAX_COLUMNS, Block, Declared, Fault, check_width
+from gemcore.tables.spelling import fold, shown, typed_text
 
 OPENING = re.compile(r'\s*+(?:(?:```|#|//).*+\s*+)*+(?:\[\s*+)?\{\s*+["}]')
 
@@ -24,7 +24,7 @@ _DECODER = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_consta
 
 class JsonLines:
     has_header = True
-    delimiter = ","
+    delimiter = ""
 
     def __init__(self, head: str, note: Callable[[str], None]) -> None:
         if head.lstrip().startswith("["):
@@ -33,7 +33,7 @@ class JsonLines:
         self._places: dict[str, int] = {}  # of each spelling of a key that has been met
         self._folded: dict[str, int] = {}
         self.names: list[str] = []
-        self.declared: dict[int, list[str] | None] = {}
+        self.declared: Declared = {}
         kinds: dict[int, set[type]] = {}
         for _, row in _rows(head, 1):
             for key, value in row.items():
@@ -90,6 +90,8 @@ class JsonLines:
             place = self._place(key, row)
             if place is None:
                 self._note(f"the key {shown(key)} is not in the first rows, and is left out")
+            elif type(value) is _Number:
+                cells[place] = typed_text(value)
             elif value is not None:
                 cells[place] = value if isinstance(value, str) else json.dumps(value)
         return cells

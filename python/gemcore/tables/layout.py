@@ -5,10 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 from gemcore.tables.blocks import Fault, check_width
-from gemcore.tables.spelling import fold, is_missing_number, is_number
+from gemcore.tables.spelling import fold, is_missing_number, is_number, is_status
+from gemcore.tables.times import is_stamp
 
 SPACES = " "
 LAYOUT_LINES = 300
@@ -34,13 +36,18 @@ class Layout:
     has_comments: bool = True  # false where most rows start like one, as with a pump "# 2"
 
 
-def find_layout(text: str, expected: Collection[str], header_line: int | None) -> Layout:
+def find_layout(
+    text: str, expected: Collection[str], header_line: int | None, delimiter: str = ""
+) -> Layout:
     """`expected` are names that the header may hold. `header_line` 0 says that there is none."""
     written = text.split("\n")[:-1]
     lines = [re.sub(r"^# +|^```.*|^sep=.$", "", line) for line in written]
     if header_line:
         lines[: header_line - 1] = [""] * min(header_line - 1, len(lines))
-    delimiter, records = _choose_delimiter(lines)
+    if delimiter:
+        records = list(_records(lines, delimiter))
+    else:
+        delimiter, records = _choose_delimiter(lines)
     if not records:
         return Layout(delimiter, 0, None, len(lines), False, [])
     width = _usual_width(records)
@@ -56,10 +63,10 @@ def find_layout(text: str, expected: Collection[str], header_line: int | None) -
         start = next(record.first for record in records if _is_data(record.cells, width, numeric))
     else:
         start = header.end
-        for record in [record for record in records if record.first >= start][:_MOST_UNIT_ROWS]:
-            if not _holds_units(record.cells, numeric):
-                break
-            start = record.end
+        below = (record for record in records if record.first >= start)
+        units = list(takewhile(lambda record: _holds_units(record.cells, numeric), below))
+        if 0 < len(units) <= _MOST_UNIT_ROWS:  # more are rows of a plant that stands still
+            start = units[-1].end
     rows = [record.cells for record in records if record.first >= start]
     settled = width > 1 and len(rows) >= (1 if header and numeric else 3)
     has_comments = 2 * sum(line.startswith("# ") for line in written[start:]) <= len(rows)
@@ -116,7 +123,7 @@ def _numeric_columns(rows: list[list[str]]) -> list[int]:
     for column, cells in enumerate(
         zip(*(row[:_PROBED_COLUMNS] for row in rows[-20:]), strict=True)
     ):
-        present = [cell for cell in cells if not is_missing_number(cell)]
+        present = [cell for cell in cells if not is_missing_number(cell) and not is_status(cell)]
         if present and 2 * sum(map(is_number, present)) >= len(present):
             numeric.append(column)
     return numeric
@@ -137,7 +144,14 @@ def _is_data(cells: list[str], width: int, numeric: list[int]) -> bool:
 def _holds_units(cells: list[str], numeric: list[int]) -> bool:
     numbers, words = _numbers_and_words(cells, numeric)
     dashes = "-" in "".join(cells) and all(map(is_missing_number, cells))
-    return not numbers and (words > 0 or dashes)
+    return not numbers and (words > 0 or dashes) and not _is_logged(cells, numeric)
+
+
+def _is_logged(cells: list[str], numeric: list[int]) -> bool:
+    """Whether a row with words in place of numbers is a row of data nonetheless."""
+    words = [cells[at] for at in numeric if at < len(cells) and not is_number(cells[at])]
+    words = [word for word in words if not is_missing_number(word)]
+    return any(map(is_stamp, cells[:3])) or (bool(words) and all(map(is_status, words)))
 
 
 def _find_header(
@@ -151,6 +165,8 @@ def _find_header(
     candidates = []
     for index, record in enumerate(records):
         numbers, words = _numbers_and_words(record.cells, numeric)
+        if (numbers or is_stamp(record.cells[0])) and _is_logged(record.cells, numeric):
+            words = 0
         if merit(record)[0] or words or (not numeric and not _recurs(record, records[index + 1 :])):
             if 2 * len(record.cells) > width:
                 candidates.append(record)

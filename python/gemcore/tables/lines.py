@@ -3,12 +3,11 @@
 import codecs
 import re
 
-import charset_normalizer
-
 from gemcore.tables.blocks import MAX_LINE, Fault
 from gemcore.tables.source import Source
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_SAMPLE_BYTES = 1 << 16
 
 
 class Lines:
@@ -22,10 +21,10 @@ class Lines:
         self._text = ""
         self._start = 0
         self._count = 0
-        self._undecoded = b""
         self._after_return = False
-        self._encoding = encoding
-        self._decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
+        self._first = source.read()
+        self.encoding = encoding or _detect_encoding(self._sample())
+        self._decoder = codecs.getincrementaldecoder(self.encoding)()
 
     def __len__(self) -> int:
         return self._count
@@ -54,7 +53,7 @@ class Lines:
         """Read once more, waiting if need be. False at the end of the input."""
         if self.ended:
             return False
-        chunk = self.source.read()
+        chunk, self._first = self._first or self.source.read(), b""
         self.ended = not chunk
         text = self._unify_line_ends(self._decode(chunk))
         first_end = text.find("\n")
@@ -76,36 +75,34 @@ class Lines:
             self._after_return = text.endswith("\r")
         return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
+    def _sample(self) -> bytes:
+        """Bytes that tell the encoding: a file's first that are not ASCII, or a pipe's first."""
+        chunk = self._first
+        if not self.source.live and b"\0" not in chunk:
+            while chunk.isascii() and (b"\n" in chunk or b"\r" in chunk):
+                chunk = self.source.read()
+            chunk += self.source.read()
+            self.source.rewind()
+            self._first = b""
+        if chunk.isascii() or not (accent := re.search(rb"[\x80-\xff]", chunk)):
+            return chunk[:_SAMPLE_BYTES]
+        return chunk[max(0, accent.start() - 1000) // 4 * 4 :][:_SAMPLE_BYTES]
+
     def _decode(self, chunk: bytes) -> str:
-        data, self._undecoded = self._undecoded + chunk, b""
-        if self._decoder is None:
-            # Plain ASCII says nothing about the encoding, so the choice waits for other bytes.
-            if data.isascii() and b"\0" not in data:
-                return data.decode()
-            end = max(data.rfind(b"\n"), data.rfind(b"\r"), 0)
-            whole = data[: end + end % 2]  # cuts no character, in UTF-16 either
-            if whole.isascii() and b"\0" not in whole:
-                if chunk and len(data) < 4 * MAX_LINE:
-                    end += data.startswith((b"\n", b"\r"), end)
-                    self._undecoded = data[end:]
-                    return data[:end].decode()
-                whole = data
-            self._encoding = _detect_encoding(whole)
-            self._decoder = codecs.getincrementaldecoder(self._encoding)()
         try:
-            text = self._decoder.decode(data)
+            text = self._decoder.decode(chunk)
         except UnicodeError as error:
-            before = data[: getattr(error, "start", 0)].count(b"\n")
-            cause = f"the text is not {self._encoding}; give its encoding (--encoding)"
+            before = chunk[: getattr(error, "start", 0)].count(b"\n")
+            cause = f"the text is not {self.encoding}; give its encoding (--encoding)"
             raise Fault(cause, self.number + self._count + before) from None
         cut_short = not chunk and self._decoder.getstate()[0]
         return text + "\ufffd" if cut_short else text
 
 
-def _detect_encoding(data: bytes) -> str:
-    best = charset_normalizer.from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
-    ).best()
-    if best is None:
-        raise Fault("it is not UTF-8, UTF-16 or cp1252 text; give its encoding (--encoding)")
-    return best.encoding
+def _detect_encoding(sample: bytes) -> str:
+    if sample.isascii() and b"\0" not in sample:
+        return "utf-8"
+    import chardet  # slow to import
+
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
+    return found["encoding"] or "utf-8"

@@ -1,10 +1,10 @@
 """Parquet. Structs give columns with dotted names; a "line" is the number of a row."""
 
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
@@ -13,21 +13,26 @@ from gemcore.tables.blocks import (
     BLOCK_CELLS,
     SAMPLE_ROWS,
     Block,
+    Declared,
     Fault,
     Position,
     changed_log,
     check_width,
+    checksum,
 )
+from gemcore.tables.hashing import cell_hashes, mixed
 from gemcore.tables.spelling import shown
 
 
 class ParquetTable:
     has_header = True
-    delimiter = ","
+    delimiter = ""
 
     def __init__(self, file: Any, note: Callable[[str], None]) -> None:
         with _reading():
-            self._file = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+            self._file = pyarrow.parquet.ParquetFile(
+                file, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
+            )
             schema = self._file.schema_arrow
             schema = _flat(pa.Table.from_batches([], schema)).schema
             self._kept = [place for place, field in enumerate(schema) if _is_plain(field.type)]
@@ -37,11 +42,11 @@ class ParquetTable:
         check_width(len(self.names))
         if not self.names:
             raise Fault("it has no column of numbers or text")
-        self.declared: dict[int, list[str] | None] = {}
+        self.declared: Declared = {}
         self._most_rows = max(1, BLOCK_CELLS // len(self.names))
-        self._offset = 0
+        self._offset = self._sum = 0
         first = next(self._read(0, 1), None)
-        self._opening = _row_text(first, 0) if first else ""
+        self._first_row = checksum(_row_text(first, 0)) if first else 0
         self._declare_categories([schema[place].type for place in self._kept])
 
     def sample(self) -> Block:
@@ -49,21 +54,33 @@ class ParquetTable:
         return next(self._read(0, min(5 * SAMPLE_ROWS, self._most_rows)), nothing)
 
     def skip_to(self, position: Position) -> bool:
-        # Parquet is rewritten, not appended to, so its first and last rows stand for the rest.
-        if position.offset:
-            if position.opening != self._opening:
-                return False
-            last = next(self._read(position.offset - 1, self._most_rows), None)
-            if last is None or zlib.crc32(_row_text(last, 0).encode()) != position.checksum:
-                raise changed_log()
-        self._offset = position.offset
+        if not position.offset:
+            return True
+        if position.without_text().first_row != self._first_row:
+            return False
+        last = ""
+        for block in self._read(0, self._most_rows):
+            count = min(len(block.lines), position.offset - self._offset)
+            block = Block([cells[:count] for cells in block.cells], block.lines[:count])
+            self._advance(block)
+            if self._offset == position.offset:
+                last = _row_text(block, count - 1)
+                break
+        # gemcore 0.1 kept the checksum of the last row alone.
+        if not last or position.checksum != (checksum(last) if position.opening else self._sum):
+            raise changed_log()
         return True
 
     def blocks(self, rows: int) -> Iterator[tuple[Block, Position]]:
         for block in self._read(self._offset, min(rows, self._most_rows)):
-            self._offset = block.lines[-1]
-            checksum = zlib.crc32(_row_text(block, len(block.lines) - 1).encode())
-            yield block, Position(self._offset, checksum, self._opening)
+            self._advance(block)
+            yield block, Position(self._offset, self._sum, first_row=self._first_row)
+
+    def _advance(self, block: Block) -> None:
+        hashes = np.arange(self._offset, block.lines[-1], dtype=np.uint64)
+        for cells in block.cells:
+            hashes = mixed(hashes, cell_hashes(cells))
+        self._offset, self._sum = block.lines[-1], (self._sum + int(hashes.sum())) % 2**64
 
     def share_read(self) -> float:
         return float(self._offset / max(self._file.metadata.num_rows, 1))
@@ -116,7 +133,8 @@ def _simple(column: pa.Array) -> pa.Array:
     """Numbers as they are, and anything else as text."""
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return column
-    return column.cast(pa.string())
+    text = column.cast(pa.string())
+    return text.cast(pa.float64()) if pa.types.is_decimal(column.type) else text
 
 
 def _row_text(block: Block, row: int) -> str:

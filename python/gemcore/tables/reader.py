@@ -1,28 +1,27 @@
 """The reader: named NumPy columns out of a file or a pipe, a batch at a time."""
 
 import copy
-import difflib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
-from typing import Any, Self, TypeAlias, TypeVar
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import check_choice, check_integer
-from gemcore.tables.blocks import BLOCK_CELLS, Block, Fault, Position, Table, TableError
-from gemcore.tables.columns import Column, describe_columns
-from gemcore.tables.convert import convert
+from gemcore.tables.blocks import BLOCK_CELLS, Position, Table, TableError
+from gemcore.tables.catalog import Catalog, Part, Rows, naming_faults
+from gemcore.tables.columns import Column, Dialect, describe_columns
+from gemcore.tables.convert import EMPTY
 from gemcore.tables.lines import Lines
 from gemcore.tables.source import Origin, Source, origin_name
-from gemcore.tables.spelling import fold, listed, shown
+from gemcore.tables.spelling import shown
 from gemcore.tables.text import TextTable
 
 T = TypeVar("T")
-Rows: TypeAlias = dict[str, NDArray[Any]]
 
 _MOST_NOTES = 20
 
@@ -47,8 +46,8 @@ class Bookmark:
         return cls(state.part("position").record(Position), columns)
 
 
-class TableReader:
-    """Reads CSV and its kin, ARFF, Parquet or JSON Lines, compressed or not, in bounded memory.
+class TableReader(Catalog):
+    """Reads CSV and its kin, ARFF, Parquet or JSON Lines in bounded memory, or a workbook.
 
     The format is told from the content. Use it in a `with` block.
 
@@ -62,13 +61,16 @@ class TableReader:
         Needed only if every number can be read both ways, like 1,234.
     header_line : int, optional
         The line of the header, from 1, or 0 for none. By default it is found.
+    missing : words and numbers that stand for a missing value, besides the usual ones
+    sheet : str, optional
+        Of a workbook. By default the first that has the expected names.
 
     Attributes
     ----------
     columns : list of Column
         Set a column's `kind` before reading, to read it in another way.
     notes : list of str
-        What was left out, such as a row of units.
+        What was left out or not read as it stands, such as a row of units or a status word.
 
     Raises
     ------
@@ -84,6 +86,8 @@ class TableReader:
         encoding: str | None = None,
         decimal: str | None = None,
         header_line: int | None = None,
+        missing: Iterable[str | float] = (),
+        sheet: str | None = None,
     ) -> None:
         if decimal is not None:
             check_choice("decimal", decimal, (".", ","))
@@ -94,20 +98,43 @@ class TableReader:
         self._position = Position()
         self._place = "line"
         self._coming: list[Future[Any]] = []
-        self._table: Table
-        with ExitStack() as resources, self._naming_faults():
+        self._decimal, self._read_columns = decimal, set[str]()
+        self._missing = (missing,) if isinstance(missing, str) else tuple(map(str, missing))
+        with ExitStack() as resources, self.naming_faults():
             self._source = Source(source, resources)
-            if self._source.signature.startswith(b"PAR1"):
-                from gemcore.tables.parquet import ParquetTable  # slow to import
-
-                self._table, self._place = ParquetTable(self._source.file, self._note), "row"
-            else:
-                lines = Lines(self._source, encoding)
-                self._table = TextTable(lines, list(expected), header_line, self._note)
-            self._sample = self._table.sample()
-            self.columns = describe_columns(self._table, self._sample, decimal)
+            self.read_from(self._open(list(expected), encoding, header_line, sheet, resources))
             self._resources = resources.pop_all()
-        self._places = {column.name: place for place, column in enumerate(self.columns)}
+
+    def _open(
+        self,
+        expected: list[str],
+        encoding: str | None,
+        header_line: int | None,
+        sheet: str | None,
+        resources: ExitStack,
+    ) -> Table:
+        source = self._source
+        if source.is_workbook:
+            from gemcore.tables.workbook import sheet_as_csv
+
+            saved = sheet_as_csv(source.file, sheet, expected, self._note)
+            lines, self._place = Lines(Source(saved, resources), "utf-8"), "row"
+            return TextTable(lines, expected, header_line, self._note, from_sheet=True)
+        if source.signature.startswith(b"PAR1"):
+            from gemcore.tables.parquet import ParquetTable  # slow to import
+
+            self._place = "row"
+            return ParquetTable(source.file, self._note)
+        lines = Lines(source, encoding)
+        if not encoding and not lines.encoding.startswith("utf"):
+            self._note(f"the text is taken to be {lines.encoding}, which is a guess (--encoding)")
+        return TextTable(lines, expected, header_line, self._note)
+
+    def read_from(self, table: Table) -> None:
+        """Before reading: take the rows from `table`, which may rearrange those of `self.table`."""
+        self.table, dialect, sample = table, Dialect(table.delimiter, self._missing), table.sample()
+        columns = describe_columns(table, sample, dialect, self._decimal)
+        super().__init__(self.name, columns, sample, dialect, table.has_header)
 
     def __enter__(self) -> Self:
         return self
@@ -123,33 +150,11 @@ class TableReader:
     @property
     def share_read(self) -> float | None:
         """How much of a file has been read, from 0 to 1; None for a pipe."""
-        return self._table.share_read()
+        return self.table.share_read()
 
     def while_waiting(self, action: Callable[[], None]) -> None:
         """Have `action` called about 20 times a second while a pipe is silent."""
         self._source.on_idle = action
-
-    def column(self, name: str) -> Column:
-        """The column of that name, whatever its case and spaces."""
-        if name in self._places:
-            return self.columns[self._places[name]]
-        matches = [column for column in self.columns if fold(column.name) == fold(name)]
-        if len(matches) == 1:
-            return matches[0]
-        names = {fold(column.name): column.name for column in self.columns}
-        close = difflib.get_close_matches(fold(name), names, 1)
-        hint = f" (did you mean {shown(names[close[0]])}?)" if close else ""
-        if not self._table.has_header:
-            hint = " (no header was found, so columns are named by position)"
-        raise TableError(
-            f"{self.name} has no column {shown(name)}{hint}. Its columns are {listed(self._places)}"
-        )
-
-    def preview(self, name: str) -> NDArray[Any]:
-        """The first values of a column, which stay unread."""
-        column = self.column(name)
-        with self._naming_faults():
-            return self._convert(copy.deepcopy(column), self._sample)
 
     def batches(
         self,
@@ -163,35 +168,55 @@ class TableReader:
         Call it once. The keys are the names in `columns` (default: all). With `growing`, a last
         line with no line end is left for `unfinished`, as its writer may be in the middle of it.
         """
-        wanted = self._wanted(columns)
-        rows = BLOCK_CELLS if rows is None else check_integer("rows", rows, 1)
-        parts = (
-            ({name: self._convert(column, block) for name, column in wanted.items()}, block, after)
-            for block, after in self._table.blocks(rows)
-        )
-        with self._naming_faults():
-            for batch, block, after in parts if self.live else self._one_ahead(parts):
-                self._position = after
-                if block.lines:
-                    yield batch
-        if not growing and (last := self.unfinished(wanted)):
+        columns = list(self._wanted(columns))
+        for part in self.parts(columns, rows):
+            if self._noted(part):
+                yield part.rows
+        if not growing and (last := self.unfinished(columns)):
             yield last
 
     def unfinished(self, columns: Iterable[str] | None = None) -> Rows | None:
         """After `batches(growing=True)`: the row on a last line with no line end, if any."""
+        part = self.unfinished_part(columns)
+        return part.rows if part and self._noted(part) else None
+
+    def parts(self, columns: Iterable[str] | None, rows: int | None) -> Iterator[Part]:
+        """What `batches` gives, with all that is known of it, for a caller that keeps count."""
         wanted = self._wanted(columns)
-        with self._naming_faults():
-            block = self._table.unfinished()
-            if block is None or not block.lines:
-                return None
+        rows = BLOCK_CELLS if rows is None else check_integer("rows", rows, 1)
+        parts = (self.part(wanted, block, after) for block, after in self.table.blocks(rows))
+        with self.naming_faults():
+            for part in parts if self.live else self._one_ahead(parts):
+                self._position = part.after or self._position
+                yield part
+
+    def unfinished_part(self, columns: Iterable[str] | None) -> Part | None:
+        with self.naming_faults():
+            block = self.table.unfinished()
             # On copies, so that half a label is not remembered as a spelling.
-            columns = copy.deepcopy(wanted)
-            return {name: self._convert(column, block) for name, column in columns.items()}
+            wanted = copy.deepcopy(self._wanted(columns))
+            return self.part(wanted, block, None) if block else None
+
+    def converted(self, part: Part, columns: Iterable[str]) -> Part:
+        """The same block, with these columns read as their kinds now are."""
+        wanted = self._wanted(columns)
+        with self.naming_faults():
+            return self.part(
+                wanted if part.after else copy.deepcopy(wanted), part.block, part.after
+            )
 
     def bookmark(self) -> Bookmark:
-        """The place after the last finished line that `batches` gave."""
+        """The place after the last finished line that `batches` gave.
+
+        It holds no text from the columns that were not asked for."""
         wait(self._coming)  # which may be adding spellings to the columns
-        return Bookmark(self._position, copy.deepcopy(self.columns))
+        columns = [
+            column
+            if column.name in self._read_columns
+            else replace(column, declared=[], spellings={})
+            for column in self.columns
+        ]
+        return Bookmark(self._position, copy.deepcopy(columns))
 
     def resume(self, bookmark: Bookmark, *, new_log: bool = False) -> bool:
         """Before reading: pass over the rows before `bookmark`, once they are found unchanged.
@@ -199,22 +224,11 @@ class TableReader:
         An input that begins with other rows is refused, or with `new_log` is read from its first
         row as the sequel. Returns whether it was the same log.
         """
-        with self._naming_faults():
-            same = self._table.skip_to(bookmark.position)
+        with self.naming_faults():
+            same = self.table.skip_to(bookmark.position)
         if not same and not new_log:
             raise OtherLogError(f"{self.name} does not begin with the rows that were read before")
-        if not self._table.has_header and len(self.columns) == len(bookmark.columns):
-            for column, known in zip(self.columns, bookmark.columns, strict=True):
-                column.name = known.name
-        exact = {column.name: column for column in bookmark.columns}
-        folded = {fold(column.name): column for column in bookmark.columns}
-        for place, column in enumerate(self.columns):
-            if found := exact.get(column.name) or folded.get(fold(column.name)):
-                self.columns[place] = kept = copy.deepcopy(found)
-                kept.name = column.name
-                if not same or not bookmark.position.offset:
-                    kept.decimal, kept.unit = column.decimal, column.unit
-        self._places = {column.name: place for place, column in enumerate(self.columns)}
+        self.adopt(bookmark.columns, same_file=same and bool(bookmark.position.offset))
         self._position = bookmark.position if same else Position()
         return same
 
@@ -228,24 +242,25 @@ class TableReader:
 
     def _wanted(self, names: Iterable[str] | None) -> dict[str, Column]:
         names = [names] if isinstance(names, str) else names
-        return {name: self.column(name) for name in (self._places if names is None else names)}
+        wanted = {name: self.column(name) for name in (self._places if names is None else names)}
+        self._read_columns.update(column.name for column in wanted.values())
+        return wanted
 
-    def _convert(self, column: Column, block: Block) -> NDArray[Any]:
-        cells = block.cells[self._places[column.name]]
-        return convert(column, cells, block.lines, self._table.delimiter)
+    def _noted(self, part: Part) -> bool:
+        """Note what was found, and say whether there are rows."""
+        for line, what in part.block.left_out:
+            self._note(f"{self._place} {line} is taken for {what}, and is left out")
+        for finding in part.findings:
+            if finding.cause != EMPTY:
+                self._note(f"in the column {shown(finding.column)}, {finding.cause}")
+        return bool(len(part.block.lines))
 
     def _note(self, text: str) -> None:
         if text not in self.notes and len(self.notes) < _MOST_NOTES:
             self.notes.append(text)
 
-    @contextmanager
-    def _naming_faults(self) -> Iterator[None]:
-        try:
-            yield
-        except Fault as fault:
-            line = f", {self._place} {fault.line}" if fault.line else ""
-            column = f", column {shown(fault.column)}" if fault.column else ""
-            raise TableError(f"{self.name}{line}{column}: {fault}") from fault.__cause__
+    def naming_faults(self) -> AbstractContextManager[None]:
+        return naming_faults(self.name, self._place)
 
 
 def read_table(source: Origin, columns: Iterable[str] | None = None, **options: Any) -> Rows:

@@ -16,12 +16,13 @@ from typing import Any, BinaryIO, TypeAlias
 import pyarrow as pa
 
 from gemcore.tables.blocks import Fault
+from gemcore.tables.compressed import Streams
 
 Origin: TypeAlias = str | os.PathLike[str] | BinaryIO
 
 CHUNK_BYTES = 1 << 19
 _IDLE_SECONDS = 0.05
-_WORKBOOK = "it is a spreadsheet workbook; save the sheet as CSV"
+_ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
 def origin_name(origin: Origin) -> str:
@@ -44,15 +45,24 @@ class Source:
             raise TypeError("the file is open as text; open it with mode 'rb'")
         self.file = file
         self.live = not file.seekable()
+        self.is_workbook = False
         if self.live:
             file = io.BufferedReader(_Pipe(self))
             self.signature = file.peek(8)[:8]
             self.size = None
         else:
-            start = file.tell()
+            self._start = file.tell()
             self.signature = file.read(8)
             self.size = file.seek(0, os.SEEK_END)
-            file.seek(start)
+            file.seek(self._start)
+        self._open(file)
+
+    def rewind(self) -> None:
+        """Of a file."""
+        self.file.seek(self._start)
+        self._open(self.file)
+
+    def _open(self, file: Any) -> None:
         with _decompressing():
             self._stream = self._decompressed(file)
         self._guard = nullcontext if self._stream is file else _decompressing
@@ -74,28 +84,42 @@ class Source:
         if starts(b"\x1f\x8b"):
             return gzip.GzipFile(fileobj=file, mode="rb")
         if starts(b"BZh") and self.signature[4:] == b"1AY&":
-            return bz2.BZ2File(file)
+            return io.BufferedReader(Streams(file, bz2.BZ2Decompressor))
         if starts(b"\xfd7zXZ"):
-            return lzma.LZMAFile(file)
+            return io.BufferedReader(Streams(file, lzma.LZMADecompressor))
         if starts(b"\x28\xb5\x2f\xfd"):
-            return pa.CompressedInputStream(file, "zstd")
+            return pa.CompressedInputStream(_KeptOpen(file), "zstd")
         if starts(b"\x04\x22\x4d\x18"):
-            return pa.CompressedInputStream(file, "lz4")
-        if starts(b"\xd0\xcf\x11\xe0"):
-            raise Fault(_WORKBOOK)
-        if starts((b"PK\x03\x04", b"PAR1")) and self.live:
-            raise Fault("Parquet and zip cannot be read from a pipe; give the file's name")
-        return _only_member(zipfile.ZipFile(file)) if starts(b"PK\x03\x04") else file
+            return pa.CompressedInputStream(_KeptOpen(file), "lz4")
+        if starts((_ZIP, _OLD_OFFICE, b"PAR1")) and self.live:
+            raise Fault("a workbook, Parquet or zip cannot come from a pipe; give the file's name")
+        self.is_workbook = starts(_OLD_OFFICE)
+        if starts(_ZIP):
+            archive = zipfile.ZipFile(file)
+            self.is_workbook = bool({"[Content_Types].xml", "mimetype"} & set(archive.namelist()))
+            return file if self.is_workbook else _only_member(archive)
+        return file
 
 
 def _only_member(archive: zipfile.ZipFile) -> Any:
     names = [name for name in archive.namelist() if not name.endswith("/")]
     names = [name for name in names if not name.startswith("__MACOSX/")]
-    if {"[Content_Types].xml", "mimetype"} & set(names):
-        raise Fault(_WORKBOOK)
     if len(names) != 1:
-        raise Fault(f"it is a zip of {len(names)} files; unpack the one to read")
+        raise Fault(f"it is a zip of {len(names)} files; unpack it, and give the folder")
     return archive.open(names[0])
+
+
+class _KeptOpen(io.RawIOBase):
+    """pyarrow closes the file under a stream that it is done with."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return int(self._file.readinto(buffer))
 
 
 @contextmanager

@@ -12,6 +12,13 @@ _MISSING = frozenset(
 # These can be real categories: "none" is a kind of fault, and "-" is the opposite of "+".
 _MISSING_NUMBER = _MISSING | {"-", "--", "---", "–", "—", ".", "-nan", "nat", "none", "nil"}
 _MISSING_NUMBER |= {"missing", "nodata"}
+# What historians and instruments log in place of a reading, without case and spaces.
+_STATUS = re.compile(
+    r".*(?:bad|error|fail|timeout|timedout|shutdown|invalid|unavailable|nogooddata|o(?:ver|utof)range"
+    r"|underrange|outofserv|notconnect|disconnect|offline|scanoff|ptcreated|intfshut|#q?nan|#ind).*"
+    r"|err[-:.]?[0-9]*|configure|calibrating|noresult|nosample|nosignal|overflow|questionable|[#*]+"
+)
+MISSING_CODES = (-999.0, -999.25, -999.9, -999.99, -9999.0, -9999.9, -9999.99, -99999.0, -999999.0)
 
 
 def _number_pattern(decimal: str, group: str) -> re.Pattern[str]:
@@ -36,6 +43,17 @@ def is_missing_text(cell: str) -> bool:
 
 def is_missing_number(cell: str) -> bool:
     return fold(cell) in _MISSING_NUMBER
+
+
+def is_status(cell: str) -> bool:
+    """Whether the cell is known to stand for a lost reading, in a column that holds numbers."""
+    return len(cell) < 80 and _STATUS.fullmatch(fold(cell)) is not None
+
+
+def typed_text(number: float | str) -> str:
+    """A typed number as text that has one reading: 1.2340, whose point cannot group thousands."""
+    text = str(number).removesuffix(".0")
+    return text + "0" if text[-4:-3] == "." and text[-3:].isdecimal() else text
 
 
 def parse_number(cell: str, decimal: str) -> float | None:

@@ -1,6 +1,5 @@
 """A table in any text format: chooses the parser, feeds it whole lines and keeps the position."""
 
-import zlib
 from collections.abc import Callable, Collection, Iterator
 from typing import Protocol
 
@@ -8,17 +7,19 @@ from gemcore.tables import arff, jsonl
 from gemcore.tables.blocks import (
     BLOCK_CELLS,
     MAX_LINE,
+    OPENING_CHARACTERS,
     SAMPLE_ROWS,
     Block,
+    Declared,
     Fault,
     Position,
     changed_log,
+    checksum,
 )
 from gemcore.tables.delimited import Delimited
 from gemcore.tables.layout import LAYOUT_LINES, find_layout
 from gemcore.tables.lines import Lines
 
-_OPENING_CHARACTERS = 4096
 _MAX_HEAD = 8 * MAX_LINE
 _BURST_SECONDS = 0.01  # a pipe that pauses for longer has sent what it has
 _OPEN_QUOTE = "a quote opens here and is never closed"
@@ -28,7 +29,7 @@ class Parser(Protocol):
     names: list[str]
     has_header: bool
     delimiter: str
-    declared: dict[int, list[str] | None]
+    declared: Declared
 
     def parse(self, text: str, line: int) -> tuple[Block, int]:
         """The rows of whole lines that start at `line`, and how many lines they took."""
@@ -41,13 +42,14 @@ class TextTable:
         expected: Collection[str],
         header_line: int | None,
         note: Callable[[str], None],
+        from_sheet: bool = False,
     ) -> None:
-        self._lines = lines
+        self._lines, self._from_sheet = lines, from_sheet
         self._note = note
         self._position = Position()
         self._parser = parser = self._open(expected, header_line)
         self.names, self.has_header = parser.names, parser.has_header
-        self.delimiter, self.declared = parser.delimiter, parser.declared
+        self.delimiter, self.declared = "" if from_sheet else parser.delimiter, parser.declared
         self._most_rows = max(1, BLOCK_CELLS // len(self.names))
 
     def _open(self, expected: Collection[str], header_line: int | None) -> Parser:
@@ -83,10 +85,10 @@ class TextTable:
             return None
         else:
             top = _first_lines(head, LAYOUT_LINES + (header_line or 0))
-            layout = find_layout(top, expected, header_line)
+            layout = find_layout(top, expected, header_line, "," if self._from_sheet else "")
             if not (final or layout.settled or len(lines) > LAYOUT_LINES):
                 return None
-            parser = Delimited(layout, self._note)
+            parser = Delimited(layout)
             if layout.header and layout.start > layout.header.end:
                 self._note(f"line {layout.start} is taken for a row of units, and is left out")
             if layout.start > len(lines):
@@ -104,12 +106,19 @@ class TextTable:
         return self._parser.parse(text or "\n", lines.number)[0]
 
     def skip_to(self, position: Position) -> bool:
-        lines, opening = self._lines, position.opening
-        while opening.startswith(lines.peek()) and opening != lines.peek() and lines.extend():
+        lines, position = self._lines, position.without_text()
+        if not position.offset:
+            return True
+        while not len(lines) and lines.extend():
             pass
-        if not lines.peek().startswith(opening):
-            if lines.peek() and opening.startswith(lines.peek()) and not lines.source.live:
-                raise changed_log()
+        if checksum(lines.peek(1)[:-1][:OPENING_CHARACTERS]) != position.first_row:
+            return False
+        size = min(position.offset, OPENING_CHARACTERS)
+        while lines.size < size and lines.source.ready(_BURST_SECONDS) and lines.extend():
+            pass
+        if lines.size < size and not lines.source.live:
+            raise changed_log()
+        if checksum(lines.peek()[:size]) != position.head:
             return False
         while (left := position.offset - self._position.offset) > 0:
             if not len(lines) and not lines.extend() and not len(lines):
@@ -159,10 +168,12 @@ class TextTable:
     def _advance(self, text: str) -> None:
         self._lines.drop(text)
         before = self._position
+        opening = text[: max(0, OPENING_CHARACTERS - before.offset)]
         self._position = Position(
             before.offset + len(text),
-            zlib.crc32(text.encode(), before.checksum),
-            before.opening + text[: _OPENING_CHARACTERS - len(before.opening)],
+            checksum(text, before.checksum),
+            first_row=before.first_row if before.offset else checksum(opening.partition("\n")[0]),
+            head=checksum(opening, before.head),
         )
 
 

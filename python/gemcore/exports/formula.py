@@ -1,0 +1,193 @@
+"""Formulas over columns, such as kwh/load or flow>0. They are data: none is run as code."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gemcore.checks import Floats
+from gemcore.tables import Rows
+from gemcore.tables.arrays import from_texts
+from gemcore.tables.catalog import Catalog
+from gemcore.tables.spelling import fold, listed, parse_number, typed_text
+from gemcore.tables.times import NO_TIME, parse_stamps
+
+MAX_LENGTH = 1000
+
+_FUNCTIONS: dict[str, Any] = {"abs": np.abs, "sqrt": np.sqrt, "exp": np.exp, "log": np.log}
+_FUNCTIONS |= {"log10": np.log10, "min": np.minimum, "max": np.maximum}
+_ARITHMETIC: dict[Any, Any] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+}
+_ARITHMETIC |= {ast.Pow: np.power, ast.Mod: np.mod, ast.USub: np.negative, ast.UAdd: np.positive}
+_ORDERS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
+_SPELLINGS = {"^": "**", "=": "==", "<>": "!=", "≤": "<=", "≥": ">=", "&": " and ", "|": " or "}
+_SPELLINGS |= {"&&": " and ", "||": " or ", "−": "-", "×": "*"}
+_KEYWORDS = ("and", "or", "not")
+_TOKEN = r"""`[^`]+`|'[^']*'|"[^"]*"|[0-9.]+(?:e[-+]?[0-9]+)?(?!\w)|\w+|[<>=!]=|<>|&&|\|\||\S"""
+
+
+class FormulaError(ValueError):
+    """A formula cannot be read, or does not suit its columns."""
+
+
+class Formula:
+    """`columns` are those that it reads. Called on rows, it gives numbers, with 1 for true.
+
+    A result is NaN if a value that it rests on is missing, or if it is not finite.
+    """
+
+    def __init__(self, text: str, table: Catalog) -> None:
+        self.text, self.columns = text, list[str]()
+        if len(text) > MAX_LENGTH:
+            raise FormulaError(f"a formula is over {MAX_LENGTH:,} characters, which is the limit")
+        if not re.search(r"[-+*/<>=^(`≤≥−×%]", text) and not text.lower().startswith("not "):
+            table.column(text)  # a mistyped name is no formula
+        try:
+            self._tree = ast.parse(self._with_plain_names(table).strip(), mode="eval").body
+        except (SyntaxError, RecursionError):
+            raise FormulaError(f"{text!r} is neither a column nor a formula") from None
+        if not self.columns:
+            raise FormulaError(f"the formula {text!r} names no column")
+        self._stamps = {name for name in self.columns if table.column(name).role == "time"}
+        self.is_test = isinstance(self._tree, ast.Compare | ast.BoolOp) or (
+            isinstance(self._tree, ast.UnaryOp) and isinstance(self._tree.op, ast.Not)
+        )
+        kinds = {name: table.column(name).kind for name in self.columns}
+        self({name: np.empty(0, float if kinds[name] == "number" else object) for name in kinds})
+
+    def __call__(self, rows: Rows, day_first: bool = False) -> Floats:
+        import simpleeval
+
+        names = {
+            f"c{place}": self._values(rows, name, day_first)
+            for place, name in enumerate(self.columns)
+        }
+        operators: dict[Any, Any] = {kind: _on_numbers(f) for kind, f in _ARITHMETIC.items()}
+        operators[ast.Not] = _on_numbers(lambda x: np.where(np.isnan(x), x, x == 0))
+        functions = {name: _on_numbers(function) for name, function in _FUNCTIONS.items()}
+        evaluator = simpleeval.SimpleEval(operators, functions, names)
+        # Only these kinds of node are known. Tests work on whole columns, as Python's own do not.
+        kept = (ast.Name, ast.Constant, ast.UnaryOp, ast.BinOp, ast.Call)
+        evaluator.nodes = {kind: evaluator.nodes[kind] for kind in kept}
+
+        def value(node: ast.AST) -> Any:
+            return evaluator.eval(self.text, node)
+
+        evaluator.nodes[ast.Compare] = lambda node: _chain(node, value)
+        evaluator.nodes[ast.BoolOp] = lambda node: _logic(node.op, list(map(value, node.values)))
+        try:
+            with np.errstate(all="ignore"):
+                found = _number(value(self._tree))
+        except (simpleeval.InvalidExpression, RecursionError, OverflowError):
+            known = f"+ - * / ^, comparisons, and, or, not, {listed(_FUNCTIONS)}"
+            raise FormulaError(f"{self.text!r} uses more than a formula can: {known}") from None
+        except TypeError as error:
+            raise FormulaError(f"in {self.text!r}, {error}") from None
+        return np.where(np.isfinite(found), found, np.nan)
+
+    def _values(self, rows: Rows, name: str, day_first: bool) -> NDArray[Any]:
+        if name not in self._stamps or rows[name].dtype != object:
+            return rows[name]
+        stamps = parse_stamps(from_texts(cell or "" for cell in rows[name]))
+        return (stamps.day_first if day_first else stamps.month_first).view("datetime64[us]")
+
+    def _with_plain_names(self, table: Catalog) -> str:
+        """A column's name may hold spaces and signs, so the longest name that fits is taken."""
+        names = [column.name for column in table.columns if fold(column.name) in fold(self.text)]
+        names = [name for name in names if not name.isidentifier() and not name.isdecimal()]
+        spelled = (r"\s*".join(map(re.escape, n.split())) for n in sorted(names, key=len)[::-1])
+        pattern = "".join(rf"{name}(?!\w)|" for name in spelled) + _TOKEN
+
+        def plain(match: re.Match[str]) -> str:
+            token, called = match[0], self.text[match.end() :].lstrip().startswith("(")
+            if token.lower() in _KEYWORDS or (called and token.lower() in _FUNCTIONS):
+                return token.lower()
+            is_name = token.isidentifier() or (token[0] == "`" and len(token) > 1)
+            if not is_name and (token.isdecimal() or not table.find(token)):
+                return _SPELLINGS.get(token, token)
+            if called and not table.find(token):
+                raise FormulaError(
+                    f"{self.text!r} is no column, and {token!r} is not one of the functions "
+                    f"{listed(_FUNCTIONS)}. The columns are {listed(c.name for c in table.columns)}"
+                )
+            name = table.column(token.strip("`")).name
+            self.columns += [] if name in self.columns else [name]
+            return f" c{self.columns.index(name)} "
+
+        return re.sub(pattern, plain, self.text, flags=re.IGNORECASE)
+
+
+def _number(value: Any) -> Floats:
+    if not isinstance(value, int | float) and np.asarray(value).dtype.kind != "f":
+        raise TypeError("text is used as a number; it can only be compared, as in fuel=='gas'")
+    return np.asarray(value, np.float64)
+
+
+def _on_numbers(function: Any) -> Callable[..., Any]:
+    def apply(*values: Any) -> Any:
+        numbers = list(map(_number, values))
+        if function in (np.minimum, np.maximum) and numbers:
+            return reduce(function, numbers)
+        if len(numbers) != getattr(function, "nin", 1):
+            raise TypeError("a function has the wrong number of arguments")
+        return function(*numbers)
+
+    return apply
+
+
+def _logic(kind: ast.boolop, values: list[Any]) -> Floats:
+    """As in SQL: a test of a missing value decides nothing, but another test may."""
+    tests = np.array(np.broadcast_arrays(*map(_number, values)))
+    unknown, is_or = np.isnan(tests), isinstance(kind, ast.Or)
+    decided = (((tests != 0) == is_or) & ~unknown).any(axis=0)
+    return np.where(decided, is_or, np.where(unknown.any(axis=0), np.nan, not is_or))
+
+
+def _chain(node: ast.Compare, value: Callable[[ast.AST], Any]) -> Floats:
+    sides = [value(side) for side in (node.left, *node.comparators)]
+    return _logic(ast.And(), list(map(_compare, node.ops, sides, sides[1:])))
+
+
+def _compare(kind: ast.cmpop, left: Any, right: Any) -> Floats:
+    tests: dict[Any, Any] = {ast.Eq: operator.eq, ast.NotEq: operator.ne, **_ORDERS}
+    if type(kind) not in tests:
+        raise TypeError("the comparisons are == != < <= > >=")
+    kinds = {np.asarray(side).dtype.kind for side in (left, right)}
+    if "M" in kinds:
+        left, right = _as_times(left), _as_times(right)
+    elif "O" in kinds and type(kind) not in _ORDERS:
+        # An empty cell is unlike any word.
+        return np.asarray(tests[type(kind)](_as_words(left), _as_words(right)), np.float64)
+    elif "U" in kinds and type(kind) not in _ORDERS:  # the column is empty so far, or of numbers
+        left, right = (parse_number(s, ".") if isinstance(s, str) else s for s in (left, right))
+        return np.asarray(tests[type(kind)](left, right), np.float64)
+    left, right = _number(left), _number(right)
+    return np.where(np.isnan(left) | np.isnan(right), np.nan, tests[type(kind)](left, right))
+
+
+def _as_words(side: Any) -> Any:
+    cells = np.atleast_1d(side).tolist()
+    words = {
+        c: fold(c if isinstance(c, str) else typed_text(c)) for c in set(cells) if c is not None
+    }
+    return np.array([words.get(cell, "") for cell in cells], object)
+
+
+def _as_times(side: Any) -> Floats:
+    if isinstance(side, str):
+        day_first, month_first, _ = parse_stamps(from_texts([side]))
+        if day_first[0] == NO_TIME or day_first[0] != month_first[0]:
+            raise TypeError(f"{side!r} is not a time like '2024-03-31 14:00'")
+        return day_first.astype(np.float64)
+    if np.asarray(side).dtype.kind != "M":
+        raise TypeError("a time is compared with one in quotes, like '2024-03-31 14:00'")
+    return np.where(np.isnat(side), np.nan, side.view(np.int64))

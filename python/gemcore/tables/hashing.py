@@ -1,0 +1,38 @@
+"""64-bit fingerprints of cells and rows, which are the same in every process and version."""
+
+import zlib
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from gemcore.tables.arrays import to_numpy
+
+Hashes: TypeAlias = NDArray[np.uint64]
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def value_hashes(values: NDArray[Any]) -> Hashes:
+    """Of floats or strings. A missing value gives 0, in a column of either kind."""
+    if values.dtype != object:
+        bits = (values + 0.0).view(np.uint64) + np.uint64(1)  # adding 0.0 makes -0.0 positive
+        return np.where(np.isnan(values), np.uint64(0), bits)
+    texts = values.tolist()
+    known = {text: 0 if text is None else 1 + zlib.crc32(text.encode()) for text in set(texts)}
+    return np.fromiter(map(known.__getitem__, texts), np.uint64, len(texts))
+
+
+def cell_hashes(cells: pa.Array) -> Hashes:
+    if cells.type != pa.string():
+        return value_hashes(to_numpy(cells.cast(pa.float64(), safe=False), np.float64, np.nan))
+    encoded = cells.dictionary_encode()
+    distinct = np.array([*encoded.dictionary.to_pylist(), None], object)
+    return np.take(value_hashes(distinct), to_numpy(encoded.indices, np.int32, -1))
+
+
+def mixed(hashes: Hashes, more: Hashes) -> Hashes:
+    """The fingerprints of rows with one more column."""
+    hashes = (hashes ^ more ^ (more >> np.uint64(32))) * _ODD + _ODD
+    return hashes ^ (hashes >> np.uint64(29))
