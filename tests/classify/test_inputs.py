@@ -3,6 +3,7 @@
 import copy
 import datetime
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -207,3 +208,22 @@ def test_a_subclass_can_be_copied():
     model = Subclass(seed=0).partial_fit(X, Y)
     expected = model.predict_proba(X)
     np.testing.assert_array_equal(copy.deepcopy(model).predict_proba(X), expected)
+
+
+def test_the_last_column_may_be_missing_for_many_calls(rng):
+    X, y = rng.normal(size=(700, 3)), rng.integers(2, size=700)
+    X[:600, -1] = np.nan
+    whole, model = StreamClassifier(seed=0).test_then_train(X, y), StreamClassifier(seed=0)
+    parts = [model.test_then_train(X[at : at + 10], y[at : at + 10]) for at in range(0, 700, 10)]
+    assert np.concatenate(parts).tolist() == whole.tolist()
+
+
+def test_memory_follows_the_rows_seen(rng):
+    X = rng.normal(size=(3, 100))
+    StreamClassifier(seed=0).partial_fit(X, [0, 1, 0])
+    tracemalloc.start()
+    model = StreamClassifier(seed=0).partial_fit(X, [0, 1, 0])
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert model.rows_seen == 3
+    assert held < 800_000

@@ -100,7 +100,7 @@ class Ensemble:
         """
         growth = self._growth(rows, codes)
         if after is None and not growth and 0 < len(rows) <= self.next_refresh - self.time:
-            return self._advance(rows, codes, weights, _NO_ROWS, _NO_CODES)
+            return self._advance(rows[:, : self.width], codes, weights, _NO_ROWS, _NO_CODES)
         served = np.zeros((len(queries), max(self.classes, codes.max(initial=-1) + 1)))
         places = np.arange(len(rows)) if after is None else after
         start = asked = 0
@@ -163,13 +163,14 @@ class Ensemble:
         self.next_refresh = (
             min(1 << time.bit_length(), window) if time < window else time + window - time % window
         )
+        self.recent.make_room(self.next_refresh)
 
     def _refresh(self) -> None:
         time, window, recent = self.time, self.options.window, self.recent
         start = max(0, time - window)
         self._forget_view()
         self._schedule()
-        recent.oldest = max(recent.oldest, self.next_refresh - len(recent.rows))
+        recent.oldest = max(recent.oldest, self.next_refresh - recent.most_rows)
         if time % window == 0:
             error = np.count_nonzero(recent.mistakes[recent.slots(start, time)]) / window
             entries = {"error": float(error), "severity": self.method.detect(start, time)}

@@ -26,7 +26,7 @@ class LiveMethod:
     def __init__(self, options: Options) -> None:
         if options.searcher is not None:
             raise ValueError('searcher is used only by method="dgoa"')
-        self.recent = RecentRows(2 * options.window + core.NEIGHBOUR_ROWS)
+        self.recent = RecentRows(2 * options.window + core.NEIGHBOUR_ROWS, grows=True)
         self.calm_windows, self.detector = 0, ErrorDrift(sigmas=_ALARM_SIGMAS)
 
     def detect(self, start: int, time: int) -> float:

@@ -33,7 +33,10 @@ def aligned(array: NDArray[Any]) -> NDArray[Any]:
 
 
 class RecentRows:
-    """A ring of at least `rows` rows. The core writes to it; a row's time counts from 0."""
+    """A ring of at least `rows` rows. The core writes to it; a row's time counts from 0.
+
+    One that `grows` starts small, since a fleet may have many models that have seen few rows.
+    """
 
     rows: Floats
     inputs: Singles  # the rows, scaled, each after a 1
@@ -43,8 +46,9 @@ class RecentRows:
     scaling: Floats
     oldest: int  # the time of the oldest row that still counts
 
-    def __init__(self, rows: int) -> None:
-        capacity = 1 << (rows - 1).bit_length()
+    def __init__(self, rows: int, grows: bool = False) -> None:
+        self.most_rows = 1 << (rows - 1).bit_length()
+        capacity = min(self.most_rows, core.NEIGHBOUR_TILE) if grows else self.most_rows
         self.rows, self.inputs = np.zeros((capacity, 0)), np.ones((capacity, 1), np.float32)
         self.labels = np.zeros(capacity, np.int32)
         self.weights = np.zeros(capacity, np.float32)
@@ -65,6 +69,17 @@ class RecentRows:
         if first + stop - start <= capacity:
             return slice(first, first + stop - start)
         return np.arange(start, stop) % capacity
+
+    def make_room(self, time: int) -> None:
+        """For the rows before `time`. No row moves, as the ring wraps only at its full size."""
+        spare = min(1 << (time - 1).bit_length(), self.most_rows) - len(self.labels)
+        if spare > 0:
+            self.rows = np.vstack([self.rows, np.full((spare, self.width), np.nan)])
+            blank = np.zeros((spare, self.width + 1), np.float32)
+            blank[:, 0] = 1
+            self.inputs = np.vstack([self.inputs, blank])
+            for name in ("labels", "weights", "mistakes"):
+                setattr(self, name, np.pad(getattr(self, name), (0, spare)))
 
     def widen(self, values: Floats) -> None:
         """Add inputs, given their first values."""

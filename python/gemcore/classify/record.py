@@ -29,10 +29,14 @@ class WindowLog:
     alarms: deque[tuple[int, float]]
 
     def __init__(self) -> None:
-        self.windows, self.table = 0, np.zeros((_LENGTH, len(_FIELDS)))
+        self.windows, self.table = 0, np.zeros((0, len(_FIELDS)))
         self.alarm_count, self.alarms = 0, deque(maxlen=_LENGTH)
 
     def add(self, rows: int, entries: dict[str, float]) -> None:
+        if self.windows == len(self.table) < _LENGTH:
+            self.table = np.pad(
+                self.table, ((0, min(self.windows + 1, _LENGTH - self.windows)), (0, 0))
+            )
         self.table[self.windows % _LENGTH] = [rows, *(entries[name] for name in _FIELDS[1:])]
         self.windows += 1
         if entries["severity"]:
@@ -50,5 +54,5 @@ class WindowLog:
 
     def resume(self, state: Fields) -> None:
         self.windows, self.alarm_count = map(state.integer, ("windows", "alarm_count"))
-        self.table[: self.windows] = state.array("table", min(self.windows, _LENGTH), len(_FIELDS))
+        self.table = state.array("table", min(self.windows, _LENGTH), len(_FIELDS))
         self.alarms.extend((rows, severity) for rows, severity in state.items("alarms", tuple))
