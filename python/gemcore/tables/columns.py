@@ -166,8 +166,9 @@ def _describe(name: str, cells: list[str]) -> Column:
         column.unit, cells = unit, [cell.replace(unit, "") for cell in cells]
     if _holds_numbers(cells):
         column.decimal = decimal_mark(cells)
+        mark = column.decimal or "."
         # Only a reading of three digits or more can come near a code.
-        low = (parse_number(c, column.decimal or ".") for c in cells if c[:1] in "-−(" and c[3:])
+        low = (parse_number(c, mark) for c in cells if c[:1] in "-−(" and mark not in c[:4])
         column.lowest = min([0.0, *(x for x in low if x is not None and x not in MISSING_CODES)])
     else:
         column.kind, column.numeric = "category", False

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gemcore.checks import Bools, Floats, Ints
-from gemcore.tables.arrays import to_mask, to_numpy
+from gemcore.tables.arrays import from_numpy, to_mask, to_numpy
 
 NO_TIME = np.iinfo(np.int64).min  # NumPy's NaT
 SECOND = 1_000_000
@@ -67,16 +67,60 @@ def is_stamp(cell: str) -> bool:
 
 
 def parse_stamps(cells: pa.Array) -> Stamps:
-    """Text. Each spelling is tried on the cells that those before it left over."""
+    """Of text, by the quickest way that reads it all."""
     first = next((cell.as_py() for cell in cells if cell.is_valid), "")
-    if re.match(r"\d{4}-", first):
-        zoned = re.search(r"(Z|:\d\d[\d.]*[-+][\d:]+)$", first)
-        try:
-            iso = cells.cast(pa.timestamp("us", "UTC" if zoned else None))
-            times = to_numpy(iso, np.int64, NO_TIME)
-            return Stamps(times, times, True)
-        except pa.ArrowInvalid:
-            pass
+    stamps = _as_iso(cells, first)
+    if not stamps and not cells.null_count and re.match(r"[-/.\d]{6,10} \d", first):
+        stamps = _by_distinct_halves(cells)
+    return stamps or _by_spelling(cells, first)
+
+
+def _as_iso(cells: pa.Array, first: str) -> Stamps | None:
+    if not re.match(r"\d{4}-", first):
+        return None
+    zoned = re.search(r"(Z|:\d\d[\d.]*[-+][\d:]+)$", first)
+    try:
+        times = to_numpy(
+            cells.cast(pa.timestamp("us", "UTC" if zoned else None)), np.int64, NO_TIME
+        )
+    except pa.ArrowInvalid:
+        return None
+    return Stamps(times, times, True)
+
+
+def _by_distinct_halves(cells: pa.Array) -> Stamps | None:
+    """Dates and times of day recur often, and a pattern is slow to match."""
+    halves = pc.split_pattern(cells, " ", max_splits=1).flatten()
+    if len(halves) != 2 * len(cells):
+        return None
+    encoded = halves.dictionary_encode()
+    codes = to_numpy(encoded.indices, np.int32).reshape(-1, 2).T.astype(np.int64, order="C")
+    dates, clocks = (np.flatnonzero(np.bincount(half)) for half in codes)
+    found = np.zeros((2, len(encoded.dictionary)), np.int64)
+    texts = encoded.dictionary.take(from_numpy(dates))
+    found[:, dates] = _by_spelling(texts, texts[0].as_py())[:2]
+    of_day = np.zeros(len(encoded.dictionary), np.int64)
+    of_day[clocks] = _times_of_day(encoded.dictionary.take(from_numpy(clocks)))
+    if of_day.min() == NO_TIME or found.max(axis=0).min() == NO_TIME:
+        return None
+    of_day, readings = of_day.take(codes[1]), (each.take(codes[0]) for each in found)
+    day_first, month_first = (days + of_day * (days != NO_TIME) for days in readings)
+    return Stamps(day_first, month_first, True)
+
+
+def _times_of_day(cells: pa.Array) -> Ints:
+    first = cells[0].as_py()
+    seconds = ":%S" * (first.count(":") == 2)
+    form = f"%I:%M{seconds} %p" if first[-1] in "mM" else f"%H:%M{seconds}"
+    try:
+        return to_numpy(pc.strptime(cells, form, "us"), np.int64) % DAY
+    except pa.ArrowInvalid:
+        dated = pc.binary_replace_slice(cells, 0, 0, "1970-01-01 ")
+        return _by_spelling(dated, dated[0].as_py()).day_first
+
+
+def _by_spelling(cells: pa.Array, first: str) -> Stamps:
+    """Each spelling is tried on the cells that those before it left over."""
     cells = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
     found, left, dated = np.full((2, len(cells)), NO_TIME), np.arange(len(cells)), False
     for spelling in sorted(_SPELLINGS, key=lambda each: not re.match(each, first.lower())):
