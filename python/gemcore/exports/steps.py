@@ -103,7 +103,7 @@ class StepMaker:
 
     def batch(self, table: Catalog, part: Part) -> Batch:
         times = self.times(table, part.block)
-        marks = np.zeros(len(times), MARK)
+        marks = np.empty(len(times), MARK)
         if self._marked:
             dates = times if self.clock.dated else np.full(len(times), NO_TIME)
             marks = marks_of(
@@ -118,7 +118,9 @@ class StepMaker:
         if self._long and len(places):
             findings = self._carry(batch, rows, findings)
         late, changed = self._filled_in(batch.marks, places)
-        rows[ROW] = np.where(fresh, ledger.rows + np.cumsum(fresh), places + 1)
+        rows[ROW] = np.arange(ledger.rows + 1, ledger.rows + 1 + len(places))
+        if not fresh.all():
+            rows[ROW] = np.where(fresh, ledger.rows + np.cumsum(fresh), places + 1)
         rows[TIME] = self._times(batch.times, fresh, findings)
         for text, formula in self._formulas.items():
             rows[text] = formula(rows, self.clock.day_first)
@@ -199,6 +201,9 @@ class StepMaker:
         clock = self.clock
         if not clock.columns or not fresh.any():
             return times
+        if fresh.all() and NO_TIME < clock.last <= times[0] and (times[:-1] <= times[1:]).all():
+            clock.last = int(times[-1])
+            return times + self._progress.shift
         own, name = filled(times[fresh], clock.last), clock.columns[0]
         back = np.zeros(len(times), np.bool_)
         before = np.append(clock.last, own[:-1])

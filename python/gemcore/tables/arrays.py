@@ -26,6 +26,11 @@ def to_mask(array: pa.Array) -> NDArray[np.bool_]:
     return to_numpy(array.cast(pa.uint8()), np.uint8).view(np.bool_)
 
 
+def count_lines(data: bytes) -> int:
+    """`bytes.count` is far slower."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+
+
 def from_numpy(values: NDArray[Any]) -> pa.Array:
     buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from gemcore.tables.arrays import from_records, from_table
+from gemcore.tables.arrays import count_lines, from_records, from_table
 from gemcore.tables.blocks import Block, Declared, Fault
 from gemcore.tables.layout import SPACES, Layout, squeeze_spaces
 from gemcore.tables.spelling import fold, is_number
@@ -145,8 +145,7 @@ def split_cells(text: str, delimiter: str, width: int) -> list[pa.Array] | None:
         )
     except pa.ArrowInvalid:
         return None
-    lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))  # str.count is far slower
-    return from_table(table) if len(table) == lines else None
+    return from_table(table) if len(table) == count_lines(data) else None
 
 
 def _summary_pattern(first_cells: list[str], are_text: bool) -> re.Pattern[str]:

@@ -3,6 +3,7 @@
 import codecs
 import re
 
+from gemcore.tables.arrays import count_lines
 from gemcore.tables.blocks import MAX_LINE, Fault
 from gemcore.tables.source import Source
 
@@ -65,7 +66,7 @@ class Lines:
             text = text.removeprefix("\ufeff")
         end = text.rfind("\n") + 1
         self._text, self._start, self.rest = self.peek() + text[:end], 0, text[end:]
-        self._count += text.count("\n")
+        self._count += count_lines(text.encode())
         return not self.ended
 
     def _unify_line_ends(self, text: str) -> str:

@@ -20,7 +20,7 @@ from gemcore.tables.compressed import Streams
 
 Origin: TypeAlias = str | os.PathLike[str] | BinaryIO
 
-CHUNK_BYTES = 1 << 19
+CHUNK_BYTES = 15 << 16  # below MAX_LINE, so that only a line that spans chunks can be too long
 _IDLE_SECONDS = 0.05
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
