@@ -9,6 +9,7 @@ import numpy as np
 import openpyxl
 import pytest
 
+from gemcore import StreamOptimizer
 from logs import CLASSIFY, HEADER, OPTIMIZE, log, log_lines, with_cell
 
 JOBS = [OPTIMIZE + ",fuel --context air --batch 40", CLASSIFY + " -o -"]
@@ -102,6 +103,25 @@ def test_other_disorder_is_said_and_an_ignored_time_leaves_the_order_alone(gemco
     assert result.lines[0]["time"] == f"{TIMES[80]:%Y-%m-%d %H:%M}"
     lines = gemcore(CLASSIFY + ",time -o -", table(rows=range(159, -1, -1))).lines
     assert lines[0]["time"] == f"{TIMES[-1]:%Y-%m-%d %H:%M}"
+
+
+@pytest.mark.parametrize("stamp", [lambda n: 60 * n, lambda n: f"{n // 2 % 24:02}:{n % 2 * 3}0"])
+def test_times_with_no_date_tell_that_the_newest_row_is_first(gemcore, stamp):
+    lines = [f"{stamp(n)},{','.join(cells)}\n" for n, cells in enumerate(CELLS)]
+    expected = gemcore(JOBS[1], HEADER + "".join(lines)).out
+    assert gemcore(JOBS[1], HEADER + "".join(lines[::-1])).out == expected
+
+
+def test_the_time_reaches_the_optimiser(gemcore, monkeypatch):
+    told, tell = [], StreamOptimizer.tell
+
+    def noting(*arguments, time):
+        told.extend(time)
+        return tell(*arguments, time=time)
+
+    monkeypatch.setattr(StreamOptimizer, "tell", noting)
+    gemcore(OPTIMIZE, table("%d.%m.%Y %H:%M"))
+    assert told == [(time - START).total_seconds() for time in TIMES]
 
 
 def test_a_date_of_birth_does_not_sort_a_file(gemcore, rng):

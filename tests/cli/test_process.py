@@ -107,6 +107,12 @@ def test_a_killed_pipe_loses_no_line_and_repeats_no_row(gemcore, resent):
     assert not list(Path().glob(".*"))
 
 
+def test_a_pipe_is_told_at_once_that_its_time_runs_backwards(gemcore):
+    with start(OPTIMIZE.replace("log.csv", "-")) as process:
+        send(process, HEADER + "".join(log_lines(20)[::-1]))
+        assert "In time: earlier than the row before" in process.stderr.readline()
+
+
 def test_a_pipes_first_rows_fix_no_kind_or_role(gemcore):
     levels = [*range(25), *(row * 37 % 100 for row in range(1500))]
     flows = ["Wartung"] * 25 + [row * 13 % 47 / 2 for row in range(1500)]

@@ -11,6 +11,7 @@ import pyarrow.parquet
 import pytest
 
 from gemcore import load
+from gemcore.checkpoint.file import reading, save
 from gemcore.cli import output, run
 from gemcore.exports import ledger, overlap
 from logs import CLASSIFY, HEADER, OPTIMIZE, log, log_lines, with_cell
@@ -64,7 +65,7 @@ def kill_at(monkeypatch, turns):
     monkeypatch.setattr(output.Output, "write", fatal(output.Output.write))
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 2))))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("form", [str, without_time, by_day, newest_first])
 @pytest.mark.parametrize(
     "job", [CLASSIFY + " --by machine --delay 3", OPTIMIZE + " --batch 12 --method gem-ea"]
@@ -208,6 +209,18 @@ def test_nor_does_a_short_first_export(gemcore):
         found = gemcore(command + NEXT, header + "".join(lines[start:stop])).json
     assert found == expected
     assert written() == Path("plain.csv").read_text()
+
+
+@pytest.mark.parametrize("part", ["marks", "head"])
+def test_a_state_whose_rows_were_edited_is_refused(gemcore, part):
+    gemcore(CLASSIFY + STATE, log(20))
+    with reading("s.gem") as document:
+        model, state = document.model("model", object), document.part("run").tree
+    progress = state["progress"]
+    holder = progress if part == "head" else progress["ledger"]
+    holder[part] = holder[part] * 2 if part == "head" else np.tile(holder[part], 2)
+    save(model, "s.gem", state)
+    assert "s.gem is damaged" in gemcore(CLASSIFY + STATE, log(30), code=1).err
 
 
 def test_a_file_that_the_state_never_wrote_is_refused(gemcore):

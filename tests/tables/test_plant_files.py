@@ -62,6 +62,7 @@ def test_numbers_after_nothing_but_an_unknown_word_need_it_named():
 
 def test_a_status_word_is_an_ordinary_category_among_words():
     assert read(column(["Bad"] * 9 + ["Good"]))["x"].tolist() == ["Bad"] * 9 + ["Good"]
+    assert read(column(["timeout", "error"] * 50))["x"].tolist() == ["timeout", "error"] * 50
 
 
 def test_bounds_and_codes():

@@ -51,6 +51,15 @@ def test_one_moment_in_many_spellings(text):
     assert is_stamp(text)
 
 
+@pytest.mark.parametrize(
+    "spelling", ["%d.%m.%Y %H:%M", "%d/%m/%y %I:%M:%S %p", "%d-%m-%Y %H:%M:%S.%f"]
+)
+def test_a_block_of_local_stamps(spelling):
+    times = np.datetime64("2024-02-27", "us") + np.arange(500) * np.timedelta64(37, "m")
+    stamps = parse_stamps(from_texts(f"{time:{spelling}}" for time in times.tolist()))
+    assert stamps.day_first.tolist() == times.astype(np.int64).tolist()
+
+
 def test_both_readings_are_kept_and_a_day_that_does_not_exist_is_no_time():
     stamps = parse_stamps(from_texts(["03/04/2024 12:00 AM", "30/02/2024", "2024-04-03"]))
     assert stamps.day_first.tolist() == micro("2024-04-03", "NaT", "2024-04-03").tolist()

@@ -142,7 +142,7 @@ class ClassifyJob(Job[ClassifyOptions]):
         ignored = {column.name for name in options.ignore if (column := reader.find(name))}
         self._spare = [] if options.features else [n for n in self.left_out if n not in ignored]
 
-    def needs(self, reader: Catalog) -> Needs:
+    def needs(self) -> Needs:
         stamps = self.stamps if self._writes else []
         return Needs(self.features, self.target, [], self.by, stamps, self._spare, self.formulas)
 

@@ -76,7 +76,7 @@ class Job(ABC, Generic[Options]):
 
     def plan(self, reader: Catalog) -> object:
         """All that the job has made of the first rows."""
-        needs = self.needs(reader)
+        needs = self.needs()
         columns = [reader.column(name) for name in needs.inputs]
         kinds = [(c.name, c.kind, c.numeric, c.judged, c.lowest < -499) for c in columns]
         return self.header(), kinds
@@ -84,7 +84,7 @@ class Job(ABC, Generic[Options]):
     def keep_output_of(self, earlier: Self, reader: Catalog) -> None:
         """Write the columns of a job whose output goes on."""
         self.stamps = earlier.stamps
-        for name in set(self.stamps).difference(self.needs(reader).inputs):
+        for name in set(self.stamps).difference(self.needs().inputs):
             reader.column(name).kind = "text"
 
     def _quantity(self, text: str, reader: Catalog) -> Column:
@@ -111,7 +111,7 @@ class Job(ABC, Generic[Options]):
         """Take the options that may change from one run to the next, and so are not saved."""
 
     @abstractmethod
-    def needs(self, reader: Catalog) -> Needs: ...
+    def needs(self) -> Needs: ...
 
     @abstractmethod
     def block_rows(self) -> int:

@@ -50,6 +50,8 @@ class OptimizeJob(Job[OptimizeOptions]):
     def resumed(cls, state: Fields) -> Self:
         job, plants = super().resumed(state), state.part("plants")
         job.parts, job.batch = state.part("parts").record(Parts), state.integer("batch", 1)
+        for part in ("settings", "context", "limited"):
+            state.part("parts").items(part, str)
         job.maximize = state.value("maximize", bool)
         job.writes_gain = bool(state.tree.get("writes_gain"))
         job.plants = {key: Plant.resumed(plants.part(key)) for key in plants.tree}
@@ -133,7 +135,7 @@ class OptimizeJob(Job[OptimizeOptions]):
             ],
         }
 
-    def needs(self, reader: Catalog) -> Needs:
+    def needs(self) -> Needs:
         parts, stamps = self.parts, self.stamps
         inputs = [*parts.settings, *parts.context]
         return Needs(

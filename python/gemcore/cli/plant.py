@@ -120,6 +120,8 @@ class Plant:
             state.model("history", OptimizationHistory),
             stored_rows(state, "waiting"),
         )
+        for name in {"time", "elapsed"}.intersection(state.tree):
+            state.integer(name, NO_TIME, 2**62)
         return Fields(state.tree | {"history": history, "waiting": waiting}).record(cls)
 
     def full_batches(self, rows: Rows, size: int) -> list[Rows]:

@@ -51,7 +51,7 @@ class _Runner(Generic[Options]):
             self._run = Run(fixed_options(kind, options), job, self._log.progress)
             self._style = chosen_style(options, Written())
             self._begin(job, self._log.table)
-            self._log.start(job.needs(self._log.table), job.block_rows())
+            self._log.start(job.needs(), job.block_rows())
             self._open_output()
             if self._journal:
                 self._journal.clear()
@@ -83,7 +83,7 @@ class _Runner(Generic[Options]):
         try:
             self._log = log = self._open_log(self._run.progress)
             self._begin(job, log.table, fleet)
-            log.start(job.needs(log.table), job.block_rows())
+            log.start(job.needs(), job.block_rows())
         except OtherLogError:
             raise CommandError(
                 f"{name} is not the log that {state} has read: its first rows differ. "
@@ -205,7 +205,7 @@ class _Runner(Generic[Options]):
         differs = self._run.rewriting or log.misjudged or job.plan(table) != old.plan(log.table)
         if differs:
             self._replace_job(job, table, rewrite)
-            for step in log.start_over(table.columns, job.needs(table)):
+            for step in log.start_over(table.columns, job.needs()):
                 self._write(self._feed(step))
         log.settle()
         return differs
@@ -219,7 +219,7 @@ class _Runner(Generic[Options]):
         if run.rewriting or job.plan(fresh.table) != self._job.plan(self._log.table):
             self._replace_job(job, fresh.table, rewrite=True)
             self._log, run.progress = fresh, fresh.progress
-            fresh.start(job.needs(fresh.table), job.block_rows())
+            fresh.start(job.needs(), job.block_rows())
         else:
             run.progress.judged = max(run.progress.judged, fresh.progress.judged)
             self._log.settle()
@@ -264,7 +264,8 @@ class _Runner(Generic[Options]):
                 self._write_report()
 
     def _say_remarks(self) -> None:
-        for remark in self._log.remarks():
+        """A pipe may never end, so what is odd about it is said when it first happens."""
+        for remark in [*self._log.remarks(), *self._run.progress.account.oddities()]:
             if remark not in self._said:
                 say(remark)
                 self._said.add(remark)

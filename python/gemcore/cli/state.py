@@ -45,6 +45,8 @@ class Run:
             last = state.tree["unfinished"] and stored_rows(state, "unfinished")
             bookmark = Bookmark.resumed(state.part("bookmark"))
             progress = Progress.of_first_release(bookmark, job.rows, last)
+        if not job.rows <= job.last_row <= progress.ledger.rows:
+            raise ValueError("the counts of rows do not fit together")
         return cls(
             state.value("options", dict),
             job,
@@ -123,7 +125,7 @@ def _spelled(flag: str, value: Any) -> str:
         return f"no {flag}"
     if value is True:
         return flag
-    return f"{flag} {','.join(value) if isinstance(value, list) else value}"
+    return f"{flag} {','.join(map(str, value)) if isinstance(value, list) else value}"
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from gemcore.checkpoint import Fields
+from gemcore.tables.convert import EMPTY
 from gemcore.tables.spelling import listed
 
 _MOST_CAUSES, _MOST_COLUMNS_SHOWN = 12, 12
@@ -43,6 +44,10 @@ class Account:
             cause = cause if cause in counts or len(counts) < _MOST_CAUSES else "of other kinds"
             counts[cause] = counts.get(cause, 0) + cells
 
+    def oddities(self) -> list[str]:
+        found = ((column, cause) for column, counts in self.cells.items() for cause in counts)
+        return [f"In {column}: {cause}." for column, cause in found if cause != EMPTY]
+
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -53,7 +58,7 @@ class Account:
             found.append(f"  Outcomes that were filled in later, and then learned: {self.late:,}.")
         if self.lines:
             found.append(f"  Lines that are no rows: {_counts(self.lines, ' taken for ')}.")
-        columns = sorted(self.cells, key=lambda name: (list(self.cells[name]) == ["empty"], name))
+        columns = sorted(self.cells, key=lambda name: (list(self.cells[name]) == [EMPTY], name))
         found += [f"  {n}: {_counts(self.cells[n])}." for n in columns[:_MOST_COLUMNS_SHOWN]]
         if others := columns[_MOST_COLUMNS_SHOWN:]:
             cells = sum(sum(self.cells[name].values()) for name in others)

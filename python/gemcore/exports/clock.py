@@ -7,11 +7,12 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
+from gemcore.checkpoint import Fields
 from gemcore.checks import Ints
 from gemcore.tables.arrays import to_numpy
 from gemcore.tables.blocks import Block, TableError
 from gemcore.tables.catalog import Catalog
-from gemcore.tables.columns import TIME_WORDS, name_words
+from gemcore.tables.columns import TIME_WORDS, is_named_time, name_words
 from gemcore.tables.spelling import is_number, parse_number, shown
 from gemcore.tables.times import (
     DAY,
@@ -51,6 +52,12 @@ class Clock:
         if dates:
             found.day_first, found.certainty = dates == "day-first", "proof"
         return found
+
+    @classmethod
+    def resumed(cls, state: Fields) -> "Clock":
+        state.items("columns", str)
+        state.integer("last", NO_TIME, 2**62)
+        return state.record(cls)
 
     def stamps(self, table: Catalog, block: Block) -> Stamps:
         if not self.columns:
@@ -117,7 +124,7 @@ class Clock:
         if column.numeric and not words & TIME_WORDS:
             first = table.cells(column.name, table.sample).drop_null()[0].as_py()
             return (parse_number(str(first), column.decimal or ".") or 0) > 1e9
-        return words <= TIME_WORDS | {"stamp", "utc", "local"} or self.direction(table) != "mixed"
+        return is_named_time(column.name) or self.direction(table) != "mixed"
 
 
 def filled(times: Ints, last: int) -> Ints:

@@ -120,17 +120,19 @@ def put_in_order(
     """Have a file's rows come oldest first. True if they are now taken from a copy."""
     if table.live or not clock.columns:
         return False
-    if not options.time and (not clock.dated or clock.direction(table) == "forward"):
+    # Times of day, and seconds since a start, may begin again. They are never sorted unasked.
+    may_sort = clock.dated or bool(options.time)
+    if not options.time and clock.direction(table) not in ["backward", *["mixed"] * may_sort]:
         return False
     sorter, source = Sorter(Clock(**vars(clock)), resources), table.table
     with table.naming_faults():
         for block, _ in source.blocks(BLOCK_CELLS):
             sorter.add(block, clock.stamps(table, block))
         open_end = [last] if (last := source.unfinished()) else []
-        fault, blocks = sorter.ordered()
+        fault, blocks = sorter.ordered(may_sort)
         if fault and open_end:  # no logger is writing to such a file
             sorter.add(open_end[0], clock.stamps(table, open_end.pop()))
-            fault, blocks = sorter.ordered()
+            fault, blocks = sorter.ordered(may_sort)
         rows = (block for block, _ in blocks)
         table.read_from(Rearranged(source, rows, open_end, total=sorter.rows))
     if fault:

@@ -35,7 +35,7 @@ class Sorter:
             self._stored.append(self._store((Block(block.cells, block.lines), stamps)))
             self.rows += len(block.lines)
 
-    def ordered(self) -> tuple[str, Iterator[tuple[Block, Ints]]]:
+    def ordered(self, may_sort: bool = True) -> tuple[str, Iterator[tuple[Block, Ints]]]:
         """What has to be done to the rows, in words, and the rows.
 
         Rows that are all in order, or all in reverse, are not sorted: that would shuffle the two
@@ -49,9 +49,11 @@ class Sorter:
             ups, downs = steps > 0, steps < 0
             counts += np.sum([ups, downs, ups & repeats, downs & repeats], axis=1)
         rises, falls, excused_rises, excused_falls = counts.tolist()
-        if falls == excused_falls <= min(rises, 1 + rises // 100):
+        if falls == excused_falls <= min(rises, 1 + rises // 100) or not (
+            may_sort or falls > rises
+        ):
             return "", self._with_left_out(self._blocks(self._stored))
-        if rises == excused_rises <= 1 + falls // 100:
+        if rises == excused_rises <= 1 + falls // 100 or not may_sort:
             return "has its newest row first", self._with_left_out(self._reversed())
         return "is not in time order", self._with_left_out(self._merged(backward=falls > rises))
 

@@ -49,22 +49,24 @@ class Progress:
     def resumed(cls, state: Fields) -> "Progress":
         clock, head, last = state.optional("clock"), state.tree["head"], state.tree["unfinished"]
         latest, openings = state.part("latest"), state.part("openings")
-        parts = {
-            "bookmark": Bookmark.resumed(state.part("bookmark")),
-            "extent": state.part("extent").record(Extent),
-            "ledger": Ledger.resumed(state.part("ledger")),
-            "account": Account.resumed(state.part("account")),
-            "clock": clock and clock.record(Clock),
-            "shift": state.integer("shift", -(2**62), 2**62),
-            "openings": {int(key): openings.integer(key) for key in openings.tree},
-            "finished": state.items("finished", int),
-            "long_columns": state.items("long_columns", str),
-            "latest": {name: latest.value(name, dict) for name in latest.tree},
-            "judged": state.integer("judged"),
-            "head": head and [_piece(data) for data in state.items("head", np.ndarray)],
-            "unfinished": None if last is None else _piece(last),
-        }
-        return cls(**parts)  # type: ignore[arg-type]
+        progress = cls(
+            Bookmark.resumed(state.part("bookmark")),
+            state.part("extent").record(Extent),
+            Ledger.resumed(state.part("ledger")),
+            Account.resumed(state.part("account")),
+            Clock.resumed(clock) if clock else None,
+            state.integer("shift", -(2**62), 2**62),
+            {int(key): openings.integer(key) for key in openings.tree},
+            state.items("finished", int),
+            state.items("long_columns", str),
+            {name: latest.value(name, dict) for name in latest.tree},
+            state.integer("judged"),
+            None if head is None else [_piece(data) for data in state.items("head", np.ndarray)],
+            None if last is None else _piece(last),
+        )
+        if progress.head and sum(piece.rows for piece in progress.head) != progress.ledger.rows:
+            raise ValueError("the first rows do not fit their count")
+        return progress
 
     @classmethod
     def of_first_release(cls, bookmark: Bookmark, rows: int, last: Rows | None) -> "Progress":

@@ -111,6 +111,9 @@ def describe_column(name: str, cells: pa.Array, dialect: Dialect) -> Column:
     if statuses:
         values = _values(texts.to_pylist(), dialect)
         statuses = set(filter(is_status, set(values)))
+        # Words such as "timeout" and "error" that keep taking turns are categories of their own.
+        if statuses.issuperset(values) and sum(a != b for a, b in pairwise(values)) > 20:
+            statuses = set()
     column = _describe(name, [cell for cell in values if cell not in statuses][:SAMPLE_ROWS])
     if column.role and column.kind == "category":
         column.kind = "text"
@@ -128,6 +131,12 @@ def settle_kind(column: Column, cells: pa.Array, dialect: Dialect) -> None:
 
 def name_words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def is_named_time(name: str) -> bool:
+    """As "Time (s)" and "local timestamp" are, and "time to failure" is not."""
+    words = set(name_words(name)) - {"stamp", "utc", "local", "s", "ms", "min", "h", "elapsed"}
+    return bool(words) and words <= TIME_WORDS
 
 
 def _declare(column: Column, declared: list[str] | str | None) -> None:
@@ -212,7 +221,7 @@ def _role(column: Column, cells: list[str]) -> Literal["", "time", "id"]:
     dates = (rises or falls) and any(a < min(values) and max(values) < b for a, b in _DATE_RANGES)
     clock = _CLOCK_WORDS.intersection(words)
     if falls:  # newest first, unless it is a level or a time to go
-        return "time" if clock and dates else ""
+        return "time" if (clock and dates) or is_named_time(column.name) else ""
     if (clock and (rises or len(words) == 1)) or (many and dates):
         return "time"
     return "id" if many and all(b - a == 1 for a, b in pairwise(values)) else ""

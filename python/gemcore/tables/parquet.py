@@ -67,7 +67,7 @@ class ParquetTable:
                 last = _row_text(block, count - 1)
                 break
         # gemcore 0.1 kept the checksum of the last row alone.
-        if not last or position.checksum != (checksum(last) if position.opening else self._sum):
+        if not last or position.checksum not in (self._sum, checksum(last)):
             raise changed_log()
         return True
 

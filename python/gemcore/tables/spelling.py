@@ -14,7 +14,7 @@ _MISSING_NUMBER = _MISSING | {"-", "--", "---", "–", "—", ".", "-nan", "nat"
 _MISSING_NUMBER |= {"missing", "nodata"}
 # What historians and instruments log in place of a reading, without case and spaces.
 _STATUS = re.compile(
-    r".*(?:bad|error|fail|timeout|timedout|shutdown|invalid|unavailable|nogooddata|o(?:ver|utof)range"
+    r"bad(?:input|value|data|quality|pv|total|[^a-z].*)?|.*(?:error|fail|timeout|timedout|shutdown|invalid|unavailable|nogooddata|o(?:ver|utof)range"
     r"|underrange|outofserv|notconnect|disconnect|offline|scanoff|ptcreated|intfshut|#q?nan|#ind).*"
     r"|err[-:.]?[0-9]*|configure|calibrating|noresult|nosample|nosignal|overflow|questionable|[#*]+"
 )

@@ -14,8 +14,8 @@ from gemcore.tables.blocks import Fault, check_width
 from gemcore.tables.layout import LAYOUT_LINES
 from gemcore.tables.spelling import fold, listed, shown, typed_text
 
-MAX_BYTES = 1_000_000_000
-MAX_CELLS = 30_000_000
+MAX_BYTES = 500_000_000
+MAX_CELLS = 20_000_000
 
 _TOO_LARGE = "which is the limit for a workbook; save the sheet as CSV"
 
