@@ -17,7 +17,7 @@ from gemcore import StreamClassifier, StreamOptimizer
 from gemcore.tables import TableReader, read_table
 
 _CLASSIFIED_ROWS, _OPTIMIZED_ROWS, _BATCH = 3_000_000, 30_000, 50
-_PIPED_BATCHES = 40
+_EXPORTED_ROWS, _PIPED_BATCHES = 500_000, 40
 
 
 def comparisons() -> Iterator[Comparison]:
@@ -27,6 +27,7 @@ def comparisons() -> Iterator[Comparison]:
         small = write_log(Path(folder, "small.csv"), _OPTIMIZED_ROWS)
         yield _reading(large)
         yield from _classifying(large)
+        yield from _exports(large)
         yield _optimizing(small)
         yield from _piping(small)
 
@@ -68,6 +69,23 @@ def _classifying(log: Path) -> Iterator[Comparison]:
         ours = _seconds([*GEMCORE, "classify", str(log), *CLASSIFY, *options])
         case = f"`gemcore classify`{case}, {len(y):,} rows"
         yield Comparison(case, ours, "`test_then_train` on arrays in memory", python)
+
+
+def _exports(log: Path) -> Iterator[Comparison]:
+    header, *lines = log.read_text().splitlines(keepends=True)[: _EXPORTED_ROWS + 1]
+    times = (np.datetime64("2024-01-01T00:00") + np.arange(len(lines))).tolist()
+
+    def seconds(spelling: str, direction: int) -> float:
+        rows = [f"{at:{spelling}},{line}" for at, line in zip(times, lines, strict=True)]
+        (path := log.with_name("export.csv")).write_text(
+            f"time,{header}" + "".join(rows[::direction])
+        )
+        return _seconds([*GEMCORE, "classify", str(path), *CLASSIFY])
+
+    clean = seconds("%Y-%m-%d %H:%M", 1)
+    for case, direction in (("day-first dates", 1), ("day-first dates, newest first", -1)):
+        ours = seconds("%d.%m.%Y %H:%M", direction)
+        yield Comparison(f"`gemcore classify`, {case}", ours, "ISO dates in order", clean)
 
 
 def _optimizing(log: Path) -> Comparison:

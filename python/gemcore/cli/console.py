@@ -1,6 +1,7 @@
 """Talking to the person at the terminal: messages, tables, progress and exit codes."""
 
 import re
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -47,6 +48,22 @@ def _table_text(rows: Sequence[Sequence[str]]) -> str:
         "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
     )
     return "\n".join(f"  {line}".rstrip() for line in lines)
+
+
+@contextmanager
+def noting_signals(note: Callable[[int], None]) -> Iterator[None]:
+    """The first signal asks for a stop at the next whole block. A second ends the process."""
+
+    def handle(number: int, _: object) -> None:
+        note(number)
+        signal.signal(number, signal.SIG_DFL)
+
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 @contextmanager

@@ -1,15 +1,13 @@
 """A run of either command: read, feed the job, write, and save so that it can go on later."""
 
-import signal
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Generic
+from typing import Generic
 
-from gemcore.cli.console import CommandError, counted, progress, say
+from gemcore.cli.console import CommandError, counted, noting_signals, progress, say
 from gemcore.cli.job import Job, Lines, Options
 from gemcore.cli.journal import Journal
 from gemcore.cli.output import Output, Written, chosen_style
@@ -96,7 +94,7 @@ class _Runner(Generic[Options]):
                 f"{error}, so it does not match {state}. To keep what was learned and go on "
                 "with the new rows, add --new-log"
             ) from None
-        rest = "those that follow them in" if log.is_same else "the new rows of"
+        rest = "those that follow them in" if log.export.is_same else "the new rows of"
         say(f"{state} has read {counted(self._rows, 'row')}; going on with {rest} {name}.")
         self._open_output()
         if log.holds_whole_short_log():
@@ -131,7 +129,7 @@ class _Runner(Generic[Options]):
                 say(f"{path} lacks rows {gap}, which were read by a run without it.")
 
     def run(self) -> int:
-        with self._noting_signals():
+        with noting_signals(self._note_signal):
             try:
                 self._follow()
             except _Stopped:
@@ -308,18 +306,6 @@ class _Runner(Generic[Options]):
             except OSError as error:
                 raise CommandError(f"{path} cannot be written: {error.strerror}") from error
 
-    @contextmanager
-    def _noting_signals(self) -> Iterator[None]:
-        """The first signal asks for a stop at the next whole block. A second ends the process."""
-
-        def note(number: int, _: Any) -> None:
-            self._signal = number
-            self._models.hurry()
-            signal.signal(number, signal.SIG_DFL)
-
-        before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+    def _note_signal(self, number: int) -> None:
+        self._signal = number
+        self._models.hurry()

@@ -11,24 +11,23 @@ from gemcore.checks import Bools, Ints
 from gemcore.exports import overlap
 from gemcore.exports.account import Account
 from gemcore.exports.clock import Clock
+from gemcore.exports.export import Export, Sifted
 from gemcore.exports.first_rows import judged_by, mend_kinds
 from gemcore.exports.inputs import (
     LogOptions,
     digest,
     in_time_order,
     listed_files,
-    open_long,
-    put_in_order,
 )
 from gemcore.exports.ledger import Extent
 from gemcore.exports.piece import Piece, extended
 from gemcore.exports.progress import Progress
 from gemcore.exports.steps import Batch, Needs, Step, StepMaker
-from gemcore.tables import Bookmark, Column, OtherLogError, TableError, TableReader
+from gemcore.tables import Bookmark, Column, TableError, TableReader
 from gemcore.tables.blocks import SAMPLE_ROWS, Position
 from gemcore.tables.catalog import Catalog, Part
 
-_REMEMBERED_EXPORTS = 10_000
+_REMEMBERED_EXPORTS, _MOST_NOTES = 10_000, 20
 
 
 class Log:
@@ -37,8 +36,6 @@ class Log:
     `kept` says that `progress` will be saved. With `sequel`, an export need not be the last one
     grown; a pipe, a folder and several files never need be.
     """
-
-    table: TableReader
 
     def __init__(
         self,
@@ -55,18 +52,22 @@ class Log:
         self._passed_over = self._changed = 0
         self.misjudged = False  # a column has changed its kind, so the rows must start over
         self.on_rows: Callable[[Piece], None] | None = None
-        self._resources = resources.enter_context(ExitStack())
         self._files = self._unread_files()
-        self._sequel = sequel or self._many
-        self._open(self._files[0], progress.bookmark.columns)
+        self._sequel, self._is_last = sequel or self._many, len(self._files) == 1
         self._last: Batch | None = None
-        self._is_last = len(self._files) == 1
-        self.is_same = self._resume() if progress.ledger.rows else False
-        if not progress.ledger.rows:
+        self._open(self._files[0], progress.bookmark.columns)
+        resources.callback(lambda: self.export.close())
+        if progress.ledger.rows:
+            self.export.skip_old_text(self._sequel)
+        else:
             progress.unfinished = progress.unfinished if self._sequel or self.table.live else None
             progress.judged = len(self.table.sample.lines)
             may_grow = kept or self._many or self.table.live
             progress.head = [] if may_grow and progress.judged < SAMPLE_ROWS else None
+
+    @property
+    def table(self) -> TableReader:
+        return self.export.table
 
     def start(self, needs: Needs, rows: int) -> None:
         """An export that does not fit the rows read before is refused here."""
@@ -79,7 +80,10 @@ class Log:
             self._is_last = number == len(self._files)
             whole = digest(path) if self._kept and not self._is_last else 0
             if number > 1:
-                self._open(path, self.bookmark().columns)
+                self.notes = [*self.notes, *self._table_notes()][:_MOST_NOTES]
+                known = self.bookmark().columns
+                self.export.close()
+                self._open(path, known)
                 self._sifted = self._sift()
             with self.table.naming_faults():
                 for batch, places in self._sifted:
@@ -110,7 +114,7 @@ class Log:
 
     def holds_whole_short_log(self) -> bool:
         progress = self.progress
-        whole = self._skipped and progress.extent.rows == progress.ledger.rows
+        whole = self.export.skipped and progress.extent.rows == progress.ledger.rows
         return whole and bool(progress.head) and not self.table.live and not self._many
 
     @property
@@ -144,7 +148,7 @@ class Log:
             batch = self._batch_of(piece)
             yield self._enter(batch, _new(batch))
         progress.head, progress.openings = pieces, {}
-        for extent in (progress.extent, self._extent):  # the marks depend on the kinds
+        for extent in (progress.extent, self.export.extent):  # the marks depend on the kinds
             marks = progress.ledger.latest()[max(0, progress.ledger.rows - extent.rows) :]
             extent.rows = extent.total = 0
             extent.add(marks)
@@ -181,51 +185,9 @@ class Log:
         return files
 
     def _open(self, path: str, known: list[Column]) -> None:
-        options, progress = self.options, self.progress
-        if hasattr(self, "table"):
-            self.notes = [*self.notes, *self._table_notes()][:20]
-        self._resources.close()
-        if options.long:
-            self.table, progress.long_columns = open_long(
-                self.files, options, progress.long_columns, self._resources
-            )
-        else:
-            self.table = self._resources.enter_context(options.reader(path))
-        table = self.table
-        table.name_like([column.name for column in known])
-        if progress.clock is None:
-            progress.clock = clock = options.clock(table)
-            if self._order:
-                clock.day_first, clock.certainty = self._order.day_first, self._order.certainty
-        elif not all(map(table.find, progress.clock.columns)):
-            progress.clock.columns = options.clock(table).columns
-        # gemcore 0.1 took every file as it came, and kept no marks to know its rows by.
-        is_old = progress.ledger.rows and not len(progress.ledger.latest())
-        self._copied = bool(options.long) or (
-            not is_old and put_in_order(table, options, progress.clock, self._resources)
-        )
-        table.adopt(known)
-        self._extent, self._overlapped, self._skipped = Extent(), False, False
-
-    def _resume(self) -> bool:
-        """The quick way: by a checksum of the text that was read."""
-        progress, table = self.progress, self.table
-        known = progress.ledger.latest()
-        if self._copied or not progress.bookmark.position.offset:
-            return False
-        if table.live and len(known) and overlap.rows_differ(known):
-            return False  # a pipe could not be read again if the checksum differed
-        try:
-            self._skipped = table.resume(
-                progress.bookmark, new_log=self._sequel or table.live or len(known) > 0
-            )
-        except TableError:
-            if table.live or not len(known):
-                raise
-            self._open(self._files[0], progress.bookmark.columns)
-        if self._skipped:
-            self._extent, self._overlapped = replace(progress.extent), True
-        return self._skipped
+        paths = self.files if self.options.long else [path]
+        self.export = Export(paths, self.options, self.progress, known, self._order)
+        self._overlapped = False
 
     def _prepare(self, needs: Needs) -> None:
         options, table = self.options, self.table
@@ -258,7 +220,11 @@ class Log:
             return self.table.converted(part, columns)
         except TableError:
             inputs, head = self._maker.needs.inputs, progress.head
-            if self._compares or not head or not mend_kinds(inputs, head, self.table, part.block):
+            if (
+                self.export.compares
+                or not head
+                or not mend_kinds(inputs, head, self.table, part.block)
+            ):
                 raise
         self.misjudged, progress.judged = True, 0
         return self.table.converted(part, columns)
@@ -276,48 +242,19 @@ class Log:
             own.kind, own.empty = column.kind, column.empty
         return self._maker.batch(table, part)
 
-    def _sift(self) -> Iterator[tuple[Batch, Ints]]:
-        progress, table, batches = self.progress, self.table, self._batches()
-        ledger, known = progress.ledger, progress.ledger.latest()
-        self._compares = bool(len(known)) and not self._skipped
-        if not len(known):
-            return overlap.all_new(batches)
-        self._maker.times(table, table.sample)  # which may tell day from month
-        timed = overlap.time_tells(known)
-        if self._skipped:
-            return (
-                overlap.by_time(batches, ledger, exact=True) if timed else overlap.all_new(batches)
-            )
-        if not (self._sequel or table.live):
-            return self._same_log(batches, timed)
-        if timed:
-            return overlap.by_time(batches, ledger, exact=False)
-        return overlap.by_sequence(batches, ledger, progress.openings, table.live)
-
-    def _same_log(self, batches: Iterator[Batch], timed: bool) -> Iterator[tuple[Batch, Ints]]:
-        progress, table = self.progress, self.table
-        try:
-            with table.naming_faults():
-                self._extent, sifted = overlap.same_log(batches, progress.ledger, progress.extent)
-        except overlap.OtherLog:
-            raise OtherLogError(
-                f"{table.name} does not begin with the rows that were read before"
-            ) from None
-        except TableError:
-            if not (self._copied and timed):
-                raise
-            # Rows that are added to such a file need not come last once it is sorted.
-            self._open(self._files[0], progress.bookmark.columns)
-            return overlap.by_time(self._batches(), progress.ledger, exact=False)
-        self.is_same = True
-        return sifted
+    def _sift(self) -> Sifted:
+        if self.progress.ledger.rows:
+            self._maker.times(self.table, self.table.sample)  # which may tell day from month
+        return self.export.sift(self._batches, self._sequel)
 
     def _take(self, batch: Batch, places: Ints) -> Iterator[Step]:
         progress, fresh = self.progress, places == overlap.NEW
         self._overlapped |= bool(len(fresh)) and not fresh[0]
         if progress.unfinished and fresh.any():
             earlier, progress.unfinished = self._batch_of(progress.unfinished), None
-            if not self._overlapped and not self._begins_with(batch, earlier):
+            if not (self._overlapped or self.export.skipped) and not self._begins_with(
+                batch, earlier
+            ):
                 progress.extent.add(earlier.marks)  # its export has ended, so it was whole
                 self._mark(Position(), progress.extent)
                 yield self._enter(earlier, _new(earlier))
@@ -328,13 +265,13 @@ class Log:
                 self._last, progress.unfinished = batch, self._piece(batch, fresh, self._private)
             return
         if self._kept or self._many:
-            self._extent.add(batch.marks)
+            self.export.extent.add(batch.marks)
         # Until the export has caught up, a later run must not take it for read.
-        caught_up = self._skipped
+        caught_up = self.export.skipped
         if len(places):
             caught_up |= fresh[-1] or places[-1] == progress.ledger.rows - 1
         if caught_up:
-            self._mark(batch.part.after or Position(), self._extent)
+            self._mark(batch.part.after or Position(), self.export.extent)
         yield self._enter(batch, places)
 
     def _begins_with(self, batch: Batch, earlier: Batch) -> bool:

@@ -4,7 +4,7 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,7 +14,10 @@ from gemcore.exports.rearranged import cut, joined, taken
 from gemcore.tables.blocks import Block
 from gemcore.tables.times import HOUR, NO_TIME, Stamps, may_repeat
 
-_PAGES_PER_BLOCK = 16
+_PAGE_CELLS, _MOST_RUNS = 16_000, 24
+
+_Keyed: TypeAlias = tuple[Block, Ints]  # under each row its turn, which breaks ties, and its time
+_Page: TypeAlias = tuple[int, int, int]  # its first time and turn, and its place in the file
 
 
 class Sorter:
@@ -55,7 +58,7 @@ class Sorter:
             return "", self._with_left_out(self._blocks(self._stored))
         if rises == excused_rises <= 1 + falls // 100 or not may_sort:
             return "has its newest row first", self._with_left_out(self._reversed())
-        return "is not in time order", self._with_left_out(self._merged(backward=falls > rises))
+        return "is not in time order", self._with_left_out(self._sorted(backward=falls > rises))
 
     def _with_left_out(self, blocks: Iterable[tuple[Block, Ints]]) -> Iterator[tuple[Block, Ints]]:
         for block, times in blocks:
@@ -74,23 +77,37 @@ class Sorter:
         for block, times in self._blocks(reversed(self._stored)):
             yield taken(block, np.arange(len(times))[::-1]), times[::-1]
 
-    def _merged(self, backward: bool) -> Iterator[tuple[Block, Ints]]:
-        """Sorts each block into pages, and takes the pages by their first time."""
-        pages, count = [], 0
+    def _sorted(self, backward: bool) -> Iterator[tuple[Block, Ints]]:
+        """A merge sort, whose runs are lists of pages."""
+        runs, count = [], 0
         for block, times in self._blocks(self._stored):
-            turns = (count + np.arange(len(times))) * (-1 if backward else 1)  # these break ties
+            keys = np.stack([(count + np.arange(len(times))) * (-1 if backward else 1), times])
             count += len(times)
-            for rows in np.array_split(np.lexsort((turns, times)), _PAGES_PER_BLOCK):
-                if len(rows):
-                    page = taken(block, rows), np.stack([turns[rows], times[rows]])
-                    pages.append((times[rows[0]], turns[rows[0]], self._store(page)))
-        pages.sort()
-        pool: list[tuple[Block, Ints]] = []
-        kept = loaded = 0
+            runs.append(self._paged([(block, keys)]))
+        while len(runs) > _MOST_RUNS:
+            groups = (runs[start : start + _MOST_RUNS] for start in range(0, len(runs), _MOST_RUNS))
+            runs = [self._paged(self._merged(group)) for group in groups]
+        return ((block, keys[1]) for block, keys in self._merged(runs))
+
+    def _paged(self, parts: Iterable[_Keyed]) -> list[_Page]:
+        pages = []
+        for block, keys in parts:
+            order, size = np.lexsort(keys), max(1, _PAGE_CELLS // len(block.cells))
+            block, keys = taken(block, order), keys[:, order]
+            for start in range(0, len(order), size):
+                page = cut(block, start, start + size)
+                page = taken(page, np.arange(len(page.lines)))  # or all its buffers are pickled
+                turn, time = keys[:, start].tolist()
+                pages.append((time, turn, self._store((page, keys[:, start : start + size]))))
+        return pages
+
+    def _merged(self, runs: list[list[_Page]]) -> Iterator[_Keyed]:
+        """Takes the pages by their first row. What lies before the next page's is then in order."""
+        pages = sorted(page for run in runs for page in run)
+        pool: list[_Keyed] = []
         for (*_, place), following in zip(pages, [*pages[1:], None], strict=True):
             pool.append(self._load(place))
-            loaded += len(pool[-1][0].lines)
-            if following is None or loaded > max(kept, 5000):
+            if following is None or len(pool) > _MOST_RUNS:
                 keys = np.hstack([keys for _, keys in pool])
                 order = np.lexsort(keys)
                 block, keys = taken(joined([each for each, _ in pool]), order), keys[:, order]
@@ -98,8 +115,8 @@ class Sorter:
                 if following:
                     tied = (keys[1] == following[0]) & (keys[0] < following[1])
                     due = int(np.sum((keys[1] < following[0]) | tied))
-                pool, kept, loaded = [(cut(block, due), keys[:, due:])], len(order) - due, 0
-                yield cut(block, 0, due), keys[1, :due]
+                pool = [(cut(block, due), keys[:, due:])]
+                yield cut(block, 0, due), keys[:, :due]
 
     def _store(self, value: object) -> int:
         place = self._file.seek(0, 2)

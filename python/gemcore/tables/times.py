@@ -113,7 +113,7 @@ def _times_of_day(cells: pa.Array) -> Ints:
     seconds = ":%S" * (first.count(":") == 2)
     form = f"%I:%M{seconds} %p" if first[-1] in "mM" else f"%H:%M{seconds}"
     try:
-        return to_numpy(pc.strptime(cells, form, "us"), np.int64) % DAY
+        return np.asarray(to_numpy(pc.strptime(cells, form, "us"), np.int64) % DAY)
     except pa.ArrowInvalid:
         dated = pc.binary_replace_slice(cells, 0, 0, "1970-01-01 ")
         return _by_spelling(dated, dated[0].as_py()).day_first
