@@ -3,6 +3,8 @@
 import datetime
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -234,6 +236,18 @@ def test_json_lines_hold_the_cells_of_the_csv(gemcore, job):
             is_text = value is None or isinstance(value, str)
             assert (value or "") == cell.lstrip("'") if is_text else value == float(cell)
     assert isinstance(found[0]["row"], int)
+
+
+def test_no_form_imports_pandas(gemcore):
+    commands = [
+        f"{OPTIMIZE.replace('log.csv', FORMS[name]())} --where air>0 --state {number}.gem"
+        for number, name in enumerate(["long by tag", "monthly files", "workbook"])
+    ]
+    script = (
+        "import sys; from gemcore.cli import main\n"
+        "sys.exit(any(main(each.split()) for each in sys.argv[1:]) or 'pandas' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, *commands], check=True, capture_output=True)
 
 
 def test_two_machines_files_are_not_taken_for_one_that_was_mended(gemcore):

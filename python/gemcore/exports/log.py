@@ -108,9 +108,8 @@ class Log:
         return self._enter(batch, _new(batch))
 
     def bookmark(self) -> Bookmark:
-        return Bookmark(
-            self.progress.bookmark.position.without_text(), self.table.bookmark().columns
-        )
+        columns = self.table.bookmark(self._maker.columns).columns
+        return Bookmark(self.progress.bookmark.position.without_text(), columns)
 
     def holds_whole_short_log(self) -> bool:
         progress = self.progress

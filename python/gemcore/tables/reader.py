@@ -205,18 +205,19 @@ class TableReader(Catalog):
                 wanted if part.after else copy.deepcopy(wanted), part.block, part.after
             )
 
-    def bookmark(self) -> Bookmark:
+    def bookmark(self, columns: Iterable[str] = ()) -> Bookmark:
         """The place after the last finished line that `batches` gave.
 
-        It holds no text from the columns that were not asked for."""
+        It holds no text from any column but these and those that were asked for."""
+        self._wanted(columns)
         wait(self._coming)  # which may be adding spellings to the columns
-        columns = [
+        known = [
             column
             if column.name in self._read_columns
             else replace(column, declared=[], spellings={})
             for column in self.columns
         ]
-        return Bookmark(self._position, copy.deepcopy(columns))
+        return Bookmark(self._position, copy.deepcopy(known))
 
     def resume(self, bookmark: Bookmark, *, new_log: bool = False) -> bool:
         """Before reading: pass over the rows before `bookmark`, once they are found unchanged.
