@@ -111,6 +111,27 @@ def test_an_overlap_may_be_longer_than_the_rows_that_are_remembered(
     assert gemcore(CLASSIFY + NEXT + " --json", text).json["rows"] == 350
 
 
+def test_old_times_are_passed_over_only_if_that_stream_had_them(gemcore, monkeypatch):
+    monkeypatch.setattr(ledger, "REMEMBERED_ROWS", 20)
+    command, rows = CLASSIFY + NEXT + " --by machine --json", 0
+    for machine, day, new in (("A", 1, 60), ("A", 3, 60), ("B", 1, 60), ("A", 2, 60), ("A", 1, 0)):
+        text = (
+            log(60)
+            .replace("-01T", f"-0{day}T")
+            .replace(",B,", ",A,")
+            .replace(",A,", f",{machine},")
+        )
+        rows += new
+        assert gemcore(command, text).json["rows"] == rows
+
+
+def test_a_tag_with_no_line_in_the_next_export_keeps_its_value(gemcore):
+    lines = [f"2024-01-01 08:{minute:02},cost,{minute % 7}\n" for minute in range(40)]
+    command, header = OPTIMIZE + NEXT + " --long tag,value", "time,tag,value\n"
+    gemcore(command, header + "2024-01-01 08:00,speed,5\n" + "".join(lines[:20]))
+    assert "speed: 39 carried forward" in gemcore(command, header + "".join(lines[20:])).err
+
+
 def test_rows_that_are_much_alike_are_not_taken_for_an_overlap(gemcore, rng):
     lines = [f"{x},{y}\n" for x, y in rng.integers(2, size=(400, 2))]
     command = "classify log.csv --target y --json" + NEXT

@@ -95,14 +95,15 @@ class Export:
     def _open(self) -> None:
         self.close()
         options, progress = self._options, self._progress
+        names = [column.name for column in self._known]
         with ExitStack() as resources:
             if options.long:
                 table, progress.long_columns = open_long(
-                    self._paths, options, progress.long_columns, resources
+                    self._paths, options, progress.long_columns, names, resources
                 )
             else:
                 table = resources.enter_context(options.reader(self._paths[0]))
-            table.name_like([column.name for column in self._known])
+            table.name_like(names)
             clock = self._clock(table)
             # gemcore 0.1 took every file as it came, and kept no marks to know its rows by.
             is_old = progress.ledger.rows and not len(progress.ledger.latest())

@@ -141,7 +141,11 @@ def put_in_order(
 
 
 def open_long(
-    files: list[str], options: LogOptions, known: list[str], resources: ExitStack
+    files: list[str],
+    options: LogOptions,
+    known: list[str],
+    known_tags: list[str],
+    resources: ExitStack,
 ) -> tuple[TableReader, list[str]]:
     """All the files as one wide table, since each tag may have its own; and their own columns."""
     table = resources.enter_context(options.reader(files[0]))
@@ -149,6 +153,7 @@ def open_long(
     clock, tags, columns = options.clock(table), Tags(), table.columns
     if not clock.columns:
         raise TableError(f"{table.name} has no time stamp to make rows by; name it (--time)")
+    tags.names = {fold(tag): tag for tag in known_tags}  # a slow tag may have no line this time
     labels = [*clock.columns, *([table.column(options.by).name] if options.by else [])]
     read = [*labels, *(table.column(name).name for name in options.long)]
     if others := [column.name for column in columns if column.name not in read]:

@@ -1,5 +1,6 @@
 """Fingerprints of the latest rows, by which a later export's rows are known again."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -7,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gemcore.checkpoint import Fields, Tree
-from gemcore.checks import Ints
+from gemcore.checks import Bools, Ints
 from gemcore.tables import Rows
 from gemcore.tables.hashing import mixed, value_hashes
-from gemcore.tables.times import NO_TIME
+from gemcore.tables.times import DAY, NO_TIME, swap_day_and_month
 
 REMEMBERED_ROWS = 100_000
 OPENING_ROWS = 16
@@ -20,6 +21,7 @@ Marks: TypeAlias = NDArray[np.void]
 MARK = np.dtype(
     [("key", "<u8"), ("time", "<i8"), ("stream", "<u4"), ("results", "<u4"), ("blanks", "u1")]
 )
+SPAN = np.dtype([("stream", "<u4"), ("first", "<i8"), ("last", "<i8")])
 
 
 def marks_of(
@@ -67,22 +69,24 @@ def opening_of(marks: Marks) -> int:
 
 
 class Ledger:
-    """A row's place is its number in the whole log, from 0."""
+    """A row's place is its number in the whole log, from 0.
+
+    Of the rows that are too old to keep, it has the span of each stream's times on each day.
+    """
 
     def __init__(self, rows: int = 0) -> None:
+        """It has no marks for these `rows`, and takes them to be all that came before the next."""
         self.clear()
         self.rows = rows
 
     def clear(self) -> None:
-        self.rows = 0
-        self.earliest = NO_TIME  # of all rows, also those that are forgotten; NO_TIME if unknown
-        self._parts = [np.zeros(0, MARK)]
-        self._count = 0
+        self.rows = self._count = 0
+        self._unmarked_before = NO_TIME
+        self._parts, self._spans = [np.zeros(0, MARK)], np.zeros(0, SPAN)
 
     def add(self, marks: Marks) -> None:
-        times = marks["time"][marks["time"] != NO_TIME]
-        if len(times) and (not self.rows or times.min() < self.earliest):
-            self.earliest = int(times.min())
+        if self.rows and not self._count and len(marks):
+            self._unmarked_before = int(marks["time"][0])
         self._parts.append(marks)
         self.rows, self._count = self.rows + len(marks), self._count + len(marks)
         if self._count > 2 * REMEMBERED_ROWS or len(self._parts) > 1000:
@@ -91,19 +95,68 @@ class Ledger:
     def latest(self) -> Marks:
         """The marks of the last rows, which may be changed in place."""
         if len(self._parts) > 1:
-            self._parts = [np.concatenate(self._parts)[-REMEMBERED_ROWS:]]
-            self._count = len(self._parts[0])
+            old, kept = np.split(np.concatenate(self._parts), [-REMEMBERED_ROWS])
+            self._parts, self._count = [kept], len(kept)
+            if len(old := old[old["time"] != NO_TIME]):
+                spans = np.zeros(len(old), SPAN)
+                spans["stream"], spans["first"], spans["last"] = (
+                    old["stream"],
+                    old["time"],
+                    old["time"],
+                )
+                self._spans = _merged(np.concatenate([self._spans, spans]))
         return self._parts[0]
 
+    def forgotten(self) -> Callable[[Marks], Bools]:
+        """What tells whether rows lie among those that are, as of now, too old to keep."""
+        self.latest()
+        spans, before = self._spans, self._unmarked_before
+        days = _days(spans["stream"], spans["first"])
+
+        def test(marks: Marks) -> Bools:
+            times = marks["time"]
+            old: Bools = (times != NO_TIME) & (times < before)
+            if len(spans):
+                near = spans[np.searchsorted(days, _days(marks["stream"], times)) % len(spans)]
+                within = (near["first"] <= times) & (times <= near["last"])
+                old |= within & (near["stream"] == marks["stream"])
+            return old
+
+        return test
+
+    def swap_day_and_month(self) -> None:
+        known, spans = self.latest(), self._spans.copy()
+        known["time"] = swap_day_and_month(known["time"])
+        for end in ("first", "last"):
+            spans[end] = swap_day_and_month(spans[end])
+        self._spans = _merged(spans) if len(spans) else spans
+
     def state(self) -> Tree:
-        return {"rows": self.rows, "earliest": self.earliest, "marks": self.latest()}
+        own = {"marks": self.latest(), "spans": self._spans}
+        return own | {"rows": self.rows, "unmarked_before": self._unmarked_before}
 
     @classmethod
     def resumed(cls, state: Fields) -> "Ledger":
         ledger = cls(state.integer("rows"))
-        ledger.earliest = state.integer("earliest", NO_TIME, 2**63 - 1)
+        ledger._unmarked_before = state.integer("unmarked_before", NO_TIME, 2**62)
         marks: Any = state.array("marks", None, dtype=MARK)
         if len(marks) > ledger.rows:
             raise ValueError("the marks of the rows do not fit their count")
         ledger._parts, ledger._count = [marks], len(marks)
+        ledger._spans = state.array("spans", None, dtype=SPAN)
         return ledger
+
+
+def _days(streams: NDArray[Any], times: Ints) -> Ints:
+    return np.asarray((times // DAY << 32) + streams.astype(np.int64))
+
+
+def _merged(spans: NDArray[np.void]) -> NDArray[np.void]:
+    """One for each day and stream, in the order of `_days`."""
+    days = _days(spans["stream"], spans["first"])
+    order = np.argsort(days, kind="stable")
+    starts = np.flatnonzero(np.append(True, np.diff(days[order]) != 0))
+    merged = spans[order[starts]]
+    merged["first"] = np.minimum.reduceat(spans["first"][order], starts)
+    merged["last"] = np.maximum.reduceat(spans["last"][order], starts)
+    return merged

@@ -83,7 +83,7 @@ def same_log(
 def by_time(batches: Iterator[B], ledger: Ledger, exact: bool) -> Iterator[tuple[B, Ints]]:
     """Unless `exact`, a row with other values at a time that was read is that row, mended."""
     end, newest = ledger.rows, ledger.latest()["time"].max()
-    alike = unlike = 0
+    forgotten, alike, unlike = ledger.forgotten(), 0, 0
     for batch in batches:
         marks, places = batch.marks, np.full(len(batch.marks), NEW)
         if len(marks) and marks["time"].min() <= newest:
@@ -104,12 +104,8 @@ def by_time(batches: Iterator[B], ledger: Ledger, exact: bool) -> Iterator[tuple
                         "machine's log, give each machine a run of its own, or use --by"
                     )
                 places = np.where(places < 0, mended, places)
-                if first:
-                    timed = known["time"][known["time"] != NO_TIME]
-                    old = (times >= max(ledger.earliest, NO_TIME + 1)) & (
-                        times < timed.min(initial=newest)
-                    )
-                    places[old & (places < 0)] = FORGOTTEN
+        if not exact:
+            places[forgotten(marks) & (places < 0)] = FORGOTTEN
         yield batch, places
 
 
@@ -122,7 +118,7 @@ def by_sequence(
     """
     marks, end = ledger.latest(), ledger.rows
     known, newest = _contents(marks), marks["time"].max()
-    oldest = marks["time"].min() if end > len(known) else NO_TIME
+    forgotten, oldest = ledger.forgotten(), marks["time"].min()
     whole = _whole(marks)
     held: list[B] = []
     count = passed = repeated = 0
@@ -131,9 +127,7 @@ def by_sequence(
         times, own = batch.marks["time"], _contents(batch.marks)
         if not count + passed:
             repeated = openings.get(opening_of(batch.marks), 0) if newest == NO_TIME else 0
-        dated = (
-            len(own) and max(ledger.earliest, NO_TIME + 1) <= times.min() <= times.max() < oldest
-        )
+        dated = len(own) and times.max() < oldest and forgotten(batch.marks).all()
         if not count and (dated or passed + len(own) <= repeated - len(known)):
             passed += len(own)
             yield batch, np.full(len(own), FORGOTTEN)

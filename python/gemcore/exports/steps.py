@@ -18,7 +18,7 @@ from gemcore.tables.blocks import Block
 from gemcore.tables.catalog import Catalog, Part
 from gemcore.tables.convert import EMPTY, Finding
 from gemcore.tables.hashing import value_hashes
-from gemcore.tables.times import HOUR, NO_TIME, may_repeat, swap_day_and_month
+from gemcore.tables.times import HOUR, NO_TIME, may_repeat
 
 # Columns of ours, under names that no user's column has.
 ROW, TIME = "", " "
@@ -95,9 +95,7 @@ class StepMaker:
         clock, progress = self.clock, self._progress
         stamps, before = clock.stamps(table, block), clock.last
         if clock.learn(stamps):
-            known, earliest = progress.ledger.latest(), np.array([progress.ledger.earliest])
-            known["time"] = swap_day_and_month(known["time"])
-            progress.ledger.earliest = int(swap_day_and_month(earliest)[0])
+            progress.ledger.swap_day_and_month()
             progress.shift += before - clock.last
         return clock.reading(stamps)
 
