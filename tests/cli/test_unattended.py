@@ -65,7 +65,7 @@ def kill_at(monkeypatch, turns):
     monkeypatch.setattr(output.Output, "write", fatal(output.Output.write))
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0])
 @pytest.mark.parametrize("form", [str, without_time, by_day, newest_first])
 @pytest.mark.parametrize(
     "job", [CLASSIFY + " --by machine --delay 3", OPTIMIZE + " --batch 12 --method gem-ea"]

@@ -145,9 +145,13 @@ class DaskFleet(Models):
         self._failed = True
         with _cluster_failures():
             parts = self._client.map(itemgetter(part), steps)
-            self._await(parts)
-            self._failed = False
-            return list(self._client.gather(parts))
+            try:
+                self._await(parts)
+                self._failed = False
+                return list(self._client.gather(parts))
+            finally:
+                for future in parts:  # a caught timeout may hold one, and with it a whole chain
+                    future.release()
 
     def _await(self, futures: list[Any]) -> None:
         """Dask itself would wait for ever for a worker to come."""
