@@ -10,16 +10,27 @@ from numpy.typing import NDArray
 
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Saveable, State
-from gemcore.checks import Floats, Ints, check_choice, check_integer, check_seed, check_threads
+from gemcore.checks import (
+    Floats,
+    Ints,
+    check_choice,
+    check_integer,
+    check_seed,
+    check_threads,
+    is_missing,
+)
 from gemcore.classify.ensemble import Ensemble
 from gemcore.classify.history import HISTORY_RATES, History
 from gemcore.classify.inputs import POLICY, InputRows, encode, missing_values
 from gemcore.classify.labels import Labels
+from gemcore.classify.lateness import LabelAges
 from gemcore.classify.members.member import Options
 from gemcore.classify.record import DriftEvent
 from gemcore.classify.weights import ClassWeights, RowWeights, check_sample_weight
+from gemcore.data.frames import value_list
 from gemcore.data.pending import UNLABELLED, LabelledBatch, PendingLabels
 from gemcore.data.schema import Schema, check_inputs
+from gemcore.data.waiting import IdCounts, WaitingRows, check_ids
 from gemcore.interrupts import InterruptsHeld
 from gemcore.search import Searcher
 
@@ -99,6 +110,8 @@ class StreamClassifier(Saveable):
     _labels: Labels
     _history: History | None
     _pending: PendingLabels
+    _waiting: WaitingRows
+    _ages: LabelAges
     _row_weights: RowWeights
     _class_weights: ClassWeights | None
     _ensemble: Ensemble
@@ -124,6 +137,7 @@ class StreamClassifier(Saveable):
         self.rows_seen = self.rows_skipped = self.missing_values = 0
         self._schema = Schema("X", POLICY, tuple(_listed(categorical)))
         self._labels, self._pending = Labels(), PendingLabels(self.delay or 0)
+        self._waiting, self._ages = WaitingRows(), LabelAges()
         self._row_weights = RowWeights()
         self._class_weights = None if class_weight is None else ClassWeights(class_weight)
         seed, window = check_seed(seed), check_integer("window", window, 20, 20_000)
@@ -163,14 +177,16 @@ class StreamClassifier(Saveable):
         """How many drift alarms there have been in all."""
         return self._ensemble.log.alarm_count
 
+    @property
+    def id_counts(self) -> IdCounts:
+        """How many remembered rows are `waiting`; and the `unknown`, `repeated` and `expired`."""
+        with self._lock:
+            return self._waiting.counts
+
     def predict(self, X: Any) -> NDArray[Any]:
         """The likeliest label of each row; None until a label has been seen."""
         with self._lock:
-            probabilities = self._probabilities(X)
-            if not self._ensemble.classes:
-                return np.full(len(probabilities), None)
-            labels: NDArray[Any] = self._labels.by_code.take(probabilities.argmax(1))
-            return labels
+            return self._likeliest(self._probabilities(X))
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probabilities, with a column for each of `classes_`."""
@@ -228,6 +244,64 @@ class StreamClassifier(Saveable):
                 return labels
             return labels, np.concatenate(kept or [np.empty((0, len(self._labels.codes)))])
 
+    @overload
+    def remember(self, X: Any, ids: Any, return_proba: Literal[False] = False) -> NDArray[Any]: ...
+
+    @overload
+    def remember(
+        self, X: Any, ids: Any, return_proba: Literal[True]
+    ) -> tuple[NDArray[Any], Floats]: ...
+
+    def remember(
+        self, X: Any, ids: Any, return_proba: bool = False
+    ) -> NDArray[Any] | tuple[NDArray[Any], Floats]:
+        """Predict the rows, and keep them until `label` names their ids.
+
+        Up to a million rows or 256 MB wait; beyond that the oldest expire. A row replaces a
+        waiting row of the same id. `id_counts` counts both.
+        """
+        with self._lock:
+            schema, encoded, may_lack_values = encode(self._schema, X)
+            keys, parts = check_ids(ids, len(encoded)), [np.empty((0, self._ensemble.classes))]
+            for part in self._chunks(schema, self._labels, len(keys)):
+                with InterruptsHeld():
+                    rows = self._take_in(schema, encoded[part], may_lack_values)
+                    self._waiting.add(keys[part], rows)
+                parts.append(self._ensemble.predict(rows))
+            found = self._tilted(np.concatenate(parts))
+            labels = self._likeliest(found)
+            return (labels, self._labels.sorted_columns(found)) if return_proba else labels
+
+    def label(self, ids: Any, y: Any) -> Self:
+        """Learn the remembered rows of these ids, in the order in which they were remembered.
+
+        A row whose label is missing goes on waiting. Other ids are counted in `id_counts`.
+        """
+        with self._lock:
+            keys, waiting = check_ids(ids), self._waiting
+            values = value_list("y", y, len(keys))
+            given = [at for at, value in enumerate(values) if not is_missing(value)]
+            places, strays = waiting.match([keys[at] for at in given])
+            places = [given[place] for place in places]
+            labels, codes, _ = self._labels.encode([values[at] for at in places], len(places))
+            width = self._schema.width + (self._history.averages.size if self._history else 0)
+            for part in self._chunks(self._schema, labels, len(places)):
+                with InterruptsHeld():
+                    rows, serials = waiting.take([keys[at] for at in places[part]], width)
+                    if not part.start:
+                        late = self._ages.update(waiting.remembered - 1 - serials, len(places))
+                        self._ensemble.expect(*(late if self.delay is None else (self.delay, 1)))
+                    self._labels, self.rows_seen = labels, self.rows_seen + len(rows)
+                    self._learn(LabelledBatch(rows, codes[part], None))
+            waiting.count_strays(strays)
+        return self
+
+    def _likeliest(self, probabilities: Floats) -> NDArray[Any]:
+        if not self._ensemble.classes:
+            return np.full(len(probabilities), None)
+        labels: NDArray[Any] = self._labels.by_code.take(probabilities.argmax(1))
+        return labels
+
     def _checked(
         self, X: Any, y: Any, sample_weight: Any
     ) -> tuple[Schema, Labels, InputRows, Ints, Floats | None, bool, int]:
@@ -273,24 +347,26 @@ class StreamClassifier(Saveable):
     def _in_chunks(self, call: _Call, batch: int, take: Callable[[LabelledBatch], None]) -> None:
         """Ctrl-C waits for the end of a chunk, so the counts are true of what has been learned."""
         for part in self._chunks(call.schema, call.labels, len(call.codes)):
-            rows, codes = call.rows[part], call.codes[part]
+            codes = call.codes[part]
             with InterruptsHeld():
                 if not part.start:
-                    self._schema, self._labels = call.schema, call.labels
+                    self._labels = call.labels
                     self._ensemble.expect(self.delay or 0, batch)
-                    if self.history and self._history is None:
-                        self._history = History(len(call.schema.inputs))
                 self.rows_seen += len(codes)
                 if call.skipped:
                     self.rows_skipped += int(np.count_nonzero(codes == UNLABELLED))
-                if call.may_lack_values:
-                    self.missing_values += missing_values(call.schema, rows)
+                rows = self._take_in(call.schema, call.rows[part], call.may_lack_values)
                 weights = None if call.weights is None else call.weights[part]
-                take(
-                    LabelledBatch(
-                        self._history.extend(rows) if self._history else rows, codes, weights
-                    )
-                )
+                take(LabelledBatch(rows, codes, weights))
+
+    def _take_in(self, schema: Schema, rows: Floats, may_lack_values: bool) -> Floats:
+        """Count the next rows of the stream, and give them as the ensemble reads them."""
+        self._schema = schema
+        if may_lack_values:
+            self.missing_values += missing_values(schema, rows)
+        if self.history and self._history is None:
+            self._history = History(len(schema.inputs))
+        return self._history.extend(rows) if self._history else rows
 
     def _chunks(self, schema: Schema, labels: Labels, rows: int) -> list[slice]:
         size = 1 + _CHUNK_CELLS // (schema.width + 8 * len(labels.codes) + 8)
@@ -330,6 +406,9 @@ class StreamClassifier(Saveable):
             chunks = (rows[part] for part in self._chunks(schema, self._labels, len(rows)))
             parts = [self._ensemble.predict(history.extend(c) if history else c) for c in chunks]
             found = np.concatenate(parts or [np.empty((0, self._ensemble.classes))])
+        return self._tilted(found)
+
+    def _tilted(self, found: Floats) -> Floats:
         if self._class_weights:
             return self._class_weights.apply(found, self._labels, self._class_weights.counts)
         return found
@@ -352,6 +431,7 @@ class StreamClassifier(Saveable):
             "total_weight": self._row_weights.total,
             "averages": self._history and self._history.averages,
             "pending": self._pending.state(),
+            "waiting": self._waiting.state() | {"ages": self._ages.state()},
             "ensemble": ensemble.state(),
         }
         return State(config, knowledge, {"inputs": ensemble.recent.inputs[: ensemble.time]})
@@ -372,6 +452,9 @@ class StreamClassifier(Saveable):
             self._history.averages = knowledge.array("averages", len(HISTORY_RATES), None)
             width += self._history.averages.size
         self._pending.resume(knowledge.part("pending"), width, classes)
+        if waiting := knowledge.optional("waiting"):
+            self._waiting.resume(waiting, width)
+            self._ages.resume(waiting.part("ages"))
         self._ensemble.resume(knowledge.part("ensemble"), classes, cache)
         if self._ensemble.width > width or (
             self._history and self._history.averages.shape[1] > self._schema.width

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gemcore.checks import Floats, Ints, distinct_values
+from gemcore.data.frames import value_list
 from gemcore.data.pending import UNLABELLED
 
 MAX_CLASSES = 1000
@@ -37,7 +38,7 @@ class Labels:
 
     def encode(self, y: Any, rows: int) -> tuple["Labels", Ints, int]:
         """The classes with those of `y` added, the codes of `y`, and how many are missing."""
-        values = label_list("y", y, rows)
+        values = value_list("y", y, rows)
         try:
             if rows == 1:
                 code = self.codes[values[0]]
@@ -57,36 +58,6 @@ class Labels:
         if unlearned := len(self.order) - probabilities.shape[1]:
             probabilities = np.pad(probabilities, [(0, 0), (0, unlearned)])
         return probabilities.take(self.order, axis=1)
-
-
-def label_list(name: str, y: Any, rows: int) -> list[Any]:
-    """`y` as a list of one label for each row. One row may have a bare label."""
-    if type(y) is list:
-        values = y
-    elif type(y) is np.ndarray and y.ndim == 1:
-        values = y.tolist()
-    elif rows == 1 and _is_bare(y):
-        return [y]
-    elif hasattr(y, "to_pylist") or hasattr(y, "to_list"):  # these keep integers beside gaps
-        values = y.to_pylist() if hasattr(y, "to_pylist") else y.to_list()
-    elif hasattr(y, "__array__"):
-        array = np.asanyarray(y)
-        if array.shape[1:] not in ((), (1,)):
-            raise ValueError(f"{name} has shape {array.shape}; it must be one label for each row")
-        values = array.ravel().tolist()
-    elif isinstance(y, str | bytes | set | dict) or not isinstance(y, Iterable):
-        raise TypeError(f"{name} is {y!r:.60}; it must be a list of {rows} labels")
-    else:
-        values = list(y)
-    if len(values) != rows:
-        raise ValueError(f"{name} has {len(values)} labels for {rows} rows")
-    return values
-
-
-def _is_bare(y: Any) -> bool:
-    if isinstance(y, tuple):
-        return len(y) != 1
-    return not hasattr(y, "__len__") or isinstance(y, (str, bytes, frozenset))
 
 
 def _plain(label: Any) -> Any:

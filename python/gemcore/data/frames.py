@@ -145,3 +145,35 @@ def column_names(data: Any) -> list[Hashable] | None:
             names = getattr(data, attribute)
             return list(names.tolist() if hasattr(names, "tolist") else names)
     return None
+
+
+def value_list(name: str, data: Any, rows: int | None, noun: str = "labels") -> list[Any]:
+    """A list of one value for each of the `rows`, if those are known. One may be bare."""
+    if type(data) is list:
+        values = data
+    elif type(data) is np.ndarray and data.ndim == 1:
+        values = data.tolist()
+    elif rows in (1, None) and _is_bare(data):
+        return [data]
+    elif hasattr(data, "to_pylist") or hasattr(data, "to_list"):  # these keep integers beside gaps
+        values = data.to_pylist() if hasattr(data, "to_pylist") else data.to_list()
+    elif hasattr(data, "__array__"):
+        array = np.asanyarray(data)
+        if array.shape[1:] not in ((), (1,)):
+            raise ValueError(
+                f"{name} has shape {array.shape}; it must be one {noun[:-1]} for each row"
+            )
+        values = array.ravel().tolist()
+    elif isinstance(data, str | bytes | set | dict) or not isinstance(data, Iterable):
+        raise TypeError(f"{name} is {data!r:.60}; it must be a list of {rows or 'some'} {noun}")
+    else:
+        values = list(data)
+    if rows not in (None, len(values)):
+        raise ValueError(f"{name} has {len(values)} {noun} for {rows} rows")
+    return values
+
+
+def _is_bare(data: Any) -> bool:
+    if isinstance(data, tuple):
+        return len(data) != 1
+    return not hasattr(data, "__len__") or isinstance(data, (str, bytes, frozenset))

@@ -8,7 +8,8 @@ import numpy as np
 
 from gemcore.checkpoint import Fields, Saveable, State
 from gemcore.checks import Floats, Ints, as_floats, check_integer
-from gemcore.classify.labels import Labels, label_list
+from gemcore.classify.labels import Labels
+from gemcore.data.frames import value_list
 from gemcore.data.pending import UNLABELLED
 from gemcore.interrupts import InterruptsHeld
 
@@ -73,7 +74,7 @@ class ClassificationScores(Saveable):
     def _count(self, y: Any, predicted: Any, probabilities: Any, classes: Any) -> None:
         count = len(predicted)
         labels, truth, _ = self._labels.encode(y, count)
-        labels, guesses, _ = labels.encode(label_list("predicted", predicted, count), count)
+        labels, guesses, _ = labels.encode(value_list("predicted", predicted, count), count)
         scored = np.flatnonzero(truth != UNLABELLED)
         scored = scored[scored >= self.warm_up - self.rows_seen]
         if probabilities is not None:
