@@ -138,6 +138,12 @@ def _add_optimize(parser: argparse.ArgumentParser) -> None:
         allowed.add_argument(
             flag, type=kind, action="extend", default=[], metavar=metavar, help=text
         )
+    allowed.add_argument(
+        "--explore",
+        action="store_true",
+        help="give the trial to run next, for when each answer is applied; it needs --bounds "
+        "to go beyond the logged settings",
+    )
 
 
 def _add_classify(parser: argparse.ArgumentParser) -> None:

@@ -128,6 +128,7 @@ class OptimizeJob(Job[OptimizeOptions]):
         steps = {reader.column(name).name: step for name, step in options.max_step}
         _among(reader, "--max-step", steps, [reader.column(name) for name in self.parts.settings])
         self._request = {
+            "explore": options.explore,
             "limits": {ours[name]: ends for name, ends in _ranges(reader, options.limit).items()},
             "max_step": {ours[name]: step for name, step in steps.items()} or None,
             "equalities": [

@@ -57,6 +57,7 @@ class OptimizeOptions(RunOptions):
     settings: list[str]
     context: list[str]
     batch: int
+    explore: bool
     integer: list[str]
     bounds: list[tuple[str, Range]]
     limit: list[tuple[str, Range]]

@@ -16,7 +16,7 @@ from gemcore.tables import Rows
 from gemcore.tables.spelling import is_number
 from gemcore.tables.times import NO_TIME, SECOND
 
-GAIN_COLUMNS = ["gain", "gain_low", "gain_high", "verdict"]
+GAIN_COLUMNS = ["gain", "gain_low", "gain_high", "verdict", "hold_rows"]
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _advise(model: StreamOptimizer, batch: Rows, parts: Parts, request: dict[str
         )
     except ValueError as error:
         raise ValueError(f"in rows {batch[ROW][0]:,} to {batch[ROW][-1]:,}: {error}") from None
-    if not model.rows_seen:
+    if not (model.rows_seen or request.get("explore")):
         return Advice(update, None, f"no row has had a value of {parts.outcome} yet")
     try:
         return Advice(update, model.recommend(**request), "")
@@ -175,9 +175,8 @@ class Plant:
         _, best, self.why_not, self.infeasible = advice
         self.advised, self.gain = {}, {}
         if best:
-            self.gain = dict(
-                zip(GAIN_COLUMNS, (best.gain, *best.gain_interval, best.verdict), strict=True)
-            )
+            cells = best.gain, *best.gain_interval, best.verdict, best.hold_rows
+            self.gain = dict(zip(GAIN_COLUMNS, cells, strict=True))
             found = {**best.settings, parts.outcome: best.predicted, **best.outcomes}
             self.advised, self.std = {str(name): value for name, value in found.items()}, best.std
 

@@ -43,5 +43,12 @@ class Box:
     def category_columns(self) -> list[int]:
         return [column for columns in self.categories for column in columns]
 
+    @property
+    def axes(self) -> Floats:
+        """A step along each setting that can take any value."""
+        steps = (self.upper - self.lower) / 3
+        steps[self.integers + self.category_columns] = 0
+        return np.asarray(np.diag(steps)[steps > 0])
+
     def uniform(self, count: int, rng: np.random.Generator) -> Floats:
         return self.lower + (self.upper - self.lower) * rng.random((count, len(self.lower)))

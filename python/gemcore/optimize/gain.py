@@ -38,6 +38,7 @@ class Gain(NamedTuple):
 
 
 NO_GAIN = Gain(0.0, (0.0, 0.0), "hold")
+UNKNOWN_GAIN = Gain(math.nan, (math.nan, math.nan), "hold")
 
 
 def _scheffe(freedom: int, z: float) -> float:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,13 +15,16 @@ from gemcore.regress.archive import Elite
 from gemcore.regress.models.mean_function import WeightedMean
 from gemcore.regress.regimes import RegimeTracker
 
+Bounded: TypeAlias = tuple[WeightedMean, float, float]
+"""A function, and the lowest and highest values that it may have."""
+
 
 @dataclass(frozen=True)
 class Goal:
     """What an island minimises. cpp/gemcore/search/goal.hpp defines the fields."""
 
     objective: WeightedMean
-    limits: list[tuple[WeightedMean, float, float]] = field(default_factory=list)
+    limits: list[Bounded] = field(default_factory=list)
     constraints: Callable[[Floats], Floats] | None = None
     supports: list[Support] = field(default_factory=list)
     anchor: Floats = field(default_factory=lambda: np.empty(0))
@@ -56,9 +59,8 @@ def search(tracker: RegimeTracker, plan: Plan, rng: np.random.Generator, threads
     if plan.starts is not None:
         count = size + extra if plan.keeps_to_plane else min(len(plan.starts), size + extra)
         populations[0][:count] = np.resize(plan.starts, (count, len(plan.box.lower)))
-    anchors = itertools.cycle(
-        _anchors(tracker) if parameters.replay and not plan.keeps_to_plane else []
-    )
+    replays = parameters.replay and tracker.clock and not plan.keeps_to_plane
+    anchors = itertools.cycle(_anchors(tracker) if replays else [])
     for goal, elite in itertools.islice(anchors, parameters.islands - 1):
         points = np.zeros((size, len(plan.box.lower)))
         draws = rng.standard_normal((size, len(elite.factor)))

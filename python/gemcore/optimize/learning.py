@@ -36,6 +36,18 @@ class Learned(NamedTuple):
     def is_blank(self) -> bool:
         return not self.process.tracker.clock
 
+    def ready_to_explore(self) -> "Learned":
+        """Trials can begin before any row, if the bounds are all given."""
+        space = self.space
+        if not self.is_blank:
+            return self
+        unbounded = [repr(setting.name) for setting in space.variables if not setting.is_bounded]
+        if unbounded or not space.variables:
+            which = ", ".join(unbounded) or "each setting"
+            raise ValueError(f"exploring from an empty log needs bounds for {which}")
+        unknown = np.full((2, space.width), np.nan)
+        return self._replace(seen=unknown, latest=self.latest if len(self.latest) else unknown[0])
+
     def told(
         self, space: Space, x: Floats, targets: Floats, time: Any, seed: int, threads: int
     ) -> tuple["Learned", Update]:
@@ -48,9 +60,10 @@ class Learned(NamedTuple):
         )
         skipped = len(x) - int(np.count_nonzero(~np.isnan(log.targets[:, 0])))
         if not len(log.x) or (self.is_blank and skipped == len(x)):
-            return self._replace(clock=clock), Update(
-                False, 0.0, self.process.tracker.number, False, skipped, 0, *counts
-            )
+            # The next trial steps on from a first one that failed.
+            latest = np.array(x[-1, : self.space.width]) if self.is_blank else self.latest
+            update = Update(False, 0.0, self.process.tracker.number, False, skipped, 0, *counts)
+            return self._replace(clock=clock, latest=latest), update
         imputed = (
             space.missing(log.x[~np.isnan(log.targets[:, 0])]) if core.count_missing(log.x) else 0
         )
@@ -66,7 +79,8 @@ class Learned(NamedTuple):
         process = base.process.copy()
         setup = Setup(space.roles, space.bounds[1] - space.bounds[0], seed, threads)
         severity, recalled = process.learn(log._replace(x=space.in_models_units(log.x)), setup)
-        seen, latest = _extremes(base.seen, log), _carried_forward(base.latest, log.x)
+        seen = _extremes(base.seen, log)
+        latest = _carried_forward(np.empty(0) if base.is_blank else base.latest, log.x)
         update = Update(
             severity > 0, severity, process.tracker.number, recalled, skipped, imputed, *counts
         )

@@ -13,6 +13,8 @@ from gemcore.data.targets import as_targets
 from gemcore.optimize.advice import decide
 from gemcore.optimize.delays import Delays
 from gemcore.optimize.equalities import Equalities
+from gemcore.optimize.exploration import propose
+from gemcore.optimize.holds import rows_to_hold
 from gemcore.optimize.intake import Intake
 from gemcore.optimize.learning import Learned
 from gemcore.optimize.parameters import METHODS, GemParameters, OptimizerMethod, method_named
@@ -159,6 +161,7 @@ class StreamOptimizer(Saveable):
         current: Any = None,
         max_step: Any = None,
         extrapolate: bool = False,
+        explore: bool = False,
     ) -> Recommendation:
         """The best settings for the present regime. It changes nothing in the model.
 
@@ -179,42 +182,55 @@ class StreamOptimizer(Saveable):
             How far each setting may move. 0 holds a setting, also a categorical one.
         extrapolate : bool
             Search all of the bounds, even where no logged row gives support.
+        explore : bool
+            Give the trial to run next, in place of the best guess. It weighs the gain against what
+            the trial would teach, and goes a step beyond the logged rows, within the bounds.
 
         Raises
         ------
         InfeasibleError
             If no settings meet all that was asked.
         """
-        space, process, outcomes, seen, given, *_ = self._learned
-        objective, tracker = process.objective, process.tracker
-        if context is not None:
+        learned = self._learned.ready_to_explore() if explore else self._learned
+        space, process, outcomes, seen, given, clock, _ = learned
+        is_first = explore and learned.is_blank
+        objective = None if is_first else process.objective
+        if context is not None and not is_first:
             given = space.with_context(given, context)
         if current is not None:
             given = with_current(space, given, current)
         request = Request(
             space.in_models_units(given),
-            *step_bounds(space, given, max_step),
+            *step_bounds(space, given, None if is_first and np.isnan(given).all() else max_step),
             space.reach(seen),
-            checked_limits(limits, outcomes),
+            [] if is_first else checked_limits(limits, outcomes),
             violation_of(space, constraints),
             Equalities.of(space, equalities),
             extrapolate,
         )
-        rng = np.random.default_rng(seed_at(self.seed, tracker.clock))
-        best, trace, gain = decide(self._method, process, space, request, rng, self._threads)
+        # A run that failed adds no outcome, and must still lead to another trial.
+        count = process.tracker.clock + explore * (1 + int(clock.now))
+        rng = np.random.default_rng(seed_at(self.seed, count))
+        if explore:
+            best, trace, gain = propose(
+                process, space, request, rng, self._threads, current is None
+            )
+        else:
+            best, trace, gain = decide(self._method, process, space, request, rng, self._threads)
         x = best[None]
         others = zip(outcomes, map(process.estimate, range(1, 1 + len(outcomes))), strict=True)
         return Recommendation(
             x=space.decode(x)[0],
             settings=space.by_name(x)[0],
-            predicted=self._sign * float(objective.predict(x)[0]),
-            std=float(objective.std(x)[0]),
-            regime=tracker.number,
+            predicted=self._sign * float(objective.predict(x)[0]) if objective else np.nan,
+            std=float(objective.std(x)[0]) if objective else np.nan,
+            regime=process.tracker.number,
             outcomes={name: float(f.predict(x)[0]) if f else np.nan for name, f in others},
             trace=space.decode(trace),
             gain=gain.value,
             gain_interval=gain.interval,
             verdict=gain.verdict,
+            hold_rows=rows_to_hold(process),
         )
 
     @overload
@@ -275,7 +291,11 @@ class StreamOptimizer(Saveable):
             Clock.resumed(stored) if (stored := knowledge.optional("clock")) else Clock(rows - 1.0)
         )
         if not rows:
-            self._learned = self._learned._replace(clock=clock)
+            latest = knowledge.array("latest", None)
+            is_known = len(latest) == self._learned.space.width
+            self._learned = self._learned._replace(
+                clock=clock, latest=latest if is_known else np.empty(0)
+            )
             return
         setup = Setup(space.roles, space.bounds[1] - space.bounds[0], self.seed, threads=1)
         process = storage.resumed(self._learned.process, knowledge, cache, setup, targets)

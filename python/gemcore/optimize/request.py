@@ -16,6 +16,8 @@ from gemcore.optimize.variables import interval
 
 Constraint: TypeAlias = Callable[[Any], float | bool]
 
+_NEARLY_EQUAL = 0.003  # what a first search asks of an equality, beside the size of its terms
+
 
 class InfeasibleError(ValueError):
     """No settings meet all that was asked."""
@@ -51,6 +53,13 @@ class Request:
         return lambda x: (
             equalities.violation(x, *tolerance) + (constraints(x) if constraints else 0)
         )
+
+    def rough_violation(self) -> Callable[[Floats], Floats] | None:
+        return self.violation(_NEARLY_EQUAL)
+
+    def filled(self, means: Floats) -> "Request":
+        """With these values where the current settings and the context are missing."""
+        return replace(self, point=np.where(np.isnan(self.point), means, self.point))
 
 
 def step_bounds(space: Space, current: Floats, max_step: Any) -> tuple[Floats, Floats]:

@@ -68,6 +68,8 @@ class Recommendation:
         (low, high) range that holds the true gain nine times in ten.
     verdict
         "move" if the evidence justifies going to `x`, or if the current settings are not allowed.
+    hold_rows
+        For how many rows to keep to `x`, so that the process settles and gives a reading of it.
     """
 
     x: NDArray[Any]
@@ -80,3 +82,4 @@ class Recommendation:
     gain: float = math.nan
     gain_interval: tuple[float, float] = (math.nan, math.nan)
     verdict: Literal["move", "hold"] = "hold"
+    hold_rows: int = 1

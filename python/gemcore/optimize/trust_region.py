@@ -35,7 +35,7 @@ def trusted_plan(
     means = ensemble.lead.mean.shift
     x = np.where(np.isnan(x), means, x) if core.count_missing(x) else x
     if core.count_missing(request.point):
-        request = replace(request, point=np.where(np.isnan(request.point), means, request.point))
+        request = request.filled(means)
     summary = Summary.of(x)
     box = _logged_box(summary, space, request)
     free, chosen = np.flatnonzero(box.upper > box.lower).tolist(), spread_rows(len(x))

@@ -123,6 +123,10 @@ class Setting(NamedTuple):
     domain: Domain
     categories: list[Hashable] | None
 
+    @property
+    def is_bounded(self) -> bool:
+        return bool(self.domain.choices) or math.isfinite(self.domain.high - self.domain.low)
+
     def read(self, x: Floats) -> NDArray[Any]:
         if self.categories is not None:
             choices = np.fromiter(self.categories, dtype=object)

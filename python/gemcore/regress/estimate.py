@@ -124,9 +124,20 @@ class Estimate:
             return self._with_loss(self.local.surrogate.mean_to_search())
         if not self.is_in_time:
             return self.mean
-        return self._with_loss(
-            self._alone(self.leader.predictor.function_in_context(point, reference, _CAUTION))
-        )
+        return self.mean_with_doubt(point, _CAUTION, reference)
+
+    def mean_with_doubt(
+        self, point: Floats, caution: float, reference: Floats | None = None
+    ) -> WeightedMean:
+        """The long memory's, in the context of `point`, and `caution` standard errors more."""
+        assert self.leader
+        function = self.leader.predictor.function_in_context(point, reference, caution)
+        return self._with_loss(self._alone(function))
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of the outcome in the present regime."""
+        return float(self.local.surrogate.rows.y.std())
 
     @cached_property
     def plausible(self) -> tuple[float, float]:

@@ -30,15 +30,19 @@ class Predictor(NamedTuple):
         basis, weights = self.filters.basis, self.filters.unit * self.fitted.weights
         return basis.function(self._offset, Series(basis.terms, weights))
 
-    def function_in_context(self, point: Floats, reference: Floats, caution: float) -> MeanFunction:
+    def function_in_context(
+        self, point: Floats, reference: Floats | None, caution: float
+    ) -> MeanFunction:
         """The settled outcome in the context of `point`, and `caution` standard errors more.
 
-        The error is that of its difference from the mean outcome at the `reference` points.
+        The error is that of its difference from the mean outcome at the `reference` points or,
+        without them, from the present level.
         """
         basis, unit = self.filters.basis, self.filters.unit
         terms, matrix = basis.in_context(point)
         coefficients = unit * np.einsum("ij,j->i", matrix, self.fitted.weights)
-        matrix[0] -= basis.features(reference).mean(axis=0)
+        level = self.cursor.noise.means[0, :-1]
+        matrix[0] -= level if reference is None else basis.features(reference).mean(axis=0)
         doubt = unit * core.covariance_root(core.cross_products(*self._with_pulls(matrix)))
         return basis.function(self._offset, Series(terms, coefficients, doubt, caution))
 
