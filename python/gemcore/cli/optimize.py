@@ -192,6 +192,13 @@ class OptimizeJob(Job[OptimizeOptions]):
         batches = {key: [plant.waiting] for key, plant in self.plants.items() if plant.waiting}
         return self._answer(models, batches)
 
+    def answer_without_rows(self, options: OptimizeOptions) -> Lines:
+        if not options.explore or self.by:
+            return []
+        trial = self.new_model(options).recommend(**self._request)
+        cells = {"row": 0, "hold_rows": trial.hold_rows, "note": "the first trial"} | trial.settings
+        return [self._style.values([cells.get(name) for name in self.header()])]
+
     def _answer(self, models: Models, batches: dict[str, list[Rows]]) -> Lines:
         arguments = {
             key: (own, self.parts, self._request)
@@ -234,7 +241,8 @@ class OptimizeJob(Job[OptimizeOptions]):
     def conclude(self, options: OptimizeOptions, fleet: Fleet) -> int:
         say(summary_text(self.summary(fleet)))
         plants = self.plants.values()
-        if all(plant.history.rows and plant.skipped == plant.history.rows for plant in plants):
+        has_none = all(plant.history.rows == plant.skipped > 0 for plant in plants)
+        if has_none and not options.explore:  # the first trials may all fail
             raise CommandError(f"no row has a value of {self.parts.outcome!r}")
         return INFEASIBLE if any(plant.infeasible for plant in plants) else 0
 

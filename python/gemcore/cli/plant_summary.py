@@ -48,7 +48,7 @@ def summarize(plants: dict[str, Plant], parts: Parts, rows: int, by: str | None)
             table.append([key or "(empty)", *_advised(plant, parts, names), *gain])
         return Section(sentences=sentences, tables=[table])
     (plant,) = plants.values()
-    if plant.gain:
+    if plant.gain and not math.isnan(plant.gain["gain"]):
         sentences.insert(-1, _verdict(plant, parts.outcome))
     advised = ["as it is"] * len(parts.context) + _advised(plant, parts, names)
     table = [["", "last row", "recommended"]]
