@@ -127,7 +127,7 @@ class OptimizeJob(Job[OptimizeOptions]):
         ours = {_spelled(reader, name): name for name in self.parts.columns()}
         steps = {reader.column(name).name: step for name, step in options.max_step}
         _among(reader, "--max-step", steps, [reader.column(name) for name in self.parts.settings])
-        self._request = {
+        self._request: dict[str, Any] = {
             "explore": options.explore,
             "limits": {ours[name]: ends for name, ends in _ranges(reader, options.limit).items()},
             "max_step": {ours[name]: step for name, step in steps.items()} or None,
