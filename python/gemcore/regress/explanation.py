@@ -1,0 +1,204 @@
+"""What a model of a process has learned, in its user's names and units."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gemcore.checks import Bools, Floats
+from gemcore.data.scales import Scale
+from gemcore.data.schema import Schema
+from gemcore.data.summary import Summary
+from gemcore.regress.backtest import Backtest, backtest
+from gemcore.regress.estimate import Estimate
+from gemcore.regress.importance import variance_of_category, variance_of_number
+from gemcore.regress.noise_map import NORMAL_90
+from gemcore.regress.process import Process, Setup
+
+_POINTS = 25
+_BIAS = 0.2  # no model has the true shape, so this share of a change is added to its error
+_TAIL = 0.005  # of the rows, at each end of a curve's range
+_ROWS_PER_COLUMN = 4  # with fewer, any column seems to follow from the others
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """What the outcome does, once it has settled, if one input moves and the others stay.
+
+    Attributes
+    ----------
+    values
+        Points along the input's logged range, or its categories.
+    present
+        Its last logged value. The other inputs are at theirs.
+    change, low, high
+        The outcome at each of `values` less that at `present`, and a 90% band.
+    rows
+        The share of the logged rows that lie nearest to each value.
+    supported
+        Whether each value has been logged with the other inputs much as they are now.
+    dead_time, time_constant
+        In rows: how long the input takes to begin to act, and then to have 63% of its effect.
+    follows_context
+        For a setting, the share of its variance that the context accounts for.
+    """
+
+    values: NDArray[Any] = field(repr=False)
+    present: Any
+    change: Floats = field(repr=False)
+    low: Floats = field(repr=False)
+    high: Floats = field(repr=False)
+    rows: Floats = field(repr=False)
+    supported: Bools = field(repr=False)
+    dead_time: float
+    time_constant: float
+    follows_context: float
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """What a model has learned.
+
+    Attributes
+    ----------
+    importance
+        Each input's share of what the model explains, largest first. The shares add up to 1.
+    effects
+        Each input's `Effect`.
+    dead_time, time_constant
+        In rows, of the most important setting; or input, if there are no settings.
+    backtest
+        The `actual`, `predicted` and `naive` outcomes of the latest rows.
+    skill
+        1 less the model's mean absolute error over the naive forecast's: 1 is perfect, and 0 no
+        better than naive. It is NaN with under 20 rows.
+    """
+
+    importance: dict[Hashable, float]
+    effects: dict[Hashable, Effect] = field(repr=False)
+    dead_time: float
+    time_constant: float
+    skill: float
+    backtest: Backtest = field(repr=False)
+
+
+class Input(NamedTuple):
+    """One of the user's columns, and where it is among the model's."""
+
+    columns: list[int]
+    categories: list[Hashable] | None = None
+    scale: Scale | None = None
+
+    @classmethod
+    def all_of(cls, schema: Schema, scales: Mapping[int, Scale]) -> dict[Hashable, "Input"]:
+        return {
+            name: cls(schema.inputs_of(name), list(schema.levels.get(name, ())) or None, scales.get(at))
+            for name, at in schema.inputs.items()
+        }
+
+
+def explain(
+    process: Process, inputs: Mapping[Hashable, Input], point: Floats, setup: Setup, sign: int = 1
+) -> Explanation:
+    """About `point`, a row in the model's units. The user's outcome is the model's times `sign`."""
+    estimate, is_setting = process.objective, setup.roles.is_setting
+    x = estimate.rows()[0]
+    means = Summary.of(x).mean
+    x, point = np.where(np.isnan(x), means, x), np.where(np.isnan(point), means, point)
+    dynamics = np.zeros((2, len(point)))
+    if process.memories:
+        dynamics[:] = process.memories[0].filters.dynamics
+    (lowest, highest), followed = _usual_ranges(x, point), _shares_of_context(x, is_setting)
+    effects, variances = {}, {}
+    for name, own in inputs.items():
+        at = own.columns[0]
+        if own.categories:
+            variances[name] = variance_of_category(estimate.predict, x, own.columns)
+            curve = _across_categories(x, point, own)
+        else:
+            variances[name] = variance_of_number(estimate.predict, x, at)
+            curve = _along_range(x, point, own, lowest[at], highest[at])
+        change, error = _changes(estimate, point, own.columns, curve.inputs)
+        effects[name] = Effect(
+            curve.values,
+            curve.present,
+            sign * change,
+            sign * change - NORMAL_90 * error,
+            sign * change + NORMAL_90 * error,
+            curve.rows,
+            curve.supported,
+            *dynamics[:, at].tolist(),
+            follows_context=float(followed[own.columns].mean()),
+        )
+    ranked, total = sorted(inputs, key=lambda name: -variances[name]), sum(variances.values())
+    main = effects[next((n for n in ranked if is_setting[inputs[n].columns[0]]), ranked[0])]
+    importance = {name: variances[name] / total if total else 1 / len(ranked) for name in ranked}
+    test = backtest(process, setup, sign)
+    return Explanation(importance, effects, main.dead_time, main.time_constant, test.skill, test)
+
+
+class _Curve(NamedTuple):
+    inputs: Floats
+    """What the input's columns hold at each point."""
+    values: NDArray[Any]
+    present: Any
+    rows: Floats
+    supported: Bools
+
+
+def _across_categories(x: Floats, point: Floats, own: Input) -> _Curve:
+    values, rows = np.fromiter(own.categories or (), object), x[:, own.columns].mean(axis=0)
+    return _Curve(np.eye(len(values)), values, values[point[own.columns].argmax()], rows, rows > 0)
+
+
+def _along_range(x: Floats, point: Floats, own: Input, lowest: float, highest: float) -> _Curve:
+    logged, present = x[:, own.columns[0]], point[own.columns[0]]
+    grid = np.unique(np.append(logged, present))
+    if len(grid) > _POINTS:
+        low, high = np.quantile(logged, [_TAIL, 1 - _TAIL], method="nearest")
+        grid = np.linspace(min(low, present), max(high, present), _POINTS)
+    middles = (grid[1:] + grid[:-1]) / 2
+    rows = np.bincount(middles.searchsorted(logged), minlength=len(grid)) / len(logged)
+    first, last = middles.searchsorted([min(lowest, present), max(highest, present)])
+    places, shown = np.arange(len(grid)), np.append(grid, present)
+    shown = own.scale.back(shown) if own.scale else shown
+    supported = (first <= places) & (places <= last)
+    return _Curve(grid[:, None], shown[:-1], float(shown[-1]), rows, supported)
+
+
+def _changes(
+    estimate: Estimate, point: Floats, columns: list[int], values: Floats
+) -> tuple[Floats, Floats]:
+    """In the outcome, as `columns` go from `point` to each of `values`; and their errors."""
+    points = np.tile(point, (1 + len(values), 1))
+    points[1:, columns] = values
+    predicted, covariance = estimate.predict(points), estimate.covariance(points)
+    change = predicted[1:] - predicted[0]
+    variance = covariance.diagonal()[1:] + covariance[0, 0] - 2 * covariance[0, 1:]
+    return change, np.hypot(np.sqrt(variance.clip(0)), _BIAS * change)
+
+
+def _usual_ranges(x: Floats, point: Floats) -> Floats:
+    """Each column's low and high end, given the others at `point`, by linear regression."""
+    columns = Summary.of(x)
+    if len(x) < _ROWS_PER_COLUMN * len(point):
+        return np.array([columns.low, columns.high])
+    u = (np.vstack([point, x]) - columns.mean) * columns.inverse_spread
+    precision = np.linalg.inv(u[1:].T @ u[1:] / len(x) + 1e-6 * np.eye(len(point)))
+    residuals = u @ precision / precision.diagonal() * columns.spread
+    return np.asarray(point - residuals[0] + np.quantile(residuals[1:], [_TAIL, 1 - _TAIL], axis=0))
+
+
+def _shares_of_context(x: Floats, is_setting: Bools) -> Floats:
+    """By column: a setting's adjusted R² on the context and its squares, and 0 for the rest."""
+    columns, shares = Summary.of(x), np.zeros(len(is_setting))
+    u = (x - columns.mean) * columns.inverse_spread
+    context, settings = u[:, ~is_setting], u[:, is_setting]
+    features = np.column_stack([np.ones(len(u)), context, context**2])
+    if settings.size and context.size and len(u) >= _ROWS_PER_COLUMN * features.shape[1]:
+        left = settings - features @ np.linalg.lstsq(features, settings, rcond=None)[0]
+        unexplained = np.square(left).sum(axis=0) / (len(u) - features.shape[1])
+        shares[is_setting] = np.where(settings.any(axis=0), 1 - unexplained, 0).clip(0)
+    return shares
