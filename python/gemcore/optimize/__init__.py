@@ -2,6 +2,7 @@
 
 from gemcore.optimize.optimizer import StreamOptimizer
 from gemcore.optimize.parameters import GemParameters
+from gemcore.optimize.placebo import placebo_test
 from gemcore.optimize.request import InfeasibleError
 from gemcore.optimize.results import Recommendation, Update
 from gemcore.optimize.variables import Categorical, Integer, Real
@@ -15,4 +16,5 @@ __all__ = [
     "Recommendation",
     "StreamOptimizer",
     "Update",
+    "placebo_test",
 ]

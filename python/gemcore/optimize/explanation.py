@@ -2,18 +2,20 @@
 
 from gemcore.optimize.learning import Learned
 from gemcore.optimize.space import Space
-from gemcore.regress.explanation import Explanation, Input, explain
+from gemcore.regress.backtest import backtest
+from gemcore.regress.explanation import Explanation, Fit, Input, explain
 from gemcore.regress.process import Setup
 
 
 def explanation_of(learned: Learned, sign: int, seed: int, threads: int) -> Explanation:
-    space = learned.space
+    space, process = learned.space, learned.process
+    fit = Fit.of_process(process, space.roles)
     inputs = Input.all_of(space.settings, space.scales)
     for name, own in Input.all_of(space.context, space.scales).items():
         is_clear = space.context.named and name not in inputs
         inputs[name if is_clear else f"context {name}"] = own
-    point = space.in_models_units(learned.latest) if not learned.is_blank else learned.latest
-    return explain(learned.process, inputs, point, setup_of(space, seed, threads), sign)
+    test = backtest(process, setup_of(space, seed, threads), sign)
+    return explain(fit, inputs, space.in_models_units(learned.latest), test, sign)
 
 
 def setup_of(space: Space, seed: int, threads: int) -> Setup:

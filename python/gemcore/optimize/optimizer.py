@@ -13,6 +13,7 @@ from gemcore.data.targets import as_targets
 from gemcore.optimize.advice import decide
 from gemcore.optimize.delays import Delays
 from gemcore.optimize.equalities import Equalities
+from gemcore.optimize.explanation import explanation_of
 from gemcore.optimize.exploration import propose
 from gemcore.optimize.holds import rows_to_hold
 from gemcore.optimize.intake import Intake
@@ -30,6 +31,7 @@ from gemcore.optimize.results import Recommendation, Update
 from gemcore.optimize.space import Space
 from gemcore.optimize.variables import entry_from
 from gemcore.regress import storage
+from gemcore.regress.explanation import Explanation
 from gemcore.regress.process import Process, Setup, seed_at
 from gemcore.regress.regimes import RegimeTracker
 from gemcore.threads import thread_count
@@ -231,7 +233,19 @@ class StreamOptimizer(Saveable):
             gain_interval=gain.interval,
             verdict=gain.verdict,
             hold_rows=rows_to_hold(process),
+            current={
+                v.name: None if np.isnan(given[v.columns[0]]) else v.read(given[None]).item()
+                for v in space.variables
+            },
         )
+
+    def explain(self) -> Explanation:
+        """What has been learned: which inputs matter, how, how late, and how well it forecasts.
+
+        Effects are measured from the last logged row. Context that has no names is called
+        "context 0" and so on. It changes nothing in the model.
+        """
+        return explanation_of(self._learned, self._sign, self.seed, self._threads)
 
     @overload
     def predict(

@@ -70,6 +70,8 @@ class Recommendation:
         "move" if the evidence justifies going to `x`, or if the current settings are not allowed.
     hold_rows
         For how many rows to keep to `x`, so that the process settles and gives a reading of it.
+    current
+        The settings that the gain is measured from, by name. One that is unknown is None.
     """
 
     x: NDArray[Any]
@@ -83,3 +85,4 @@ class Recommendation:
     gain_interval: tuple[float, float] = (math.nan, math.nan)
     verdict: Literal["move", "hold"] = "hold"
     hold_rows: int = 1
+    current: dict[Hashable, Any] = field(default_factory=dict)

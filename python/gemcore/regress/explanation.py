@@ -1,6 +1,6 @@
 """What a model of a process has learned, in its user's names and units."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,13 +11,15 @@ from gemcore.checks import Bools, Floats
 from gemcore.data.scales import Scale
 from gemcore.data.schema import Schema
 from gemcore.data.summary import Summary
-from gemcore.regress.backtest import Backtest, backtest
-from gemcore.regress.estimate import Estimate
+from gemcore.regress.backtest import Backtest
 from gemcore.regress.importance import variance_of_category, variance_of_number
+from gemcore.regress.memory.basis import Roles
+from gemcore.regress.memory.dynamics import Dynamics
+from gemcore.regress.memory.long_memory import LongMemory
 from gemcore.regress.noise_map import NORMAL_90
-from gemcore.regress.process import Process, Setup
+from gemcore.regress.process import Process
 
-_POINTS = 25
+_POINTS, _ROWS = 25, 512
 _BIAS = 0.2  # no model has the true shape, so this share of a change is added to its error
 _TAIL = 0.005  # of the rows, at each end of a curve's range
 _ROWS_PER_COLUMN = 4  # with fewer, any column seems to follow from the others
@@ -94,33 +96,54 @@ class Input(NamedTuple):
     @classmethod
     def all_of(cls, schema: Schema, scales: Mapping[int, Scale]) -> dict[Hashable, "Input"]:
         return {
-            name: cls(schema.inputs_of(name), list(schema.levels.get(name, ())) or None, scales.get(at))
+            name: cls(
+                schema.inputs_of(name), list(schema.levels.get(name, ())) or None, scales.get(at)
+            )
             for name, at in schema.inputs.items()
         }
 
 
+class Fit(NamedTuple):
+    """What is needed of a model. All is in the model's units."""
+
+    predict: Callable[[Floats], Floats]
+    covariance: Callable[[Floats], Floats]
+    rows: Floats
+    """A few hundred inputs that speak for the present."""
+    is_setting: Bools
+    dynamics: Dynamics
+
+    @classmethod
+    def of_process(cls, process: Process, roles: Roles) -> "Fit":
+        own, memories = process.objective, process.memories
+        dynamics = memories[0].filters.dynamics if memories else Dynamics.stated(roles)
+        return cls(own.predict, own.covariance, own.rows()[0], roles.is_setting, dynamics)
+
+    @classmethod
+    def of_memory(cls, memory: LongMemory) -> "Fit":
+        """It must be fitted."""
+        own, x = memory.predictor, memory.window.x
+        rows, is_setting = x[:: -1 - len(x) // _ROWS].copy(), memory.roles.is_setting
+        return cls(own.function(), own.covariance, rows, is_setting, memory.filters.dynamics)
+
+
 def explain(
-    process: Process, inputs: Mapping[Hashable, Input], point: Floats, setup: Setup, sign: int = 1
+    fit: Fit, inputs: Mapping[Hashable, Input], point: Floats, test: Backtest, sign: int = 1
 ) -> Explanation:
     """About `point`, a row in the model's units. The user's outcome is the model's times `sign`."""
-    estimate, is_setting = process.objective, setup.roles.is_setting
-    x = estimate.rows()[0]
-    means = Summary.of(x).mean
-    x, point = np.where(np.isnan(x), means, x), np.where(np.isnan(point), means, point)
-    dynamics = np.zeros((2, len(point)))
-    if process.memories:
-        dynamics[:] = process.memories[0].filters.dynamics
+    means, is_setting = Summary.of(fit.rows).mean, fit.is_setting
+    x, point = (np.where(np.isnan(each), means, each) for each in (fit.rows, point))
     (lowest, highest), followed = _usual_ranges(x, point), _shares_of_context(x, is_setting)
     effects, variances = {}, {}
     for name, own in inputs.items():
         at = own.columns[0]
         if own.categories:
-            variances[name] = variance_of_category(estimate.predict, x, own.columns)
+            variances[name] = variance_of_category(fit.predict, x, own.columns)
             curve = _across_categories(x, point, own)
         else:
-            variances[name] = variance_of_number(estimate.predict, x, at)
+            variances[name] = variance_of_number(fit.predict, x, at)
             curve = _along_range(x, point, own, lowest[at], highest[at])
-        change, error = _changes(estimate, point, own.columns, curve.inputs)
+        change, error = _changes(fit, point, own.columns, curve.inputs)
         effects[name] = Effect(
             curve.values,
             curve.present,
@@ -129,13 +152,13 @@ def explain(
             sign * change + NORMAL_90 * error,
             curve.rows,
             curve.supported,
-            *dynamics[:, at].tolist(),
-            follows_context=float(followed[own.columns].mean()),
+            float(fit.dynamics.dead_time[at]),
+            float(fit.dynamics.time_constant[at]),
+            float(followed[own.columns].mean()),
         )
     ranked, total = sorted(inputs, key=lambda name: -variances[name]), sum(variances.values())
     main = effects[next((n for n in ranked if is_setting[inputs[n].columns[0]]), ranked[0])]
     importance = {name: variances[name] / total if total else 1 / len(ranked) for name in ranked}
-    test = backtest(process, setup, sign)
     return Explanation(importance, effects, main.dead_time, main.time_constant, test.skill, test)
 
 
@@ -168,13 +191,11 @@ def _along_range(x: Floats, point: Floats, own: Input, lowest: float, highest: f
     return _Curve(grid[:, None], shown[:-1], float(shown[-1]), rows, supported)
 
 
-def _changes(
-    estimate: Estimate, point: Floats, columns: list[int], values: Floats
-) -> tuple[Floats, Floats]:
+def _changes(fit: Fit, point: Floats, columns: list[int], values: Floats) -> tuple[Floats, Floats]:
     """In the outcome, as `columns` go from `point` to each of `values`; and their errors."""
     points = np.tile(point, (1 + len(values), 1))
     points[1:, columns] = values
-    predicted, covariance = estimate.predict(points), estimate.covariance(points)
+    predicted, covariance = fit.predict(points), fit.covariance(points)
     change = predicted[1:] - predicted[0]
     variance = covariance.diagonal()[1:] + covariance[0, 0] - 2 * covariance[0, 1:]
     return change, np.hypot(np.sqrt(variance.clip(0)), _BIAS * change)
