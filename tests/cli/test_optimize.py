@@ -130,8 +130,10 @@ def test_the_gain_and_the_verdict_are_written_and_said(gemcore):
     low, gain, high = (float(last[name]) for name in ("gain_low", "gain", "gain_high"))
     assert (0 < low <= gain <= high, last["verdict"]) == (True, "move")
     assert gain == pytest.approx(cost, rel=0.1)
-    assert "Move: the expected gain in cost is" in result.err
-    assert "Hold: " in gemcore(OPTIMIZE, log(3)).err
+    assert re.match(
+        r"Change speed from \S+ to .*, to lower cost by about \S+ \(90% range", result.err
+    )
+    assert gemcore(OPTIMIZE, log(3)).err.startswith("Hold the present settings: too little")
 
 
 def test_steps_sums_and_stated_delays(gemcore):

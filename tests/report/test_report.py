@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import matplotlib
@@ -19,6 +21,7 @@ from gemcore.report import (
     plot_optimization,
     write_report,
 )
+from gemcore.report.timeline import Timeline
 
 matplotlib.use("agg")
 
@@ -36,8 +39,12 @@ def history_of(batches):
 def drawn(path, charts):
     write_report(path, "title", [Section(charts=charts)])
     page = path.read_text(encoding="utf-8")
-    assert not re.search(r"\bnan\b|\binf\b|http|src=|<script", page)
-    return [ElementTree.fromstring(svg) for svg in re.findall("<svg.*?</svg>", page)]
+    assert not re.search(r"\bnan\b|\binf\b|src=|<script|href=\"[^#]|url\([^#]", page)
+    return [ElementTree.fromstring(svg) for svg in re.findall("<svg.*?</svg>", page, re.DOTALL)]
+
+
+def texts(figure):
+    return [text.text for text in figure.findall(".//{*}text")]
 
 
 def test_the_history_is_bounded_even_and_ends_with_the_latest_batch():
@@ -48,10 +55,19 @@ def test_the_history_is_bounded_even_and_ends_with_the_latest_batch():
     assert list(history.drifts) == [8]
 
 
-def test_the_page_has_a_chart_for_the_outcome_each_setting_and_the_regime(tmp_path):
+def test_the_page_has_a_chart_for_the_gain_each_setting_and_the_regime(tmp_path):
     figures = drawn(tmp_path / "r.html", optimization_charts(history_of(9)))
     assert len(figures) == 4
-    assert {"gas", "<oil>"} <= {text.text for text in figures[2].iter("text")}
+    assert {"gas", "<oil>"} <= set(texts(figures[2]))
+
+
+def test_users_text_is_drawn_as_text_in_any_script(tmp_path, recwarn):
+    names = ["$x^$", "</svg><b>", "温度", "ताप"]
+    chart = Chart("", np.arange(4.0), [Series("", np.arange(4.0))], levels=names)
+    with matplotlib.rc_context({"text.usetex": True}):
+        (figure,) = drawn(tmp_path / "r.html", [chart])
+    assert set(names) <= set(texts(figure))
+    assert not recwarn.list
 
 
 @pytest.mark.parametrize("scale", ["linear", "log", "share", "whole"])
@@ -61,12 +77,34 @@ def test_any_values_can_be_drawn(tmp_path, y, scale):
     assert len(drawn(tmp_path / "r.html", [chart])) == 1
 
 
-def test_a_line_rises_on_the_page_where_its_values_rise(tmp_path):
-    chart = Chart("", np.array([0.0, 5, 10]), [Series("", np.array([1.0, 3, 2]))])
-    (figure,) = drawn(tmp_path / "r.html", [chart])
-    x, y = np.array(re.findall(r"([\d.]+),([\d.]+)", figure[-1].get("d")), float).T
-    assert x[1] == pytest.approx(x[::2].mean())
-    assert y[1] < y[2] < y[0]
+def hourly(rows, block):
+    timeline, times = Timeline(), np.datetime64("2024-01-01T00") + np.arange(rows)
+    for start in range(0, rows, block):
+        timeline.extend(times[start : start + block].astype("datetime64[us]").astype(np.int64))
+    return timeline
+
+
+def test_a_timeline_is_small_and_does_not_depend_on_the_blocks():
+    timeline = hourly(100_000, 777)
+    assert len(timeline.numbers) < 1000
+    assert timeline.numbers.tolist() == hourly(100_000, 100_000).numbers.tolist()
+    assert timeline.text(25, with_time=True) == "2 Jan 2024, 00:00"
+    assert timeline.seconds_per_row() == 3600
+
+
+def test_an_axis_shows_dates_when_there_are_some(tmp_path):
+    x = np.arange(1.0, 3000)
+    (figure,) = drawn(
+        tmp_path / "r.html", [Chart("", x, [Series("", x)], timeline=hourly(3000, 50))]
+    )
+    assert {"Feb", "Mar", "2024"} <= set(texts(figure))
+
+
+def test_matplotlib_is_imported_only_to_draw():
+    script = (
+        "import sys, gemcore.report, gemcore.cli.optimize; sys.exit('matplotlib' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_the_plots_are_functions():

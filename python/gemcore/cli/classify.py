@@ -22,7 +22,7 @@ from gemcore.cli.run import run_job
 from gemcore.cli.scoreboard import Scoreboard
 from gemcore.exports import ROW, Formula, Needs
 from gemcore.fleet import Fleet, Models
-from gemcore.report import Chart, Section, classification_charts
+from gemcore.report import Section, classification_charts
 from gemcore.tables import Column, Rows
 from gemcore.tables.catalog import Catalog
 from gemcore.tables.spelling import fold, is_number, listed, typed_text
@@ -223,8 +223,11 @@ class ClassifyJob(Job[ClassifyOptions]):
         reasons = (f"{name} ({reason})" for name, reason in self.left_out.items())
         return f"Left out {listed(reasons, 12)}; --features chooses the columns."
 
-    def charts(self, fleet: Fleet, key: str) -> list[Chart]:
-        return classification_charts(self.scores.streams[key], fleet[key])
+    def report(self, fleet: Fleet) -> list[Section]:
+        charts = [
+            classification_charts(self.scores.streams[str(k)], fleet[k]) for k in list(fleet)[:30]
+        ]
+        return [self.summary(fleet), *(Section(charts=own) for own in charts)]
 
     def conclude(self, options: ClassifyOptions, fleet: Fleet) -> int:
         if not options.json:

@@ -37,9 +37,8 @@ def counted(number: int, noun: str) -> str:
 
 def summary_text(section: "Section") -> str:
     heading = [section.heading] if section.heading else []
-    return "\n\n".join(
-        ["\n".join([*heading, *section.sentences]), *map(_table_text, section.tables)]
-    )
+    opening, notes = "\n".join([*heading, *section.sentences]), "\n".join(section.notes)
+    return "\n\n".join(filter(None, [opening, *map(_table_text, section.tables), notes]))
 
 
 def _table_text(rows: Sequence[Sequence[str]]) -> str:

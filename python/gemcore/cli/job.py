@@ -16,7 +16,7 @@ from gemcore.exports import ROW, Formula, Needs
 from gemcore.exports.account import Account
 from gemcore.fleet import Fleet, Models
 from gemcore.fleet.routing import split_rows
-from gemcore.report import Chart, Section
+from gemcore.report import Section
 from gemcore.tables import Column, Rows
 from gemcore.tables.catalog import Catalog
 
@@ -24,7 +24,6 @@ Options = TypeVar("Options", bound=RunOptions)
 Lines: TypeAlias = Iterable[Sequence[str]]
 
 MAX_GROUPS = 1000
-_MOST_CHARTED_GROUPS = 30
 ONLY = ""  # the key of the one stream without --by, and of the rows whose key is empty
 
 
@@ -38,8 +37,9 @@ class Job(ABC, Generic[Options]):
     by: str | None
     stamps: list[str]  # the time stamp and identifier that the output repeats
     formulas: list[str]
-    account: Account  # the run sets these two before it asks for a summary
+    account: Account  # the run sets these three before it asks for a summary
     remarks: list[str]
+    dated: bool  # whether the rows' times are dates
 
     def __init__(self, options: Options, reader: Catalog) -> None:
         self.rows, self.last_row, self.by, self.formulas = 0, 0, None, []
@@ -144,24 +144,15 @@ class Job(ABC, Generic[Options]):
 
     def summary(self, fleet: Fleet) -> Section:
         results = self._results(fleet)
-        account = [*self.account.without(self._refused()).sentences(), *self.remarks]
-        return replace(
-            results, sentences=[*results.sentences[:1], *account, *results.sentences[1:]]
-        )
+        return replace(results, notes=self._with_account(results.notes))
 
-    @abstractmethod
-    def charts(self, fleet: Fleet, key: str) -> list[Chart]: ...
+    def _with_account(self, notes: Sequence[str]) -> list[str]:
+        """The first note says what was read."""
+        account = [*self.account.without(self._refused()).sentences(), *self.remarks]
+        return [*notes[:1], *account, *notes[1:]]
 
     def report(self, fleet: Fleet) -> list[Section]:
-        charted = list(fleet)[:_MOST_CHARTED_GROUPS]
-        sections = [
-            Section(self._heading(key), charts=self.charts(fleet, str(key))) for key in charted
-        ]
-        if len(charted) < len(fleet):
-            sections.append(
-                Section(sentences=[f"Only the first {len(charted)} streams are drawn."])
-            )
-        return [self.summary(fleet), *sections]
+        return [self.summary(fleet)]
 
     @abstractmethod
     def conclude(self, options: Options, fleet: Fleet) -> int:
@@ -178,9 +169,6 @@ class Job(ABC, Generic[Options]):
 
     def _count_in(self, rows: Rows) -> None:
         self.rows, self.last_row = self.rows + len(rows[ROW]), int(rows[ROW][-1])
-
-    def _heading(self, key: object) -> str:
-        return f"{self.by} {key or '(empty)'}" if self.by else ""
 
 
 def as_feature(column: Column, categorical: bool) -> Column:

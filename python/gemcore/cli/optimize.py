@@ -4,22 +4,25 @@ import math
 import re
 from argparse import Namespace
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, ClassVar, Self
 
 from gemcore.checkpoint import Fields, Tree
 from gemcore.cli.cells import Csv
 from gemcore.cli.console import INFEASIBLE, MISUSED, CommandError, say, summary_text
-from gemcore.cli.job import Job, Lines, as_feature, as_number
+from gemcore.cli.job import ONLY, Job, Lines, as_feature, as_number
 from gemcore.cli.options import OptimizeOptions, Range
 from gemcore.cli.plant import GAIN_COLUMNS, Advice, Parts, Plant, advise, advise_late
-from gemcore.cli.plant_summary import summarize
+from gemcore.cli.plant_decision import Decision
+from gemcore.cli.plant_report import fleet_report, plant_report
+from gemcore.cli.plant_summary import decision_section, fleet_section, ranked, what_was_read
 from gemcore.cli.run import run_job
+from gemcore.cli.sections import data_section
 from gemcore.exports import ROW, TIME, Needs
 from gemcore.fleet import Fleet, Models
 from gemcore.optimize import Categorical, Integer, Real, StreamOptimizer
 from gemcore.optimize.space import MAX_CATEGORIES
-from gemcore.report import Chart, OptimizationHistory, Section, optimization_charts
+from gemcore.report import OptimizationHistory, Section
 from gemcore.tables import Column, Rows
 from gemcore.tables.catalog import Catalog
 from gemcore.tables.spelling import fold, listed
@@ -229,14 +232,25 @@ class OptimizeJob(Job[OptimizeOptions]):
     def title(self) -> str:
         return f"{'Maximising' if self.maximize else 'Minimising'} {self.parts.outcome}"
 
+    def _decisions(self, fleet: Fleet) -> dict[str, Decision]:
+        known = self.parts, self._request, self.dated
+        return ranked({key: Decision(p, fleet[key], *known) for key, p in self.plants.items()})
+
+    def _what_was_read(self) -> list[str]:
+        return what_was_read(list(self.plants.values()), self.parts.outcome, self.rows, self.by)
+
     def _results(self, fleet: Fleet) -> Section:
-        return summarize(self.plants, self.parts, self.rows, self.by)
+        all_ = self._decisions(fleet)
+        section = fleet_section(all_, self.by) if self.by else decision_section(all_[ONLY])
+        return replace(section, notes=self._what_was_read())
 
     def _refused(self) -> dict[str, int]:
         return {"in which the plant stood still": sum(p.stopped for p in self.plants.values())}
 
-    def charts(self, fleet: Fleet, key: str) -> list[Chart]:
-        return optimization_charts(self.plants[key].history)
+    def report(self, fleet: Fleet) -> list[Section]:
+        decisions = self._decisions(fleet)
+        sections = fleet_report(decisions, self.by) if self.by else plant_report(decisions[ONLY])
+        return [*sections, data_section(self._with_account(self._what_was_read()))]
 
     def conclude(self, options: OptimizeOptions, fleet: Fleet) -> int:
         say(summary_text(self.summary(fleet)))

@@ -9,9 +9,11 @@ import numpy.ma  # np.median imports it on first use, which would delay a live p
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats, Ints
 from gemcore.cli.job import stored_rows
+from gemcore.cli.periods import Periods
 from gemcore.exports import ROW, TIME
 from gemcore.optimize import InfeasibleError, Recommendation, StreamOptimizer, Update
 from gemcore.report import OptimizationHistory
+from gemcore.report.timeline import Timeline
 from gemcore.tables import Rows
 from gemcore.tables.spelling import is_number
 from gemcore.tables.times import NO_TIME, SECOND
@@ -30,6 +32,10 @@ class Parts:
 
     def columns(self) -> list[str]:
         return [self.outcome, *self.settings, *self.context, *self.limited]
+
+    def modelled(self) -> list[str]:
+        """The outcome and its inputs."""
+        return [self.outcome, *self.settings, *self.context]
 
 
 class Advice(NamedTuple):
@@ -110,21 +116,27 @@ class Plant:
     frozen: int = 0
     time: int = NO_TIME  # of the last row
     elapsed: int = 0
+    current: dict[str, Any] = field(default_factory=dict)  # what the gain is measured from
+    timeline: Timeline = field(default_factory=Timeline)
+    periods: Periods = field(default_factory=Periods)
 
     def state(self) -> Tree:
-        return dict(vars(self))
+        return vars(self) | {"timeline": self.timeline.state(), "periods": self.periods.state()}
 
     @classmethod
     def resumed(cls, state: Fields) -> "Plant":
-        history, waiting = (
-            state.model("history", OptimizationHistory),
-            stored_rows(state, "waiting"),
-        )
+        parts = {
+            "history": state.model("history", OptimizationHistory),
+            "waiting": stored_rows(state, "waiting"),
+            "timeline": Timeline.resumed(state.optional("timeline")),
+            "periods": Periods.resumed(state.optional("periods")),
+        }
         for name in {"time", "elapsed"}.intersection(state.tree):
             state.integer(name, NO_TIME, 2**62)
-        return Fields(state.tree | {"history": history, "waiting": waiting}).record(cls)
+        return Fields(state.tree | parts).record(cls)
 
     def full_batches(self, rows: Rows, size: int) -> list[Rows]:
+        self.timeline.extend(rows[TIME])
         rows = rows | {TIME: self._seconds(rows[TIME])}
         if self.waiting:
             earlier = {TIME: np.full(len(self.waiting[ROW]), np.nan)} | self.waiting
@@ -160,6 +172,7 @@ class Plant:
 
     def record(self, batch: Rows, advice: Advice, parts: Parts) -> None:
         update, best, *_ = advice
+        self.periods.add(self.history.rows, {n: batch[n] for n in parts.modelled()}, update)
         self.history.add(batch[parts.outcome], update, best)
         self.drifts += update.drifted
         self.skipped += update.skipped
@@ -179,6 +192,7 @@ class Plant:
             self.gain = dict(zip(GAIN_COLUMNS, cells, strict=True))
             found = {**best.settings, parts.outcome: best.predicted, **best.outcomes}
             self.advised, self.std = {str(name): value for name, value in found.items()}, best.std
+            self.current = {str(name): value for name, value in best.current.items()}
 
 
 def _part(rows: Rows, part: slice) -> Rows:

@@ -1,77 +1,81 @@
-"""The summary of `optimize`, in words and a table."""
+"""The summary of `optimize`: the decision, its table, and what was read."""
 
-import math
-
-from gemcore.cli.cells import value_text
 from gemcore.cli.console import counted
-from gemcore.cli.plant import Parts, Plant
+from gemcore.cli.plant import Plant
+from gemcore.cli.plant_decision import Decision
+from gemcore.cli.sections import stream_name
+from gemcore.cli.wording import with_range
 from gemcore.report import Section
 
 
-def summarize(plants: dict[str, Plant], parts: Parts, rows: int, by: str | None) -> Section:
+def decision_section(decision: Decision) -> Section:
+    tables = [decision.table()] if decision.plant.advised else []
+    return Section("", decision.sentences(), tables, tone="good" if decision.is_move else "wary")
+
+
+def ranked(decisions: dict[str, Decision]) -> dict[str, Decision]:
+    """Those with no answer, since they need attention; then the moves, by their gain."""
+
+    def urgency(key: str) -> tuple[bool, bool, float]:
+        own = decisions[key]
+        return bool(own.plant.advised), not own.is_move, -own.gain[0] if own.is_move else 0
+
+    return {key: decisions[key] for key in sorted(decisions, key=urgency)}
+
+
+def fleet_section(decisions: dict[str, Decision], by: str) -> Section:
+    """`decisions` are `ranked`."""
+    names = {key: stream_name(key) for key in decisions}
+    answered = {key: own for key, own in decisions.items() if own.plant.advised}
+    moves = [key for key, own in answered.items() if own.is_move]
+    parts, streams = next(iter(decisions.values())).parts, counted(len(decisions), "stream")
+    if any(own.is_trial for own in answered.values()):
+        sentences = [f"The next trial for each {by} is below."]
+    elif moves:
+        held = f", and hold {len(answered) - len(moves):,}" if len(answered) > len(moves) else ""
+        sentences = [
+            f"Change the settings of {len(moves):,} of {streams}{held}.",
+            f"The largest gain in {parts.outcome} is {with_range(*answered[moves[0]].gain)}, for "
+            f"{by} {names[moves[0]]}. Gains are modelled, so confirm them with trials.",
+        ]
+    else:
+        sentences = [f"Hold: none of the {streams} has evidence for a change."] if answered else []
+    for key, own in decisions.items():
+        if own.plant.why_not:
+            verdict = (
+                "nothing is feasible" if own.plant.infeasible else "there is no recommendation"
+            )
+            sentences.append(f"For {by} {names[key]} {verdict}: {own.plant.why_not}.")
+    table = [[by, "verdict", "gain (90% range)", *parts.settings]]
+    for key, own in answered.items():
+        verdict = "trial" if own.is_trial else own.plant.gain.get("verdict", "")
+        gain = "not proven" if verdict == "hold" and own.gain[1] > 0 else own.gain_text()
+        table.append([names[key], verdict, gain, *own.setting_cells()])
+    return Section("", sentences, [table] if answered else [], tone="good" if moves else "wary")
+
+
+def what_was_read(plants: list[Plant], outcome: str, rows: int, by: str | None) -> list[str]:
     def total(count: str) -> int:
-        return sum(getattr(plant, count) for plant in plants.values())
+        return sum(getattr(plant, count) for plant in plants)
 
     streams = f" of {counted(len(plants), 'stream')}" if by else ""
-    batches = sum(plant.history.batches for plant in plants.values())
+    batches = sum(plant.history.batches for plant in plants)
     sentences = [
         f"Read {counted(rows, 'row')}{streams} in {counted(batches, 'batch')}, "
         f"and found drift in {total('drifts') or 'none'} of them."
     ]
-    if skipped := total("skipped") - total("stopped"):
-        sentences.append(f"Skipped {counted(skipped, 'row')} with no {parts.outcome}.")
     if stopped := total("stopped"):
         sentences.append(f"Left out {counted(stopped, 'row')} in which the plant stood still.")
     if coded := total("coded"):
         sentences.append(f"Took {counted(coded, 'code')} such as -9999 for missing values.")
     if frozen := total("frozen"):
         sentences.append(f"Took {counted(frozen, 'reading')} of a frozen meter for missing values.")
+    if skipped := total("skipped") - total("stopped"):
+        sentences.append(f"Skipped {counted(skipped, 'row')} with no {outcome}.")
     if imputed := total("imputed"):
         sentences.append(f"Filled in {counted(imputed, 'missing value')}.")
     if unanswered := total("unanswered"):
         sentences.append(
             f"No recommendation for {counted(unanswered, 'batch')}; the note column says why."
         )
-    for key, plant in plants.items():
-        if plant.why_not:
-            where = f"{by} {key}" if by else "the last batch"
-            verdict = "nothing is feasible" if plant.infeasible else "there is no recommendation"
-            sentences.append(f"For {where} {verdict}: {plant.why_not}.")
-    if not any(plant.advised for plant in plants.values()):
-        return Section(sentences=sentences)
-    sentences.append("The latest recommendation is below. Only a trial can prove its outcome.")
-    names = [*parts.settings, parts.outcome, *parts.limited]
-    if by:
-        table = [[by, *names, "gain", "verdict"]]
-        for key, plant in plants.items():
-            gain = [_gain_text(plant), plant.gain["verdict"]] if plant.gain else ["", ""]
-            table.append([key or "(empty)", *_advised(plant, parts, names), *gain])
-        return Section(sentences=sentences, tables=[table])
-    (plant,) = plants.values()
-    if plant.gain and not math.isnan(plant.gain["gain"]):
-        sentences.insert(-1, _verdict(plant, parts.outcome))
-    advised = ["as it is"] * len(parts.context) + _advised(plant, parts, names)
-    table = [["", "last row", "recommended"]]
-    for name, value in zip(parts.context + names, advised, strict=True):
-        table.append([name, value_text(plant.last_row[name], short=True), value])
-    return Section(sentences=sentences, tables=[table])
-
-
-def _verdict(plant: Plant, outcome: str) -> str:
-    if plant.gain["verdict"] == "move":
-        return f"Move: the expected gain in {outcome} is {_gain_text(plant)}."
-    if not plant.gain["gain"]:
-        return "Hold: no settings are expected to beat the present ones."
-    return f"Hold: the best guess gains {_gain_text(plant)} in {outcome}, which may be chance."
-
-
-def _gain_text(plant: Plant) -> str:
-    return "{gain:.3g} ({gain_low:.3g} to {gain_high:.3g})".format(**plant.gain)
-
-
-def _advised(plant: Plant, parts: Parts, names: list[str]) -> list[str]:
-    cells = {name: value_text(plant.advised.get(name), short=True) for name in names}
-    if plant.advised and 1e-6 < plant.std < 1e9:
-        digits = max(0, 1 - math.floor(math.log10(plant.std)))
-        cells[parts.outcome] = f"{plant.advised[parts.outcome]:.{digits}f} ± {plant.std:.{digits}f}"
-    return list(cells.values())
+    return sentences

@@ -21,6 +21,8 @@ from gemcore.tables import OtherLogError, TableError
 from gemcore.tables.blocks import ChangedLog
 from gemcore.tables.catalog import Catalog
 
+_REPORTING_SHARE = 0.2  # of the time on a live pipe, at most, since its answers wait meanwhile
+
 
 class _Stopped(Exception):
     pass
@@ -38,6 +40,7 @@ class _Runner(Generic[Options]):
         self._journal = Journal(options.state) if options.state else None
         self._output: Output | None = None
         self._signal, self._said, self._unsaved = 0, set[str](), False
+        self._report_is_stale, self._report_due = False, 0.0
         self._answered = 0  # rows whose lines are out already, and are not written again
         if options.state:
             resources.enter_context(sole_use(options.state))
@@ -258,8 +261,11 @@ class _Runner(Generic[Options]):
             raise _Stopped
         if self._unsaved and time.monotonic() - self._saved_at >= self._options.save_every:
             self._save_if_changed()
-            if self._log.table.live:
-                self._write_report()
+            self._report_is_stale = self._log.table.live
+        if self._report_is_stale and (start := time.monotonic()) >= self._report_due:
+            self._write_report()
+            self._report_is_stale = False
+            self._report_due = start + (time.monotonic() - start) / _REPORTING_SHARE
 
     def _say_remarks(self) -> None:
         """A pipe may never end, so what is odd about it is said when it first happens."""
@@ -269,7 +275,9 @@ class _Runner(Generic[Options]):
                 self._said.add(remark)
 
     def _take_account(self) -> None:
-        self._job.account = self._run.progress.account
+        progress = self._run.progress
+        self._job.account = progress.account
+        self._job.dated = bool(progress.clock and progress.clock.dated and not progress.shift)
         self._job.remarks = [*self._log.remarks(), *self._log.repeats()]
 
     def _write(self, lines: Lines) -> None:

@@ -45,6 +45,8 @@ class Effect:
         In rows: how long the input takes to begin to act, and then to have 63% of its effect.
     follows_context
         For a setting, the share of its variance that the context accounts for.
+    usual
+        For a numeric setting, the (low, high) range in which it is run in context like the present.
     """
 
     values: NDArray[Any] = field(repr=False)
@@ -57,6 +59,7 @@ class Effect:
     dead_time: float
     time_constant: float
     follows_context: float
+    usual: tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +136,8 @@ def explain(
     """About `point`, a row in the model's units. The user's outcome is the model's times `sign`."""
     means, is_setting = Summary.of(fit.rows).mean, fit.is_setting
     x, point = (np.where(np.isnan(each), means, each) for each in (fit.rows, point))
-    (lowest, highest), followed = _usual_ranges(x, point), _shares_of_context(x, is_setting)
+    lowest, highest = _usual_ranges(x, point)
+    followed, usual = _habits(x, point, is_setting)
     effects, variances = {}, {}
     for name, own in inputs.items():
         at = own.columns[0]
@@ -144,6 +148,7 @@ def explain(
             variances[name] = variance_of_number(fit.predict, x, at)
             curve = _along_range(x, point, own, lowest[at], highest[at])
         change, error = _changes(fit, point, own.columns, curve.inputs)
+        ends = own.scale.back(usual[:, at]) if own.scale else usual[:, at]
         effects[name] = Effect(
             curve.values,
             curve.present,
@@ -155,6 +160,7 @@ def explain(
             float(fit.dynamics.dead_time[at]),
             float(fit.dynamics.time_constant[at]),
             float(followed[own.columns].mean()),
+            (float(ends[0]), float(ends[1])),
         )
     ranked, total = sorted(inputs, key=lambda name: -variances[name]), sum(variances.values())
     main = effects[next((n for n in ranked if is_setting[inputs[n].columns[0]]), ranked[0])]
@@ -212,14 +218,21 @@ def _usual_ranges(x: Floats, point: Floats) -> Floats:
     return np.asarray(point - residuals[0] + np.quantile(residuals[1:], [_TAIL, 1 - _TAIL], axis=0))
 
 
-def _shares_of_context(x: Floats, is_setting: Bools) -> Floats:
-    """By column: a setting's adjusted R² on the context and its squares, and 0 for the rest."""
-    columns, shares = Summary.of(x), np.zeros(len(is_setting))
-    u = (x - columns.mean) * columns.inverse_spread
-    context, settings = u[:, ~is_setting], u[:, is_setting]
+def _habits(x: Floats, point: Floats, is_setting: Bools) -> tuple[Floats, Floats]:
+    """By column, from a regression of the settings on the context and its squares.
+
+    Gives the adjusted R², and the low and high ends at `point`.
+    """
+    columns, shares = Summary.of(x), np.zeros(len(point))
+    u = (np.vstack([point, x]) - columns.mean) * columns.inverse_spread
+    context, settings = u[:, ~is_setting], u[1:, is_setting]
     features = np.column_stack([np.ones(len(u)), context, context**2])
-    if settings.size and context.size and len(u) >= _ROWS_PER_COLUMN * features.shape[1]:
-        left = settings - features @ np.linalg.lstsq(features, settings, rcond=None)[0]
-        unexplained = np.square(left).sum(axis=0) / (len(u) - features.shape[1])
+    ends = np.array([columns.low, columns.high])
+    if settings.size and context.size and len(x) >= _ROWS_PER_COLUMN * features.shape[1]:
+        fitted = features @ np.linalg.lstsq(features[1:], settings, rcond=None)[0]
+        left = settings - fitted[1:]
+        unexplained = np.square(left).sum(axis=0) / (len(x) - features.shape[1])
         shares[is_setting] = np.where(settings.any(axis=0), 1 - unexplained, 0).clip(0)
-    return shares
+        scaled = fitted[0] + np.array([left.min(axis=0), left.max(axis=0)])
+        ends[:, is_setting] = columns.mean[is_setting] + scaled * columns.spread[is_setting]
+    return shares, ends

@@ -1,92 +1,100 @@
-"""What the charts show. The page and Matplotlib each draw them from this."""
+"""What a chart shows, as plain data. `drawing` turns it into a picture."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from gemcore.checks import Floats
-from gemcore.classify import StreamClassifier
-from gemcore.evaluate import ClassificationScores
-from gemcore.report.history import OptimizationHistory
+from gemcore.report.timeline import Timeline
 
-COLOURS = {"main": "#1a6fc4", "second": "#d9822b", "plain": "#8b939c", "drift": "#d1495b"}
-_NINETY_PERCENT = 1.645
+Colour: TypeAlias = Literal["main", "second", "plain", "drift", "good"]
+Style: TypeAlias = Literal["line", "dashed", "dots", "mark", "area"]
+
+COLOURS: dict[Colour, str] = {
+    "main": "#2b7bce",
+    "second": "#d9822b",
+    "plain": "#8b939c",
+    "drift": "#d1495b",
+    "good": "#23995c",
+}
 
 
 @dataclass(frozen=True)
 class Series:
-    """A line, or dots, with gaps at NaN. `spread` is the half height of a band around it."""
+    """Values with gaps at NaN, and perhaps the low and high ends of a band around them."""
 
     label: str
     y: Floats
-    colour: Literal["main", "second", "plain"] = "main"
-    dots: bool = False
-    spread: Floats | None = None
+    colour: Colour = "main"
+    style: Style = "line"
+    band: tuple[Floats, Floats] | None = None
+
+
+class Mark(NamedTuple):
+    """A vertical line."""
+
+    label: str
+    x: float
+    colour: Colour
+
+
+class Key(NamedTuple):
+    """An entry of a legend."""
+
+    label: str
+    colour: Colour
+    style: Style
 
 
 @dataclass(frozen=True)
 class Chart:
-    """Series against the count of rows, with a mark at each drift.
-
-    `levels` names the whole values 0, 1 and so on. The first series is drawn on top.
-    """
+    """Series against `x`, which counts rows unless it has a label. The first is drawn on top."""
 
     title: str
-    rows: Floats
+    x: Floats
     series: Sequence[Series]
     drifts: Sequence[int] = ()
     scale: Literal["linear", "log", "share", "whole"] = "linear"
     levels: Sequence[str] = ()
+    """Names for the whole values 0, 1 and so on."""
+    _: KW_ONLY
+    timeline: Timeline | None = None
+    """With one, rows are shown as dates."""
+    x_label: str | None = None
+    x_levels: Sequence[str] = ()
+    marks: Sequence[Mark] = ()
+    density: Floats | None = None
+    """How many of the logged rows lie at each `x`."""
+    from_zero: bool = False
+
+    def legend(self) -> list[Key]:
+        keys = [Key(each.label, each.colour, each.style) for each in self.series]
+        keys += [Key(mark.label, mark.colour, "mark") for mark in self.marks]
+        if len(self.drifts):
+            keys.append(Key("drift found", "drift", "mark"))
+        if self.density is not None:
+            keys.append(Key("where the rows lie", "plain", "area"))
+        return [key for key in keys if key.label]
 
 
-def optimization_charts(history: OptimizationHistory) -> list[Chart]:
-    """The predicted and the logged outcome, each recommended setting, and the regime."""
-    rows, drifts = history.column("rows"), list(history.drifts)
-    outcome = [
-        Series(
-            "predicted at the recommended settings, with its 90% range",
-            history.column("predicted"),
-            spread=_NINETY_PERCENT * history.column("std"),
-        ),
-        Series("logged (batch mean)", history.column("logged"), "second"),
-    ]
-    charts = [Chart(history.outcome, rows, outcome, drifts)]
-    for name in history.settings:
-        levels = [str(level) for level in history.categories.get(name, ())]
-        series = Series("", history.setting(name), dots=bool(levels))
-        title = f"Recommended {name if isinstance(name, str) else f'setting {name}'}"
-        charts.append(Chart(title, rows, [series], drifts, "whole" if levels else "linear", levels))
-    regimes = Series("", history.column("regime"), dots=True)
-    title = "Regime (one that returns keeps its number)"
-    return [*charts, Chart(title, rows, [regimes], drifts, "whole")]
+@dataclass(frozen=True)
+class Bars:
+    """Shares by name, from the top down."""
+
+    title: str
+    shares: Sequence[tuple[str, float, Colour]]
+    keys: Sequence[Key] = ()
+
+    def legend(self) -> list[Key]:
+        return list(self.keys)
 
 
-def classification_charts(scores: ClassificationScores, model: StreamClassifier) -> list[Chart]:
-    """Rolling accuracy against the baselines, and the swarm's learning rate and momentum."""
-    curve, trace = scores.curve(), model.trace
-    drifts = [event.rows for event in model.drift_events]
-    smoothing = 1 + len(curve["rows"]) // 64
-    accuracy = [
-        Series("gemcore", _rolling(curve["accuracy"], smoothing)),
-        Series("repeat the last label", _rolling(curve["no_change_accuracy"], smoothing), "second"),
-        Series("the commonest label", _rolling(curve["majority_accuracy"], smoothing), "plain"),
-    ]
-    charts = [Chart("Rolling accuracy", curve["rows"], accuracy, drifts, "share")]
-    if len(trace["rows"]):
-        rows = trace["rows"].astype(np.float64)
-        rate, momentum = Series("", trace["learning_rate"]), Series("", trace["momentum"])
-        charts.append(
-            Chart("Learning rate of the swarm's best network", rows, [rate], drifts, "log")
-        )
-        charts.append(Chart("Momentum of the swarm's best network", rows, [momentum], drifts))
-    return charts
-
-
-def _rolling(values: Floats, span: int) -> Floats:
-    """The mean of each value and those just before it."""
-    totals = np.append(0, np.cumsum(values))
-    ends = np.arange(1, len(totals))
-    starts = np.maximum(ends - span, 0)
-    return np.asarray((totals[ends] - totals[starts]) / (ends - starts))
+def rolling_mean(values: Floats, span: int) -> Floats:
+    """Of each value and those just before it, without NaN."""
+    present, window = ~np.isnan(values), np.ones(span)
+    if not present.any():
+        return values
+    totals, counts = (np.convolve(each, window) for each in (np.where(present, values, 0), present))
+    return np.asarray(totals / np.where(counts, counts, np.nan))[: len(values)]

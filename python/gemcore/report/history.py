@@ -13,6 +13,7 @@ from gemcore.optimize import Recommendation, Update
 
 _POINTS = 1024
 _FIELDS = ("rows", "logged", "regime", "predicted", "std")
+_GAINS = ("gain", "gain_low", "gain_high", "move")
 
 
 class OptimizationHistory(Saveable):
@@ -33,12 +34,12 @@ class OptimizationHistory(Saveable):
     categories: dict[Hashable, list[Hashable]]  # of the settings that are not numbers
     drifts: deque[int]
     _stride: int
-    _table: Floats
+    _table: Floats  # by batch: _FIELDS and the advised settings, then _GAINS and the actual ones
 
     def __init__(self, outcome: str = "outcome") -> None:
         self.outcome, self.rows, self.batches = outcome, 0, 0
         self.settings, self.categories, self.drifts = [], {}, deque(maxlen=_POINTS)
-        self._stride, self._table = 1, np.empty((0, len(_FIELDS)))
+        self._stride, self._table = 1, np.empty((0, len(_FIELDS + _GAINS)))
 
     def add(self, y: Any, update: Update, best: Recommendation | None) -> None:
         """Record a batch: its outcomes, what `tell` made of it, and the recommendation if any."""
@@ -51,32 +52,47 @@ class OptimizationHistory(Saveable):
         if update.drifted:
             self.drifts.append(self.rows)
         if best and not self.settings:
-            self.settings = list(best.settings)
-            widening = [(0, 0), (0, len(self.settings))]
-            self._table = np.pad(self._table, widening, constant_values=np.nan)
-        point = np.full(self._table.shape[1], np.nan)
+            self.settings, earlier = list(best.settings), self._table
+            self._table = np.full((len(earlier), self._width), np.nan)
+            self._table[:, :3] = earlier[:, :3]
+        point = np.full(self._width, np.nan)
         point[:3] = self.rows, logged.mean() if len(logged) else np.nan, update.regime
         if best:
-            point[3:] = (
-                best.predicted,
-                best.std,
-                *map(self._coded, *zip(*best.settings.items(), strict=True)),
-            )
-        kept = self._table[
-            : -(-self.batches // self._stride)
-        ]  # without a latest that is off stride
+            advised = [self._coded(name, best.settings[name]) for name in self.settings]
+            actual = [self._coded(name, best.current.get(name)) for name in self.settings]
+            gains = best.gain, *best.gain_interval, best.verdict == "move"
+            point[3:] = best.predicted, best.std, *advised, *gains, *actual
+        on_stride = -(-self.batches // self._stride)  # the latest may be off it
+        kept = self._table[:on_stride]
         if len(kept) == _POINTS:
             kept, self._stride = kept[::2], 2 * self._stride
         self._table = np.vstack([kept, point])
         self.batches += 1
 
     def column(self, name: str) -> Floats:
-        """One of `rows`, `logged` (the batch's mean), `regime`, `predicted` and `std`."""
-        return self._table[:, _FIELDS.index(name)].copy()
+        """By batch, one of these.
+
+        `rows`, `logged` (the batch's mean outcome), `regime`, `predicted`, `std`, `gain`,
+        `gain_low`, `gain_high`, and `move`, which is 1 for that verdict and 0 for "hold".
+        """
+        at = self._gains_at + _GAINS.index(name) if name in _GAINS else _FIELDS.index(name)
+        return self._table[:, at].copy()
 
     def setting(self, name: Hashable) -> Floats:
         """A setting's recommended values; for a categorical one, places in `categories[name]`."""
         return self._table[:, len(_FIELDS) + self.settings.index(name)].copy()
+
+    def actual(self, name: Hashable) -> Floats:
+        """Likewise, the values from which each gain was measured."""
+        return self._table[:, self._gains_at + len(_GAINS) + self.settings.index(name)].copy()
+
+    @property
+    def _gains_at(self) -> int:
+        return len(_FIELDS) + len(self.settings)
+
+    @property
+    def _width(self) -> int:
+        return self._gains_at + len(_GAINS) + len(self.settings)
 
     def _state(self) -> State:
         return State(
@@ -88,7 +104,8 @@ class OptimizationHistory(Saveable):
                 "categories": self.categories,
                 "drifts": list(self.drifts),
                 "stride": self._stride,
-                "table": self._table,
+                "table": self._table[:, : self._gains_at],
+                "gains": self._table[:, self._gains_at :],
             },
         )
 
@@ -99,9 +116,15 @@ class OptimizationHistory(Saveable):
         self.categories = knowledge.value("categories", dict)
         self.drifts.extend(knowledge.items("drifts", int))
         self._stride = knowledge.integer("stride", 1)
-        self._table = knowledge.array("table", None, len(_FIELDS) + len(self.settings))
+        table = knowledge.array("table", None, self._gains_at)
+        gains = np.full((len(table), self._width - self._gains_at), np.nan)
+        if "gains" in knowledge.tree:  # gemcore 0.1 had none
+            gains = knowledge.array("gains", *gains.shape)
+        self._table = np.hstack([table, gains])
 
     def _coded(self, name: Hashable, value: Any) -> float:
+        if value is None:
+            return np.nan
         if isinstance(value, int | float) and name not in self.categories:
             return value
         known = self.categories.setdefault(name, [])

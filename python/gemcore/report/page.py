@@ -1,40 +1,26 @@
 """The report: one HTML file, with no scripts and nothing to fetch."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from html import escape
+from importlib.resources import files
+from typing import Literal, NamedTuple, TypeAlias
 
 from gemcore.checkpoint.atomic import replacing
-from gemcore.report.charts import Chart
-from gemcore.report.svg import chart_html
+from gemcore.report.charts import COLOURS, Bars, Chart
 
-_STYLE = """
-:root { color-scheme: light dark; --ink: #1c2228; --soft: #5d6772; --rule: #e3e7eb; --page: #fff }
-@media (prefers-color-scheme: dark) {
-  :root { --ink: #e6e9ed; --soft: #9aa4af; --rule: #2d343c; --page: #14181d }
-}
-body { font: 15px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--page);
-  max-width: 920px; margin: 32px auto; padding: 0 20px; overflow-wrap: anywhere }
-h1 { font-size: 25px; line-height: 1.25; margin: 0 0 12px }
-h2 { font-size: 19px; margin: 36px 0 8px; padding-top: 18px; border-top: 1px solid var(--rule) }
-p { margin: 4px 0 }
-.tables { display: flex; flex-wrap: wrap; gap: 18px 48px; margin: 18px 0 }
-.tables div { overflow-x: auto }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap }
-th, td { padding: 4px 0 4px 28px; text-align: right; border-bottom: 1px solid var(--rule) }
-th { color: var(--soft); font-weight: 500; font-size: 13px }
-th:first-child, td:first-child { text-align: left; padding-left: 0 }
-figure { margin: 22px 0 0; break-inside: avoid }
-figcaption { display: flex; flex-wrap: wrap; gap: 0 18px; align-items: baseline }
-figcaption span { color: var(--soft); font-size: 13px }
-figcaption i { display: inline-block; width: 14px; height: 3px; margin: 0 6px 3px 0 }
-figcaption i.drift { width: 2px; height: 13px; margin-bottom: -2px }
-svg { display: block; width: 100% }
-text { font-size: 12px; fill: var(--soft) }
-.grid { stroke: var(--rule) }
-.line { fill: none; stroke-linecap: round; stroke-linejoin: round }
-"""
+Table: TypeAlias = Sequence[Sequence[str]]
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+
+
+class Check(NamedTuple):
+    """One reason to trust a result, or not to. `passed` is None if the log cannot tell."""
+
+    passed: bool | None
+    finding: str
+    evidence: str
 
 
 @dataclass(frozen=True)
@@ -43,16 +29,26 @@ class Section:
 
     heading: str = ""
     sentences: Sequence[str] = ()
-    tables: Sequence[Sequence[Sequence[str]]] = ()
-    charts: Sequence[Chart] = ()
+    tables: Sequence[Table] = ()
+    charts: Sequence[Chart | Bars] = ()
+    _: KW_ONLY
+    checks: Sequence[Check] = ()
+    notes: Sequence[str] = ()
+    """They come last, each on a line of its own."""
+    tone: Literal["", "good", "wary"] = ""
+    """With one, the sentences stand out, and the first is the headline."""
+    is_folded: bool = False
+    """Whether only the heading shows until it is clicked."""
 
 
 def write_report(path: str | os.PathLike[str], title: str, sections: Sequence[Section]) -> None:
     """Write one self-contained HTML page, replacing `path` atomically."""
+    style = files("gemcore.report").joinpath("page.css").read_text(encoding="utf-8")
     page = (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{escape(title)}</title><style>{_STYLE}</style></head>\n"
+        f"<title>{escape(title)}</title><style>{style}</style></head>\n"
         f"<body><h1>{escape(title)}</h1>\n{''.join(map(_section_html, sections))}</body></html>\n"
     )
     with replacing(path) as file:
@@ -60,19 +56,46 @@ def write_report(path: str | os.PathLike[str], title: str, sections: Sequence[Se
 
 
 def _section_html(section: Section) -> str:
-    parts = [f"<h2>{escape(section.heading)}</h2>"] if section.heading else []
-    parts += [f"<p>{escape(sentence)}</p>" for sentence in section.sentences]
+    body, heading = "\n".join(_parts_html(section)), escape(section.heading)
+    if section.is_folded:
+        return f"<details><summary>{heading}</summary>\n{body}</details>\n"
+    return f"<section>{heading and f'<h2>{heading}</h2>'}\n{body}</section>\n"
+
+
+def _parts_html(section: Section) -> Iterator[str]:
+    sentences = _each_in("p", section.sentences)
+    yield f'<div class="headline {section.tone}">{sentences}</div>' if section.tone else sentences
+    if section.checks:
+        yield f'<ul class="checks">{"".join(map(_check_html, section.checks))}</ul>'
     if section.tables:
-        parts.append(f'<div class="tables">{"".join(map(_table_html, section.tables))}</div>')
-    last_row = max((chart.rows.max(initial=0) for chart in section.charts), default=0)
-    parts += [chart_html(chart, last_row) for chart in section.charts]
-    return "".join(part + "\n" for part in parts)
+        yield f'<div class="tables">{"".join(map(_table_html, section.tables))}</div>'
+    if section.charts:
+        yield f'<div class="charts">{"".join(map(_chart_html, section.charts))}</div>'
+    if section.notes:
+        yield f'<ul class="notes">{_each_in("li", section.notes)}</ul>'
 
 
-def _table_html(rows: Sequence[Sequence[str]]) -> str:
-    body = "".join(_row_html("td", row) for row in rows[1:])
-    return f"<div><table>{_row_html('th', rows[0])}{body}</table></div>"
+def _check_html(check: Check) -> str:
+    kind = {True: "good", False: "wary", None: "unknown"}[check.passed]
+    return f'<li class="{kind}"><b>{escape(check.finding)}</b> {escape(check.evidence)}</li>'
 
 
-def _row_html(tag: str, cells: Sequence[str]) -> str:
-    return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+def _table_html(rows: Table) -> str:
+    body = "".join(f"<tr>{_each_in('td', row)}</tr>" for row in rows[1:])
+    return f"<div><table><tr>{_each_in('th', rows[0])}</tr>{body}</table></div>"
+
+
+def _chart_html(chart: Chart | Bars) -> str:
+    """The title and the legend are the page's text, which wraps on a narrow screen."""
+    from gemcore.report.drawing import svg_of
+
+    legend = "".join(
+        f'<span><i class="{style}" style="color:{COLOURS[colour]}"></i>{escape(label)}</span>'
+        for label, colour, style in chart.legend()
+    )
+    caption = f"<figcaption><b>{escape(chart.title)}</b>{legend}</figcaption>"
+    return f"<figure>{caption}{svg_of(chart)}</figure>"
+
+
+def _each_in(tag: str, texts: Sequence[str]) -> str:
+    return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)

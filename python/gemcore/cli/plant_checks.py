@@ -1,0 +1,122 @@
+"""Whether a log can be trusted to show what its settings do."""
+
+import math
+
+from gemcore.cli.console import counted
+from gemcore.cli.plant_decision import Decision
+from gemcore.cli.wording import joined, percent, rounded
+from gemcore.optimize import placebo_test
+from gemcore.regress.explanation import Explanation
+from gemcore.report.page import Check
+
+_SOME_SKILL = 0.05
+_FOLLOWS = 0.8  # of a setting's variance
+_RIVALS = 0.5  # a placebo's gain, over the real one
+_LEAST_PLACEBO_ROWS = 100
+_MUCH_LEFT_OUT = 0.2
+_BEYOND = 0.1  # of a range
+
+
+def checks_of(decision: Decision, why: Explanation, placebos: int) -> list[Check]:
+    return [
+        _forecasts(decision, why),
+        *([_placebos(decision, placebos)] if placebos else []),
+        _free_settings(decision, why),
+        *_precedent(decision, why),
+        _rows_used(decision),
+    ]
+
+
+def _forecasts(decision: Decision, why: Explanation) -> Check:
+    test, outcome = why.backtest, decision.parts.outcome
+    if math.isnan(why.skill):
+        return Check(None, "The forecasts cannot be tested yet.", "That takes more rows that vary.")
+    passed = why.skill > _SOME_SKILL
+    return Check(
+        passed,
+        f"The model forecasts {outcome} with {percent(why.skill, 0)} less error than a naive guess."
+        if passed
+        else f"The model forecasts {outcome} no better than a naive guess.",
+        f"Over the last {counted(len(test.actual), 'row')}, up to {decision.span_of(test.horizon)} "
+        f"ahead, its mean error is {rounded(test.error, test.error / 5)}. Repeating the last "
+        f"reading or the mean gives {rounded(test.naive_error, test.error / 5)} at best.",
+    )
+
+
+def _placebos(decision: Decision, trials: int) -> Check:
+    if decision.model.rows_seen < _LEAST_PLACEBO_ROWS:
+        return Check(None, "There is no placebo test yet.", "That takes more rows.")
+    (gain, *_), max_step = decision.gain, decision.request["max_step"]
+    try:
+        advice = placebo_test(decision.model, trials, max_step=max_step)
+    except ValueError as error:
+        return Check(None, "There is no placebo test.", f"It failed, as {error}.")
+    # A move that only comes back within the bounds claims no gain.
+    claims = [own.gain for own in advice if own.verdict == "move" and own.gain > 0]
+    method = (
+        "With the settings shifted in time, so that they cannot have caused anything, the model"
+    )
+    if not claims:
+        evidence = f"{method} claimed a gain in none of {trials} tries."
+        return Check(True, "The placebo test is passed.", evidence)
+    largest = rounded(max(claims), max(claims))
+    evidence = f"{method} claimed a gain in {len(claims)} of {trials} tries, of up to {largest}."
+    if decision.is_move and max(claims) < _RIVALS * gain:
+        return Check(None, f"A gain of {largest} could be chance; this one is larger.", evidence)
+    return Check(False, "The placebo test is failed: chance can look like a gain.", evidence)
+
+
+def _precedent(decision: Decision, why: Explanation) -> list[Check]:
+    """Of a move alone."""
+    untried = []
+    for name in decision.parts.settings if decision.is_move else ():
+        effect, value = why.effects[name], decision.plant.advised[name]
+        if effect.values.dtype != object:
+            low, high = min(effect.usual[0], effect.present), max(effect.usual[1], effect.present)
+            if not low - (margin := _BEYOND * (high - low)) <= value <= high + margin:
+                ends = (decision.setting_text(name, end) for end in (low, high))
+                untried.append("{} runs from about {} to {}".format(name, *ends))
+    finding = "The advice goes beyond what has been run in these conditions."
+    return [Check(False, finding, f"In them, {joined(untried)}. Go in steps.")] if untried else []
+
+
+def _free_settings(decision: Decision, why: Explanation) -> Check:
+    if unvaried := decision.unvaried():
+        finding = f"{joined(unvaried)} never {'varies' if len(unvaried) == 1 else 'vary'}."
+        return Check(False, finding, "A log cannot show the effect of a setting that never moves.")
+    if not decision.parts.context:
+        return Check(
+            None,
+            "No context was given.",
+            "If the load or the weather moves both the settings and the outcome, its effect is "
+            "taken for theirs. Name such columns with --context.",
+        )
+    shares = {name: why.effects[name].follows_context for name in decision.parts.settings}
+    if followers := [name for name, share in shares.items() if share >= _FOLLOWS]:
+        return Check(
+            False,
+            f"{joined(followers)} mostly follow{'s' * (len(followers) == 1)} the context.",
+            f"The context accounts for {joined([percent(shares[n], 0) for n in followers])} of the "
+            "variation, so the advice rests on the little that is left. Ask whether "
+            f"{'it' if len(followers) == 1 else 'they'} can really be set freely.",
+        )
+    evidence = (
+        f"The context accounts for at most {max(*shares.values(), 0.01):.0%} of how they vary."
+    )
+    return Check(True, "The settings move on their own.", evidence)
+
+
+def _rows_used(decision: Decision) -> Check:
+    plant = decision.plant
+    rows, skipped = plant.history.rows, plant.skipped
+    if not skipped:
+        return Check(True, f"All {counted(rows, 'row')} that reached the model were learned.", "")
+    causes = {
+        "had no usable outcome": skipped - plant.stopped,
+        "showed a stopped plant": plant.stopped,
+    }
+    return Check(
+        True if skipped < _MUCH_LEFT_OUT * rows else None,
+        f"{percent(skipped / rows, 0)} of the rows were left out.",
+        joined([f"{count:,} {cause}" for cause, count in causes.items() if count]) + ".",
+    )

@@ -1,0 +1,135 @@
+"""The sections of the optimiser's report, in the order in which a plant manager asks."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gemcore.cli.plant_checks import checks_of
+from gemcore.cli.plant_decision import Decision
+from gemcore.cli.plant_regimes import regimes_section
+from gemcore.cli.plant_summary import decision_section, fleet_section
+from gemcore.cli.sections import stream_sections
+from gemcore.cli.wording import percent, with_range
+from gemcore.regress.explanation import Explanation
+from gemcore.report import Chart, Section
+from gemcore.report.explanation import backtest_charts, effect_chart, importance_chart
+from gemcore.report.optimization import gain_chart, setting_charts
+from gemcore.report.page import Check
+
+_PLACEBOS, _PLACEBOS_IN_A_FLEET = 4, 2
+_MOST_SETTINGS, _MOST_IN_A_FLEET, _MOST_CONTEXT = 12, 3, 2
+_IMPORTANT = 0.05
+
+
+def plant_report(decision: Decision) -> list[Section]:
+    if not decision.model.rows_seen:
+        return [decision_section(decision)]
+    why = decision.model.explain()
+    checks, history = checks_of(decision, why, _PLACEBOS), decision.plant.history
+    forecasts = backtest_charts(why.backtest, history.outcome, history.rows, decision.timeline)
+    return [
+        _with_caution(decision, checks),
+        _effects(decision, why),
+        _savings(decision, why),
+        Section(
+            "Can this log be trusted?",
+            checks=checks,
+            charts=forecasts if len(why.backtest.actual) else [],
+        ),
+        regimes_section(decision),
+    ]
+
+
+def fleet_report(decisions: dict[str, Decision], by: str) -> list[Section]:
+    streams = stream_sections(by, list(decisions), lambda key: _in_brief(decisions[key]))
+    return [fleet_section(decisions, by), *streams]
+
+
+def _in_brief(decision: Decision) -> Section:
+    section = decision_section(decision)
+    if decision.model.rows_seen:
+        why = decision.model.explain()
+        checks = checks_of(decision, why, _PLACEBOS_IN_A_FLEET * decision.is_move)
+        charts = _setting_effects(decision, why, _MOST_IN_A_FLEET)
+        charts.append(gain_chart(decision.plant.history, decision.timeline))
+        section = replace(_with_caution(decision, checks), checks=checks, charts=charts)
+    verdict = "trial" if decision.is_trial else decision.plant.gain.get("verdict", "no advice")
+    is_doubtful = decision.is_move and any(check.passed is False for check in section.checks)
+    return replace(section, heading=verdict + ", with caution" * is_doubtful)
+
+
+def _with_caution(decision: Decision, checks: list[Check]) -> Section:
+    section = decision_section(decision)
+    failed = [check.finding for check in checks if check.passed is False]
+    if not (failed and decision.is_move):
+        return section
+    return replace(
+        section, sentences=[*section.sentences, " ".join(["Caution:", *failed])], tone="wary"
+    )
+
+
+def _effects(decision: Decision, why: Explanation) -> Section:
+    parts = decision.parts
+    context = [n for n in why.importance if n in parts.context and why.importance[n] > _IMPORTANT]
+    sentences = [
+        f"Each curve shows how {parts.outcome} would change from now if that one column moved and "
+        f"the rest stayed. {'Higher' if decision.model.maximize else 'Lower'} is better. The band "
+        "is the 90% range; where it covers zero, the log shows no clear effect.",
+        *_delays(decision, why),
+    ]
+    charts = _setting_effects(decision, why, _MOST_SETTINGS)
+    charts += [effect_chart(f"{n} (context)", why.effects[n]) for n in context[:_MOST_CONTEXT]]
+    shares = [importance_chart(why.importance, parts.settings)] if len(why.importance) > 1 else []
+    return Section(f"What moves {parts.outcome}?", sentences, charts=[*charts, *shares])
+
+
+def _delays(decision: Decision, why: Explanation) -> list[str]:
+    by_delay: dict[tuple[float, float], list[str]] = {}
+    for name in decision.parts.settings:
+        effect = why.effects[name]
+        if effect.dead_time + effect.time_constant >= 1 and (effect.low * effect.high > 0).any():
+            by_delay.setdefault((effect.dead_time, effect.time_constant), []).append(name)
+    return [
+        f"A change of {' or '.join(names)} begins to show "
+        + (f"after {decision.span_of(dead_time)}" if dead_time >= 1 else "at once")
+        + (f", and has settled after {decision.span_of(dead_time + 3 * lag)}." if lag else ".")
+        for (dead_time, lag), names in by_delay.items()
+    ]
+
+
+def _main_settings(decision: Decision, why: Explanation, most: int) -> list[str]:
+    chosen = [name for name in why.importance if name in decision.parts.settings][:most]
+    return [name for name in decision.parts.settings if name in chosen]
+
+
+def _setting_effects(decision: Decision, why: Explanation, most: int) -> list[Chart]:
+    advised = decision.plant.advised if decision.is_move or decision.is_trial else {}
+    names = _main_settings(decision, why, most)
+    return [effect_chart(name, why.effects[name], advised.get(name)) for name in names]
+
+
+def _savings(decision: Decision, why: Explanation) -> Section:
+    history, timeline = decision.plant.history, decision.timeline
+    moves, known = history.column("move") == 1, ~np.isnan(history.column("gain"))
+    sentences = [
+        "After each batch, the model compared its best guess with the settings as run, in the same "
+        "conditions and with only the rows up to then."
+    ]
+    if (moves := moves & known).any():
+        gain, low, high = (
+            float(history.column(name)[moves].sum() / known.sum())
+            for name in ("gain", "gain_low", "gain_high")
+        )
+        level = float(np.nan_to_num(history.column("logged")).mean())
+        share = f", or {percent(gain / level, 0)}" if 0 < gain < level else ""
+        sentences.append(
+            f"It advised a move after {percent(moves.sum() / known.sum(), 0)} of the batches. "
+            f"Making those moves would have improved {history.outcome} by "
+            f"{with_range(gain, low, high)} on average{share}. That is modelled, and not measured."
+        )
+    elif known.any():
+        sentences.append("The evidence never justified a move, so no saving is claimed.")
+    shown = _main_settings(decision, why, _MOST_SETTINGS)
+    charts = [chart for chart in setting_charts(history, timeline) if chart.title in shown]
+    heading = "What would the advice have saved?"
+    return Section(heading, sentences, charts=[gain_chart(history, timeline), *charts])

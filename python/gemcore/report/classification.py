@@ -1,0 +1,41 @@
+"""Charts of a classifier's scores."""
+
+import numpy as np
+
+from gemcore.classify import StreamClassifier
+from gemcore.evaluate import ClassificationScores
+from gemcore.report.charts import Chart, Colour, Series, rolling_mean
+from gemcore.report.timeline import Timeline
+
+_LINES: list[tuple[str, str, Colour]] = [
+    ("accuracy", "gemcore", "main"),
+    ("no_change_accuracy", "repeat the last label", "second"),
+    ("majority_accuracy", "the commonest label", "plain"),
+]
+
+
+def classification_charts(scores: ClassificationScores, model: StreamClassifier) -> list[Chart]:
+    """Rolling accuracy against the baselines, and the swarm's learning rate and momentum."""
+    return [accuracy_chart(scores, model, None), *swarm_charts(model, None)]
+
+
+def accuracy_chart(
+    scores: ClassificationScores, model: StreamClassifier, timeline: Timeline | None
+) -> Chart:
+    curve = scores.curve()
+    span = 1 + len(curve["rows"]) // 64
+    series = [Series(label, rolling_mean(curve[name], span), hue) for name, label, hue in _LINES]
+    drifts = [event.rows for event in model.drift_events]
+    return Chart("Rolling accuracy", curve["rows"], series, drifts, "share", timeline=timeline)
+
+
+def swarm_charts(model: StreamClassifier, timeline: Timeline | None) -> list[Chart]:
+    trace = model.trace
+    if not len(rows := trace["rows"].astype(np.float64)):
+        return []
+    rate, momentum = Series("", trace["learning_rate"]), Series("", trace["momentum"])
+    whose = "of the swarm's best network"
+    return [
+        Chart(f"Learning rate {whose}", rows, [rate], scale="log", timeline=timeline),
+        Chart(f"Momentum {whose}", rows, [momentum], timeline=timeline),
+    ]

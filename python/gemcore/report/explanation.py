@@ -1,0 +1,74 @@
+"""Charts of what a model has learned."""
+
+from collections.abc import Collection, Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from gemcore.regress.backtest import Backtest
+from gemcore.regress.explanation import Effect
+from gemcore.report.charts import Bars, Chart, Colour, Key, Mark, Series
+from gemcore.report.timeline import Timeline
+
+_MOST_BARS, _MOST_FORECASTS = 10, 300
+_CHANGE = "change in outcome"
+
+
+def importance_chart(importance: Mapping[Any, float], settings: Collection[Hashable] = ()) -> Bars:
+    ranked = sorted(importance, key=lambda name: -importance[name])
+    bars: list[tuple[str, float, Colour]] = [
+        (str(name), importance[name], "plain" if settings and name not in settings else "main")
+        for name in ranked[:_MOST_BARS]
+    ]
+    if rest := ranked[_MOST_BARS:]:
+        bars.append((f"{len(rest)} more", sum(importance[name] for name in rest), "plain"))
+    keys = [Key("a setting", "main", "area"), Key("context", "plain", "area")]
+    has_both = 0 < len(settings) < len(ranked)
+    return Bars("Each column's share of what the model explains", bars, keys if has_both else ())
+
+
+def effect_chart(name: str, effect: Effect, advised: Any = None) -> Chart:
+    """The change in the outcome along one input, with its present value and any advice."""
+    levels = list(map(str, effect.values)) if effect.values.dtype == object else []
+    x = np.arange(len(levels), dtype=float) if levels else effect.values
+    wanted: list[tuple[str, Any, Colour]] = [("now", effect.present, "second")]
+    if advised is not None and advised != effect.present:
+        wanted.append(("advised", advised, "good"))
+    marks = [
+        Mark(label, levels.index(str(value)) if levels else value, colour)
+        for label, value, colour in wanted
+    ]
+    band = effect.low, effect.high
+    if levels:
+        series = [Series(_CHANGE, effect.change, style="dots", band=band)]
+    else:
+        series = [Series(_CHANGE, np.where(effect.supported, effect.change, np.nan), band=band)]
+        if not effect.supported.all():
+            series.append(Series("untried in these conditions", effect.change, style="dashed"))
+    return Chart(
+        name,
+        x,
+        series,
+        x_label="",
+        x_levels=levels,
+        marks=marks,
+        density=effect.rows,
+        from_zero=True,
+    )
+
+
+def backtest_charts(
+    test: Backtest, outcome: str, rows: int, timeline: Timeline | None
+) -> list[Chart]:
+    """Forecasts beside readings over time, and one against the other. They end at `rows`."""
+    actual, predicted = test.actual[-_MOST_FORECASTS:], test.predicted[-_MOST_FORECASTS:]
+    series = [Series("predicted", predicted), Series("actual", actual, "second")]
+    x = np.arange(-len(actual), 0.0) + 1 + rows
+    over_time = Chart(f"{outcome}: the latest rows", x, series, timeline=timeline)
+    order = test.predicted.argsort()
+    predicted = test.predicted[order]
+    series = [
+        Series("a perfect forecast", predicted, "plain"),
+        Series("a row", test.actual[order], style="dots"),
+    ]
+    return [over_time, Chart("Actual against predicted", predicted, series, x_label="predicted")]
