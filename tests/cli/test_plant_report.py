@@ -61,10 +61,15 @@ def test_a_setting_that_follows_the_context_is_named_beside_the_decision(gemcore
 
 
 def test_a_placebo_that_rivals_the_gain_is_named_beside_the_decision(gemcore, monkeypatch):
-    rival = SimpleNamespace(verdict="move", gain=3.0)
+    rival = SimpleNamespace(verdict="move", gain=3.0, gain_interval=(1, 5))
     monkeypatch.setattr("gemcore.cli.plant_checks.placebo_test", lambda *_, **__: [rival])
     gemcore(PLANT, plant_log())
     assert "Caution: The placebo test is failed" in report()
+
+
+def test_advice_beyond_the_log_is_named_beside_the_decision(gemcore):
+    gemcore(PLANT + " --bounds air=9:10", plant_log())
+    assert "Caution: The advice goes beyond what has been run" in report()
 
 
 def test_a_resumed_run_writes_the_same_report(gemcore):
@@ -86,7 +91,7 @@ def test_a_move_that_only_meets_a_bound_claims_no_gain(gemcore):
 def test_a_fleet_is_ranked_by_gain(gemcore):
     err = gemcore(OPTIMIZE + " --by machine --report r.html", log(300)).err
     assert err.startswith("Change the settings of ")
-    gains = [float(gain) for gain in re.findall(r"\n  [AB] +(?:move|hold) +(\S+)", err)]
+    gains = [float(gain) for gain in re.findall(r"\n  [AB] +move +(\S+)", err)]
     assert gains == sorted(gains, reverse=True)
     assert Path("r.html").read_text("utf-8").count("<details>") == len(gains) == 2
 

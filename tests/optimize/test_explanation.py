@@ -31,6 +31,7 @@ def test_it_finds_the_delay_the_idle_settings_and_the_one_that_follows_the_conte
     assert [why.effects[at].follows_context > 0.8 for at in range(3)] == [False, False, True]
     assert why.effects[2].supported.mean() < 0.5 < why.effects[1].supported.mean()
     assert why.skill > 0.6
+    assert why.usual_ranges({"context 0": 2})[2] == pytest.approx((1.5, 2.5), abs=0.2)
 
 
 def test_the_band_holds_the_true_effect(plant):

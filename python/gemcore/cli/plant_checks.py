@@ -14,7 +14,7 @@ _FOLLOWS = 0.8  # of a setting's variance
 _RIVALS = 0.5  # a placebo's gain, over the real one
 _LEAST_PLACEBO_ROWS = 100
 _MUCH_LEFT_OUT = 0.2
-_BEYOND = 0.1  # of a range
+_BEYOND = 0.05  # of a range
 
 
 def checks_of(decision: Decision, why: Explanation, placebos: int) -> list[Check]:
@@ -52,7 +52,7 @@ def _placebos(decision: Decision, trials: int) -> Check:
     except ValueError as error:
         return Check(None, "There is no placebo test.", f"It failed, as {error}.")
     # A move that only comes back within the bounds claims no gain.
-    claims = [own.gain for own in advice if own.verdict == "move" and own.gain > 0]
+    claims = [own.gain for own in advice if own.verdict == "move" and own.gain_interval[0] > 0]
     method = (
         "With the settings shifted in time, so that they cannot have caused anything, the model"
     )
@@ -68,14 +68,14 @@ def _placebos(decision: Decision, trials: int) -> Check:
 
 def _precedent(decision: Decision, why: Explanation) -> list[Check]:
     """Of a move alone."""
-    untried = []
-    for name in decision.parts.settings if decision.is_move else ():
-        effect, value = why.effects[name], decision.plant.advised[name]
-        if effect.values.dtype != object:
-            low, high = min(effect.usual[0], effect.present), max(effect.usual[1], effect.present)
-            if not low - (margin := _BEYOND * (high - low)) <= value <= high + margin:
-                ends = (decision.setting_text(name, end) for end in (low, high))
-                untried.append("{} runs from about {} to {}".format(name, *ends))
+    advised = {name: decision.plant.advised[name] for name in decision.parts.settings}
+    ranges, untried = why.usual_ranges(advised) if decision.is_move else {}, []
+    for name in filter(ranges.__contains__, advised):
+        ends = *ranges[name], why.effects[name].present
+        margin = _BEYOND * (max(ends) - min(ends))
+        if not min(ends) - margin <= advised[name] <= max(ends) + margin:
+            low, high = (decision.setting_text(name, end) for end in ranges[name])
+            untried.append(f"{name} runs from about {low} to {high}")
     finding = "The advice goes beyond what has been run in these conditions."
     return [Check(False, finding, f"In them, {joined(untried)}. Go in steps.")] if untried else []
 
@@ -110,7 +110,7 @@ def _rows_used(decision: Decision) -> Check:
     plant = decision.plant
     rows, skipped = plant.history.rows, plant.skipped
     if not skipped:
-        return Check(True, f"All {counted(rows, 'row')} that reached the model were learned.", "")
+        return Check(True, "The model left out no rows.", f"It learned {counted(rows, 'row')}.")
     causes = {
         "had no usable outcome": skipped - plant.stopped,
         "showed a stopped plant": plant.stopped,

@@ -49,7 +49,7 @@ def fleet_section(decisions: dict[str, Decision], by: str) -> Section:
     table = [[by, "verdict", "gain (90% range)", *parts.settings]]
     for key, own in answered.items():
         verdict = "trial" if own.is_trial else own.plant.gain.get("verdict", "")
-        gain = "not proven" if verdict == "hold" and own.gain[1] > 0 else own.gain_text()
+        gain = "-" if verdict == "hold" else own.gain_text()
         table.append([names[key], verdict, gain, *own.setting_cells()])
     return Section("", sentences, [table] if answered else [], tone="good" if moves else "wary")
 

@@ -78,7 +78,7 @@ def _forecast(estimate: Estimate, rows: Log) -> Floats:
         return estimate.predict(rows.x)
     transient = memory.predictor.forecast(memory.window, rows.x, rows.time)
     transient -= memory.predictor.function()(rows.x)
-    return np.asarray(estimate.predict(rows.x) + transient)
+    return np.asarray(estimate.predict(rows.x) + transient).clip(*estimate.plausible)
 
 
 def _mean_size(errors: Floats) -> float:

@@ -17,12 +17,11 @@ from gemcore.regress.memory.basis import Roles
 from gemcore.regress.memory.dynamics import Dynamics
 from gemcore.regress.memory.long_memory import LongMemory
 from gemcore.regress.noise_map import NORMAL_90
+from gemcore.regress.precedent import TAILS, shares_of_context, usual_ranges
 from gemcore.regress.process import Process
 
 _POINTS, _ROWS = 25, 512
 _BIAS = 0.2  # no model has the true shape, so this share of a change is added to its error
-_TAIL = 0.005  # of the rows, at each end of a curve's range
-_ROWS_PER_COLUMN = 4  # with fewer, any column seems to follow from the others
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +44,6 @@ class Effect:
         In rows: how long the input takes to begin to act, and then to have 63% of its effect.
     follows_context
         For a setting, the share of its variance that the context accounts for.
-    usual
-        For a numeric setting, the (low, high) range in which it is run in context like the present.
     """
 
     values: NDArray[Any] = field(repr=False)
@@ -59,7 +56,6 @@ class Effect:
     dead_time: float
     time_constant: float
     follows_context: float
-    usual: tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +83,25 @@ class Explanation:
     time_constant: float
     skill: float
     backtest: Backtest = field(repr=False)
+    _inputs: Mapping[Hashable, "Input"] = field(repr=False)
+    _rows: Floats = field(repr=False)
+    _point: Floats = field(repr=False)
+
+    def usual_ranges(self, changes: Mapping[Any, Any]) -> dict[Hashable, tuple[float, float]]:
+        """Each numeric input's logged range, given the others at the last row but for `changes`."""
+        point = self._point.copy()
+        for name, value in changes.items():
+            columns, categories, scale = self._inputs[name]
+            if categories:
+                point[columns] = [value == category for category in categories]
+            else:
+                point[columns] = scale.forward(np.array(value)) if scale else value
+        ranges, found = usual_ranges(self._rows, point), {}
+        for name, ((at, *_), categories, scale) in self._inputs.items():
+            if not categories:
+                low, high = (scale.back(ranges[:, at]) if scale else ranges[:, at]).tolist()
+                found[name] = low, high
+        return found
 
 
 class Input(NamedTuple):
@@ -136,8 +151,7 @@ def explain(
     """About `point`, a row in the model's units. The user's outcome is the model's times `sign`."""
     means, is_setting = Summary.of(fit.rows).mean, fit.is_setting
     x, point = (np.where(np.isnan(each), means, each) for each in (fit.rows, point))
-    lowest, highest = _usual_ranges(x, point)
-    followed, usual = _habits(x, point, is_setting)
+    (lowest, highest), followed = usual_ranges(x, point), shares_of_context(x, is_setting)
     effects, variances = {}, {}
     for name, own in inputs.items():
         at = own.columns[0]
@@ -148,7 +162,6 @@ def explain(
             variances[name] = variance_of_number(fit.predict, x, at)
             curve = _along_range(x, point, own, lowest[at], highest[at])
         change, error = _changes(fit, point, own.columns, curve.inputs)
-        ends = own.scale.back(usual[:, at]) if own.scale else usual[:, at]
         effects[name] = Effect(
             curve.values,
             curve.present,
@@ -160,12 +173,13 @@ def explain(
             float(fit.dynamics.dead_time[at]),
             float(fit.dynamics.time_constant[at]),
             float(followed[own.columns].mean()),
-            (float(ends[0]), float(ends[1])),
         )
     ranked, total = sorted(inputs, key=lambda name: -variances[name]), sum(variances.values())
     main = effects[next((n for n in ranked if is_setting[inputs[n].columns[0]]), ranked[0])]
     importance = {name: variances[name] / total if total else 1 / len(ranked) for name in ranked}
-    return Explanation(importance, effects, main.dead_time, main.time_constant, test.skill, test)
+    return Explanation(
+        importance, effects, main.dead_time, main.time_constant, test.skill, test, inputs, x, point
+    )
 
 
 class _Curve(NamedTuple):
@@ -186,7 +200,7 @@ def _along_range(x: Floats, point: Floats, own: Input, lowest: float, highest: f
     logged, present = x[:, own.columns[0]], point[own.columns[0]]
     grid = np.unique(np.append(logged, present))
     if len(grid) > _POINTS:
-        low, high = np.quantile(logged, [_TAIL, 1 - _TAIL], method="nearest")
+        low, high = np.quantile(logged, TAILS, method="nearest")
         grid = np.linspace(min(low, present), max(high, present), _POINTS)
     middles = (grid[1:] + grid[:-1]) / 2
     rows = np.bincount(middles.searchsorted(logged), minlength=len(grid)) / len(logged)
@@ -205,34 +219,3 @@ def _changes(fit: Fit, point: Floats, columns: list[int], values: Floats) -> tup
     change = predicted[1:] - predicted[0]
     variance = covariance.diagonal()[1:] + covariance[0, 0] - 2 * covariance[0, 1:]
     return change, np.hypot(np.sqrt(variance.clip(0)), _BIAS * change)
-
-
-def _usual_ranges(x: Floats, point: Floats) -> Floats:
-    """Each column's low and high end, given the others at `point`, by linear regression."""
-    columns = Summary.of(x)
-    if len(x) < _ROWS_PER_COLUMN * len(point):
-        return np.array([columns.low, columns.high])
-    u = (np.vstack([point, x]) - columns.mean) * columns.inverse_spread
-    precision = np.linalg.inv(u[1:].T @ u[1:] / len(x) + 1e-6 * np.eye(len(point)))
-    residuals = u @ precision / precision.diagonal() * columns.spread
-    return np.asarray(point - residuals[0] + np.quantile(residuals[1:], [_TAIL, 1 - _TAIL], axis=0))
-
-
-def _habits(x: Floats, point: Floats, is_setting: Bools) -> tuple[Floats, Floats]:
-    """By column, from a regression of the settings on the context and its squares.
-
-    Gives the adjusted R², and the low and high ends at `point`.
-    """
-    columns, shares = Summary.of(x), np.zeros(len(point))
-    u = (np.vstack([point, x]) - columns.mean) * columns.inverse_spread
-    context, settings = u[:, ~is_setting], u[1:, is_setting]
-    features = np.column_stack([np.ones(len(u)), context, context**2])
-    ends = np.array([columns.low, columns.high])
-    if settings.size and context.size and len(x) >= _ROWS_PER_COLUMN * features.shape[1]:
-        fitted = features @ np.linalg.lstsq(features[1:], settings, rcond=None)[0]
-        left = settings - fitted[1:]
-        unexplained = np.square(left).sum(axis=0) / (len(x) - features.shape[1])
-        shares[is_setting] = np.where(settings.any(axis=0), 1 - unexplained, 0).clip(0)
-        scaled = fitted[0] + np.array([left.min(axis=0), left.max(axis=0)])
-        ends[:, is_setting] = columns.mean[is_setting] + scaled * columns.spread[is_setting]
-    return shares, ends

@@ -65,10 +65,10 @@ def _section_html(section: Section) -> str:
 def _parts_html(section: Section) -> Iterator[str]:
     sentences = _each_in("p", section.sentences)
     yield f'<div class="headline {section.tone}">{sentences}</div>' if section.tone else sentences
-    if section.checks:
-        yield f'<ul class="checks">{"".join(map(_check_html, section.checks))}</ul>'
     if section.tables:
         yield f'<div class="tables">{"".join(map(_table_html, section.tables))}</div>'
+    if section.checks:
+        yield f'<ul class="checks">{"".join(map(_check_html, section.checks))}</ul>'
     if section.charts:
         yield f'<div class="charts">{"".join(map(_chart_html, section.charts))}</div>'
     if section.notes:
