@@ -60,3 +60,12 @@ def test_states_of_the_command_line(capsys):
 def test_a_new_process_can_load_a_state_before_it_has_used_any_model():
     script = "import gemcore; print(len(gemcore.load('classify.gem')))"
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"2"
+
+
+@pytest.mark.parametrize("rows", [ROWS, 200])
+@pytest.mark.parametrize("command", STATES)
+def test_a_state_gets_a_report(command, rows):
+    with open("log.csv", "a", newline="") as log:
+        log.writelines(log_lines(rows)[ROWS:])
+    assert main(f"{STATES[command]} --report r.html".split()) == 0
+    assert f"Read {rows} rows" in Path("r.html").read_text(encoding="utf-8")

@@ -22,7 +22,7 @@ def checks_of(decision: Decision, why: Explanation, placebos: int) -> list[Check
         _forecasts(decision, why),
         *([_placebos(decision, placebos)] if placebos else []),
         _free_settings(decision, why),
-        *_precedent(decision, why),
+        *(_precedent(decision, why) if decision.is_move else []),
         _rows_used(decision),
     ]
 
@@ -67,9 +67,8 @@ def _placebos(decision: Decision, trials: int) -> Check:
 
 
 def _precedent(decision: Decision, why: Explanation) -> list[Check]:
-    """Of a move alone."""
     advised = {name: decision.plant.advised[name] for name in decision.parts.settings}
-    ranges, untried = why.usual_ranges(advised) if decision.is_move else {}, []
+    ranges, untried = why.usual_ranges(advised), []
     for name in filter(ranges.__contains__, advised):
         ends = *ranges[name], why.effects[name].present
         margin = _BEYOND * (max(ends) - min(ends))

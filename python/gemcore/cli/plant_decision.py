@@ -206,7 +206,9 @@ class Decision:
     def _basis(self) -> str:
         (gain, *_), level, rows = self.gain, self._expected_now, self.plant.history.rows
         share = (
-            f"That is {percent(gain / level, 0)}, " if 0.01 * level <= gain < level else "That is "
+            f"That is {percent(gain / level, 0)}, "
+            if 0.01 * level <= gain < 0.95 * level
+            else "That is "
         )
         when = f" ({self.timeline.text(rows, with_time=True)})" if self.timeline else ""
         idle = f"Changing {joined(self._idle)} would add little. " if self._idle else ""
@@ -219,7 +221,7 @@ class Decision:
         (gain, low, high), outcome = self.gain, self.parts.outcome
         if len(self.unvaried()) == len(self.parts.settings):
             return "they never vary in this log, so it cannot show what a change would do"
-        if self.model.rows_seen < _FEW_ROWS and high > _SLIGHT * self.plant.std:
+        if self.model.rows_seen < _FEW_ROWS:
             return f"too little is known from {counted(self.model.rows_seen, 'row')}"
         if gain > 0 and high < _SLIGHT * self.plant.std:
             return (

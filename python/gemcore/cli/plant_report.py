@@ -120,7 +120,8 @@ def _savings(decision: Decision, why: Explanation) -> Section:
             float(history.column(name)[moves].sum() / known.sum())
             for name in ("gain", "gain_low", "gain_high")
         )
-        level = float(np.nan_to_num(history.column("logged")).mean())
+        sign = -1 if decision.model.maximize else 1
+        level = float(np.nanmean(history.column("predicted") + history.column("gain") * sign))
         share = f", or {percent(gain / level, 0)}" if 0 < gain < level else ""
         sentences.append(
             f"It advised a move after {percent(moves.sum() / known.sum(), 0)} of the batches. "
