@@ -115,6 +115,19 @@ def as_floats(name: str, values: Any, columns: Sequence[object] | None = None) -
     return floats
 
 
+def check_sample_weight(sample_weight: Any, rows: int) -> Floats:
+    weights = as_floats("sample_weight", sample_weight)
+    if weights.ndim == 0:
+        weights = np.full(rows, weights)
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, and X has {rows} rows")
+    if len(bad := np.flatnonzero(~(weights >= 0))):
+        raise ValueError(
+            f"sample_weight is {weights[bad[0]]} at row {bad[0]}; it must be 0 or more"
+        )
+    return weights
+
+
 def with_plain_strides(rows: Floats) -> Floats:
     """A lone row or column counts as contiguous whatever its stride, but the core may refuse it."""
     return rows.ravel().reshape(rows.shape)

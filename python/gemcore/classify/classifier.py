@@ -15,24 +15,28 @@ from gemcore.checks import (
     Ints,
     check_choice,
     check_integer,
+    check_sample_weight,
     check_seed,
     check_threads,
     is_missing,
 )
 from gemcore.classify.ensemble import Ensemble
 from gemcore.classify.history import HISTORY_RATES, History
-from gemcore.classify.inputs import POLICY, InputRows, encode, missing_values
 from gemcore.classify.labels import Labels
 from gemcore.classify.lateness import LabelAges
 from gemcore.classify.members.member import Options
-from gemcore.classify.record import DriftEvent
-from gemcore.classify.weights import ClassWeights, RowWeights, check_sample_weight
+from gemcore.classify.weights import ClassWeights, RowWeights
 from gemcore.data.frames import value_list
+from gemcore.data.inputs import InputRows, encode, missing_values
 from gemcore.data.pending import UNLABELLED, LabelledBatch, PendingLabels
-from gemcore.data.schema import Schema, check_inputs
+from gemcore.data.schema import Policy, Schema, check_inputs
 from gemcore.data.waiting import IdCounts, WaitingRows, check_ids
+from gemcore.drift.events import DriftEvent
 from gemcore.interrupts import InterruptsHeld
 from gemcore.search import Searcher
+
+MAX_INPUTS = 10_000
+POLICY = Policy(most_levels=200, is_open=True, reads_text_as_numbers=False)
 
 # By name, since the papers' package is built on this one.
 _METHODS = {"auto": "gemcore.classify.live:LiveMethod", "dgoa": "gemcore.papers.dgoa:DgoaMethod"}
@@ -261,7 +265,7 @@ class StreamClassifier(Saveable):
         waiting row of the same id. `id_counts` counts both.
         """
         with self._lock:
-            schema, encoded, may_lack_values = encode(self._schema, X)
+            schema, encoded, may_lack_values = encode(self._schema, X, MAX_INPUTS)
             keys, parts = check_ids(ids, len(encoded)), [np.empty((0, self._ensemble.classes))]
             for part in self._chunks(schema, self._labels, len(keys)):
                 with InterruptsHeld():
@@ -306,7 +310,7 @@ class StreamClassifier(Saveable):
         self, X: Any, y: Any, sample_weight: Any
     ) -> tuple[Schema, Labels, InputRows, Ints, Floats | None, bool, int]:
         """The fields of a `_Call`, which takes too long to build for a single row."""
-        schema, rows, may_lack_values = encode(self._schema, X)
+        schema, rows, may_lack_values = encode(self._schema, X, MAX_INPUTS)
         labels, codes, skipped = self._labels.encode(y, len(rows))
         weights = None if sample_weight is None else check_sample_weight(sample_weight, len(rows))
         return schema, labels, rows, codes, weights, may_lack_values, skipped
@@ -398,7 +402,7 @@ class StreamClassifier(Saveable):
 
     def _probabilities(self, X: Any) -> Floats:
         """By code, for the classes that the ensemble has learned."""
-        schema, rows, _ = encode(self._schema, X)
+        schema, rows, _ = encode(self._schema, X, MAX_INPUTS)
         if len(rows) == 1 and type(rows) is np.ndarray and not self.history:
             found = self._ensemble.predict(rows)
         else:

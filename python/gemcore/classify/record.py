@@ -1,7 +1,7 @@
 """A bounded record of what happened at the end of each window."""
 
 from collections import deque
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +11,6 @@ from gemcore.checks import Floats
 
 _LENGTH = 1000
 _FIELDS = ("rows", "error", "severity", "learning_rate", "momentum", "loss", "step", "attraction")
-
-
-class DriftEvent(NamedTuple):
-    """An alarm, raised when `rows` rows had been learned. `severity` runs from 0 to 1."""
-
-    rows: int
-    severity: float
 
 
 class WindowLog:

@@ -5,23 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gemcore.checks import Floats, Ints, as_floats, check_choice, check_number
+from gemcore.checks import Floats, Ints, check_choice, check_number
 from gemcore.classify.labels import Labels
 
 _HEAVIEST = 20.0  # times the mean weight; a larger step would wreck the networks
-
-
-def check_sample_weight(sample_weight: Any, rows: int) -> Floats:
-    weights = as_floats("sample_weight", sample_weight)
-    if weights.ndim == 0:
-        weights = np.full(rows, weights)
-    if weights.shape != (rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, and X has {rows} rows")
-    if len(bad := np.flatnonzero(~(weights >= 0))):
-        raise ValueError(
-            f"sample_weight is {weights[bad[0]]} at row {bad[0]}; it must be 0 or more"
-        )
-    return weights
 
 
 class RowWeights:

@@ -8,7 +8,7 @@ from gemcore._native import core
 from gemcore.checks import Bools, Floats
 
 # What loggers and historians write in place of a reading, with either sign.
-_CODES = np.sort(
+CODES = np.sort(
     [
         *(10.0**digits - last for digits in range(2, 10) for last in (1, 0.1, 0.01)),
         999.25,
@@ -59,7 +59,7 @@ def _coded(values: Floats, any_value: bool) -> Bools:
     penalty that the user has logged on purpose.
     """
     found = np.zeros(values.shape, bool)
-    if core.largest_size(values) < _CODES[0]:
+    if core.largest_size(values) < CODES[0]:
         return found
     low, high = ends = core.summarise_columns(values)[:2]
     for at in (_is_code(ends).any(axis=0) | any_value & (high - low > _ABSURD)).nonzero()[0]:
@@ -83,7 +83,7 @@ def _coded(values: Floats, any_value: bool) -> Bools:
 
 def _is_code(values: Floats) -> Bools:
     sizes = np.abs(values)
-    nearest = _CODES[_CODES.searchsorted(sizes * (1 - 1e-7)).clip(max=len(_CODES) - 1)]
+    nearest = CODES[CODES.searchsorted(sizes * (1 - 1e-7)).clip(max=len(CODES) - 1)]
     return np.asarray((np.abs(sizes - nearest) < 1e-7 * nearest) | (sizes >= _OVERFLOW))
 
 

@@ -1,4 +1,4 @@
-"""Users' rows as the classifier's inputs, by the quickest way that fits them."""
+"""Users' rows as a model's inputs, by the quickest way that fits them."""
 
 from typing import Any, TypeAlias
 
@@ -8,15 +8,12 @@ from gemcore._native import core
 from gemcore.checks import Floats, is_missing
 from gemcore.data.encoding import EncodedRows
 from gemcore.data.frames import numeric_matrix
-from gemcore.data.schema import Policy, Schema
-
-MAX_INPUTS = 10_000
-POLICY = Policy(most_levels=200, is_open=True, reads_text_as_numbers=False)
+from gemcore.data.schema import Schema
 
 InputRows: TypeAlias = Floats | EncodedRows
 
 
-def encode(schema: Schema, X: Any) -> tuple[Schema, InputRows, bool]:
+def encode(schema: Schema, X: Any, most_inputs: int) -> tuple[Schema, InputRows, bool]:
     """The schema with what is new in `X` added, the rows, and whether they may lack values."""
     if type(X) is dict:
         settles = schema.empty and not all(is_missing(X.get(name)) for name in schema.empty)
@@ -34,10 +31,10 @@ def encode(schema: Schema, X: Any) -> tuple[Schema, InputRows, bool]:
     if not table.rows:
         return schema, np.empty((0, schema.width)), False
     schema = schema.extended(table, schema.width)
-    if schema.width > MAX_INPUTS:
+    if schema.width > most_inputs:
         raise ValueError(
             f"X brings the numeric columns and categories to {schema.width:,}, "
-            f"and the limit is {MAX_INPUTS:,}"
+            f"and the limit is {most_inputs:,}"
         )
     return schema, EncodedRows.of(schema, table), True
 
