@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from gemcore import GemParameters, StreamClassifier, StreamOptimizer, load
+from gemcore import GemParameters, StreamClassifier, StreamOptimizer, StreamRegressor, load
 from gemcore.problems import DriftingClasses
 
 
@@ -37,6 +37,13 @@ def plant_batches(count):
         yield X, ((X - optimum) ** 2).sum(axis=1) + rng.normal(size=120)
 
 
+def sensor_batches(count):
+    rng = np.random.default_rng(0)
+    for batch in range(count):
+        X = rng.normal(size=(400, 4))
+        yield X, np.sin(X[:, 0]) + X[:, 1 + batch // 5 % 2] + rng.normal(0, 0.1, 400)
+
+
 def optimizer(method):
     def new(**options):
         return StreamOptimizer(method=method, parameters=GemParameters(archive_size=2), **options)
@@ -61,6 +68,12 @@ KINDS = {
     "gem-ea": optimizer("gem-ea"),
     "classifier": classifier("auto"),
     "dgoa": classifier("dgoa"),
+    "regressor": Kind(
+        lambda threads=None, **options: StreamRegressor(delay=3, **options),
+        sensor_batches,
+        StreamRegressor.test_then_train,
+        lambda model, X: np.concatenate(model.predict(X, return_std=True)),
+    ),
 }
 
 

@@ -7,6 +7,7 @@ void bind_basis(py::module_& module);
 void bind_classifier(py::module_& module);
 void bind_evolution(py::module_& module);
 void bind_goa(py::module_& module);
+void bind_forecast(py::module_& module);
 void bind_mlp(py::module_& module);
 void bind_neighbours(py::module_& module);
 void bind_rows(py::module_& module);
@@ -36,4 +37,5 @@ PYBIND11_MODULE(GEMCORE_MODULE, module) {
   bind_islands(module);
   bind_goa(module);
   bind_basis(module);
+  bind_forecast(module);
 }

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         Real,
         StreamOptimizer,
     )
+    from gemcore.regress.forecast import StreamRegressor
     from gemcore.search import minimize
 
 __version__ = "0.2.0"
@@ -29,11 +30,12 @@ __all__ = [
     "Real",
     "StreamClassifier",
     "StreamOptimizer",
+    "StreamRegressor",
     "load",
     "minimize",
 ]
 
-_HOMES = ("checkpoint", "search", "optimize", "classify", "fleet")
+_HOMES = ("checkpoint", "search", "optimize", "classify", "regress.forecast", "fleet")
 _PACKAGES = (*_HOMES, "drift", "problems", "evaluate", "tables", "report")
 
 if not TYPE_CHECKING:

@@ -5,14 +5,16 @@ from river import checks, compose, datasets, evaluate, metrics, preprocessing
 
 import gemcore
 from gemcore.integrations import river, sklearn
-from gemcore.integrations.river import StreamClassifier
+from gemcore.integrations.river import StreamClassifier, StreamRegressor
 
 
 @pytest.mark.parametrize(
-    "check", list(checks.yield_checks(StreamClassifier())), ids=lambda check: check.__name__
+    ("kind", "check"),
+    [(k, check) for k in (StreamClassifier, StreamRegressor) for check in checks.yield_checks(k())],
+    ids=lambda each: each.__name__,
 )
-def test_rivers_checks(check):
-    check(StreamClassifier(seed=0))
+def test_rivers_checks(kind, check):
+    check(kind(seed=0))
 
 
 def test_pipeline_under_progressive_validation():
@@ -42,3 +44,5 @@ def test_wrappers_offer_every_option_with_its_default(module):
         return {p.name.replace("random_state", "seed"): p.default for p in parameters}
 
     assert defaults(module.StreamClassifier) == defaults(gemcore.StreamClassifier)
+    own = {"history": module is river}
+    assert defaults(module.StreamRegressor) == defaults(gemcore.StreamRegressor) | own

@@ -14,6 +14,7 @@ __all__: list[str] = [
     "DEGREES",
     "DRIFT_ROWS",
     "FIRST_DRIFT_PART",
+    "FORECAST_FIELDS",
     "INPUT_REACH",
     "LANES",
     "LEAST_REFERENCE",
@@ -52,6 +53,9 @@ __all__: list[str] = [
     "fit_gaussian_process",
     "fit_network",
     "fit_scaling",
+    "follow_process",
+    "forecast_rows",
+    "forecaster_shapes",
     "gaussian_process_covariance",
     "gaussian_process_std",
     "goa_move",
@@ -64,11 +68,14 @@ __all__: list[str] = [
     "kmeans",
     "lagged_features",
     "largest_size",
+    "learn_forecasts",
+    "learn_queued",
     "learn_row",
     "least_squares",
     "nearest_distances",
     "neighbour_sharpness",
     "neighbours_member",
+    "observe_rows",
     "persistence",
     "pool_size",
     "posterior_covariance",
@@ -79,6 +86,7 @@ __all__: list[str] = [
     "rows_per_bowl",
     "scale_rows",
     "search_islands",
+    "serve_rows",
     "size_quantile",
     "social_forces",
     "standardised",
@@ -88,6 +96,7 @@ __all__: list[str] = [
     "trailing_means",
     "trial_losses",
     "view_ensemble",
+    "view_forecaster",
     "warp_slope",
     "whiten",
     "winsorised",
@@ -255,6 +264,22 @@ def fit_scaling(
     rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     scaling: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def follow_process(view: typing_extensions.CapsuleType) -> None: ...
+def forecast_rows(
+    view: typing_extensions.CapsuleType,
+    x: typing.Any,
+    ahead: typing.SupportsInt | typing.SupportsIndex,
+) -> numpy.typing.NDArray[numpy.float64]: ...
+def forecaster_shapes(
+    options: tuple[
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+        bool,
+        typing.SupportsInt | typing.SupportsIndex,
+    ],
+) -> dict[str, tuple[tuple[int, int], numpy.dtype[typing.Any]]]: ...
 def gaussian_process_covariance(
     function: typing.Any,
     variances: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
@@ -327,6 +352,11 @@ def lagged_features(
     last: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def largest_size(values: typing.Any) -> float: ...
+def learn_forecasts(
+    view: typing_extensions.CapsuleType,
+    forecasts: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+) -> int: ...
+def learn_queued(view: typing_extensions.CapsuleType) -> None: ...
 def learn_row(
     view: typing_extensions.CapsuleType,
     time: typing.SupportsInt | typing.SupportsIndex,
@@ -358,6 +388,9 @@ def neighbours_member(
     width: typing.SupportsInt | typing.SupportsIndex,
     classes: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing_extensions.CapsuleType: ...
+def observe_rows(
+    view: typing_extensions.CapsuleType, x: typing.Any
+) -> numpy.typing.NDArray[numpy.float64]: ...
 def persistence(
     values: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
 ) -> float: ...
@@ -407,6 +440,9 @@ def search_islands(
     seed: typing.SupportsInt | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"], float, int]: ...
+def serve_rows(
+    view: typing_extensions.CapsuleType, x: typing.Any, y: typing.Any, weights: typing.Any
+) -> tuple[numpy.typing.NDArray[numpy.float64], int, bool]: ...
 def size_quantile(
     errors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
     share: typing.SupportsFloat | typing.SupportsIndex,
@@ -479,6 +515,18 @@ def view_ensemble(
     ],
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing_extensions.CapsuleType: ...
+def view_forecaster(
+    arrays: dict[str, numpy.ndarray],
+    options: tuple[
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+        bool,
+        typing.SupportsInt | typing.SupportsIndex,
+    ],
+    codes: collections.abc.Sequence[typing.SupportsFloat | typing.SupportsIndex],
+) -> typing_extensions.CapsuleType: ...
 def warp_slope(
     warp: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
     y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
@@ -510,6 +558,7 @@ COPIES: int = 4
 DEGREES: int = 9
 DRIFT_ROWS: float = 100.0
 FIRST_DRIFT_PART: int = 6
+FORECAST_FIELDS: int = 46
 INPUT_REACH: float = 6.0
 LANES: int = 16
 LEAST_REFERENCE: int = 20

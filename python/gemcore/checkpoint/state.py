@@ -34,6 +34,7 @@ Tree: TypeAlias = dict[str, Any]
 PACKAGES = {
     "StreamOptimizer": "optimize",
     "StreamClassifier": "classify",
+    "StreamRegressor": "regress.forecast",
     "Fleet": "fleet",
     "DE": "search",
     "GOA": "search",

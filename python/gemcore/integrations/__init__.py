@@ -1,1 +1,1 @@
-"""The classifier in other libraries' conventions. Each module needs the extra of its name."""
+"""The models in other libraries' conventions. Each module needs the extra of its name."""

@@ -1,5 +1,6 @@
-"""`StreamClassifier` as a river classifier."""
+"""`StreamClassifier` and `StreamRegressor` as river's estimators."""
 
+import math
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
@@ -61,9 +62,7 @@ class StreamClassifier(base.Classifier):
         return True
 
     def learn_one(self, x: dict[Any, Any], y: Any, w: float | None = None) -> None:
-        if not self.model.rows_seen:  # the first row orders the inputs, and a dict has no order
-            x = {name: x[name] for name in sorted(x, key=repr)}
-        self.model.partial_fit(x, [y], w)
+        self.model.partial_fit(x if self.model.rows_seen else _in_order(x), [y], w)
 
     def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
         return self.model.predict(x).item()
@@ -71,3 +70,45 @@ class StreamClassifier(base.Classifier):
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
         probabilities = self.model.predict_proba(x)[0].tolist()
         return dict(zip(self.model.classes_.tolist(), probabilities, strict=True))
+
+
+class StreamRegressor(base.Regressor):
+    """`gemcore.StreamRegressor`, with the same parameters. It predicts 0 until it has learned.
+
+    Attributes
+    ----------
+    model : gemcore.StreamRegressor
+        The regressor itself, with its intervals, `explain`, `save` and batch methods.
+
+    Examples
+    --------
+    >>> from river import datasets, evaluate, metrics
+    >>> model = StreamRegressor(seed=0)
+    >>> evaluate.progressive_val_score(datasets.TrumpApproval(), model, metrics.MAE()).get() < 0.3
+    True
+    """
+
+    def __init__(
+        self,
+        delay: int = 0,
+        categorical: Iterable[Hashable] | None = None,
+        history: bool = True,
+        seed: int | None = None,
+    ) -> None:
+        self.delay = delay
+        self.categorical = categorical
+        self.history = history
+        self.seed = seed
+        self.model = gemcore.StreamRegressor(**self._get_params())
+
+    def learn_one(self, x: dict[Any, Any], y: Any, w: float | None = None) -> None:
+        self.model.partial_fit(x if self.model.rows_seen else _in_order(x), y, w)
+
+    def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> float:
+        predicted: float = self.model.predict(x).item()
+        return 0.0 if math.isnan(predicted) else predicted
+
+
+def _in_order(x: dict[Any, Any]) -> dict[Any, Any]:
+    """The first row orders a model's inputs, and a dict's order means nothing."""
+    return {name: x[name] for name in sorted(x, key=repr)}

@@ -1,5 +1,6 @@
-"""`StreamClassifier` as a scikit-learn estimator."""
+"""`StreamClassifier` and `StreamRegressor` as scikit-learn's estimators."""
 
+import numbers
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Self
 
@@ -12,13 +13,42 @@ from gemcore.extras import needs_extra
 from gemcore.search import Searcher
 
 with needs_extra("sklearn"):
-    from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.utils import check_array, check_random_state, column_or_1d
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
 
 
-class StreamClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Forget what was learned, then learn the rows."""
+        if sample_weight is not None and not np.asarray(sample_weight).any():
+            raise ValueError("every sample weight is zero, so there is nothing to learn")
+        return self._learn(X, y, sample_weight, afresh=True)
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any, *, afresh: bool) -> Self:
+        raise NotImplementedError
+
+    def _options(self) -> dict[str, Any]:
+        options: dict[str, Any] = self.get_params(deep=False)
+        seed = options.pop("random_state")
+        if not isinstance(seed, numbers.Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        return options | {"seed": int(seed)}
+
+    def _checked(self, X: Any, *, afresh: bool) -> Any:
+        is_table = hasattr(X, "columns")  # its text columns must stay text
+        return validate_data(
+            self, X, reset=afresh, skip_check_array=is_table, ensure_all_finite="allow-nan"
+        )
+
+
+class StreamClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """`gemcore.StreamClassifier` for scikit-learn's pipelines and searches.
 
     The parameters are the same, but for `random_state` in place of `seed`. `fit` starts afresh and
@@ -58,20 +88,9 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.threads = threads
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Forget what was learned, then learn the rows."""
-        if sample_weight is not None and not np.asarray(sample_weight).any():
-            raise ValueError("every sample weight is zero, so there is nothing to learn")
-        return self._learn(X, y, sample_weight, None, afresh=True)
-
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn the rows. `classes` is optional: new labels may come at any time."""
-        return self._learn(X, y, sample_weight, classes, afresh=not hasattr(self, "model_"))
+        return self._learn(X, y, sample_weight, afresh=not hasattr(self, "model_"), classes=classes)
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probabilities, with a column for each of `classes_`."""
@@ -86,24 +105,56 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         winners = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
-    def _learn(self, X: Any, y: Any, sample_weight: Any, classes: Any, *, afresh: bool) -> Self:
+    def _learn(
+        self, X: Any, y: Any, sample_weight: Any, *, afresh: bool, classes: Any = None
+    ) -> Self:
         X, y = self._checked(X, afresh=afresh), column_or_1d(y, warn=True)
         check_classification_targets(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
-        model = self._new_model() if afresh else self.model_
+        model = gemcore.StreamClassifier(**self._options()) if afresh else self.model_
         self.model_: gemcore.StreamClassifier = model.partial_fit(X, y, sample_weight)
         known = [y] + ([] if afresh else [self.classes_]) + ([] if classes is None else [classes])
         self.classes_: NDArray[Any] = np.unique(np.concatenate(known))
         return self
 
-    def _new_model(self) -> gemcore.StreamClassifier:
-        options = self.get_params(deep=False)
-        seed = options.pop("random_state")
-        if not isinstance(seed, int):
-            seed = int(check_random_state(seed).randint(2**31 - 1))
-        return gemcore.StreamClassifier(seed=seed, **options)
 
-    def _checked(self, X: Any, *, afresh: bool) -> Any:
-        is_table = hasattr(X, "columns")  # its text columns must stay text
-        return validate_data(
-            self, X, reset=afresh, skip_check_array=is_table, ensure_all_finite="allow-nan"
-        )
+class StreamRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """`gemcore.StreamRegressor` for scikit-learn's pipelines and searches.
+
+    It has `random_state` in place of `seed`. `history` is off, since scikit-learn shuffles and
+    splits rows as if they were independent; turn it on for rows that stay in time order.
+
+    Attributes
+    ----------
+    model_ : gemcore.StreamRegressor
+        The regressor itself, with its `explain`, `drift_events` and `save`.
+    """
+
+    def __init__(
+        self,
+        *,
+        delay: int = 0,
+        categorical: Iterable[Hashable] | None = None,
+        history: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.delay = delay
+        self.categorical = categorical
+        self.history = history
+        self.random_state = random_state
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the rows."""
+        return self._learn(X, y, sample_weight, afresh=not hasattr(self, "model_"))
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The outcome of each row, and with `return_std` the standard deviations too."""
+        check_is_fitted(self, "model_")
+        means, stds = self.model_.predict(self._checked(X, afresh=False), return_std=True)
+        return (means, stds) if return_std else means
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any, *, afresh: bool) -> Self:
+        X, y = self._checked(X, afresh=afresh), column_or_1d(y, warn=True)
+        y = check_array(y, ensure_2d=False, input_name="y")
+        model = gemcore.StreamRegressor(**self._options()) if afresh else self.model_
+        self.model_: gemcore.StreamRegressor = model.partial_fit(X, y, sample_weight)
+        return self

@@ -1,0 +1,150 @@
+"""Hands labelled rows to the long memory, in steps and in the order in which they were logged."""
+
+import copy
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gemcore._native import core
+from gemcore.checkpoint import Fields, Tree
+from gemcore.checks import Floats
+from gemcore.data.observations import widened
+from gemcore.regress.forecast.stages import INPUTS, OUTCOME, PREDICTED, SERIAL
+from gemcore.regress.memory.basis import Roles
+from gemcore.regress.memory.dynamics import hints_at_delay
+from gemcore.regress.memory.filters import NOTHING
+from gemcore.regress.memory.long_memory import MOST_ROWS, LongMemory
+from gemcore.regress.memory.storage import memory_state, resumed_memory
+
+_LEAD_IN = 48  # rows with no outcome that go before one that has, since they may be its cause
+_MOST_HELD = 2048
+_GAP = 1000  # rows that are taken to lie before one that comes out of order
+_HINT_ROWS, _LEAST_HINT_ROWS, _HINT_INPUTS = 2048, 200, 64
+_NEAR_ROWS = 2  # lags that the trends are sure to cover
+
+
+@dataclass
+class MemoryFeed:
+    """Rows are as `Stages` logs them."""
+
+    memory: LongMemory | None = None
+    held: Floats = field(default_factory=lambda: np.empty((0, INPUTS)))
+    """Labelled rows among which other labels may yet come."""
+    newest: int = -1
+    """The serial of the newest row with an outcome."""
+    handed: int = -1
+    """That of the last row which the memory was given."""
+    disorder: int = 0
+    """How far behind the newest the outcomes have lately come."""
+
+    def take(self, backlog: Floats, recent: Floats, roles: Roles, may_lag: bool) -> bool:
+        """Gives whether the inputs' effects have changed."""
+        if len(backlog):
+            newest = np.maximum.accumulate(np.append(self.newest, backlog[:, SERIAL]))[1:]
+            behind = int(np.sort(newest - backlog[:, SERIAL])[len(backlog) * 49 // 50])
+            self.newest, self.disorder = int(newest[-1]), max(behind, self.disorder // 2)
+        rows = _in_order(np.concatenate([_as_wide(self.held, backlog), backlog]))
+        ripe = int(rows[:, SERIAL].searchsorted(self.newest - self.disorder, "right"))
+        rows, self.held = np.split(rows, [max(ripe, len(rows) - _MOST_HELD)])
+        may_search = may_lag and self._is_tuning_due(len(rows)) and _errors_lag(recent)
+        return self._learn(rows, recent, roles, may_search)
+
+    def completed(self, backlog: Floats, recent: Floats, roles: Roles) -> LongMemory | None:
+        """A memory that has every row, and has been searched for dead times. Nothing changes."""
+        own = copy.copy(self)
+        own.memory = copy.copy(self.memory)
+        rows = _in_order(np.concatenate([_as_wide(self.held, backlog), backlog]))
+        own._learn(rows, recent, roles, may_search=False)
+        if not (memory := own.memory):
+            return None
+        # It fits slow inputs however few the rows are.
+        memory.next_tuning, memory.is_slow = min(memory.next_tuning, 1), True
+        memory.learn(roles, rows[:0, INPUTS:], NOTHING, NOTHING, None)
+        return memory if memory.is_fitted else None
+
+    def _is_tuning_due(self, rows: int) -> bool:
+        memory = self.memory
+        return memory is not None and memory.window.end + rows >= memory.next_tuning
+
+    def _learn(self, rows: Floats, recent: Floats, roles: Roles, may_search: bool) -> bool:
+        if not (len(rows) and len(roles.variable)):
+            return False
+        memory = self.memory = self.memory or LongMemory.blank(_with_dynamics_of(None, roles))
+        rows = self._with_lead_in(rows, recent)
+        steps = np.diff(rows[:, SERIAL], prepend=self.handed)
+        time = memory.window.time[-1:].sum() + np.where(steps > 0, steps, _GAP).cumsum()
+        self.handed, has_changed = int(rows[-1, SERIAL]), False
+        for start in range(0, len(rows), MOST_ROWS):
+            part = slice(start, start + MOST_ROWS)
+            x, y = rows[part, INPUTS:].copy(), rows[part, OUTCOME].copy()
+            own = roles if may_search else _with_dynamics_of(memory, roles)
+            has_changed |= memory.learn(own, x, y, time[part], None) is not None
+        return has_changed
+
+    def _with_lead_in(self, rows: Floats, recent: Floats) -> Floats:
+        serials = rows[:, SERIAL]
+        if serials[-1] - self.handed == len(rows):
+            return rows
+        blank = recent[(recent[:, SERIAL] > self.handed) & (recent[:, SERIAL] < serials[-1])]
+        ahead = serials[serials.searchsorted(blank[:, SERIAL])] - blank[:, SERIAL]
+        blank = blank[(ahead > 0) & (ahead <= _LEAD_IN)]
+        blank[:, OUTCOME] = np.nan
+        return _in_order(np.concatenate([rows, blank]))
+
+    def state(self) -> Tree:
+        memory = self.memory
+        stored = memory and memory_state(memory) | {"roles": memory.roles._asdict()}
+        return vars(self) | {"memory": stored}
+
+    @classmethod
+    def resumed(cls, state: Fields, width: int) -> "MemoryFeed":
+        memory, held = None, state.array("held", None, None)
+        if stored := state.optional("memory"):
+            own = stored.part("roles")
+            inputs = len(variable := own.indices("variable", None, below=width))
+            roles = Roles(
+                own.array("is_setting", inputs, dtype=bool),
+                variable,
+                own.array("is_category", inputs, dtype=bool),
+                own.array("dead_time", inputs),
+                own.array("time_constant", inputs),
+            )
+            memory = resumed_memory(stored, roles)
+        if not INPUTS <= held.shape[1] <= INPUTS + width or (memory and inputs > width):
+            raise ValueError("the long memory does not fit the inputs")
+        return cls(memory, held, *(state.integer(n, -1) for n in ("newest", "handed", "disorder")))
+
+
+def _in_order(rows: Floats) -> Floats:
+    return rows[np.argsort(rows[:, SERIAL], kind="stable")]
+
+
+def _as_wide(rows: Floats, like: Floats) -> Floats:
+    return widened(rows, like.shape[1])
+
+
+def _with_dynamics_of(memory: LongMemory | None, roles: Roles) -> Roles:
+    """Stated as they are now, which spares the memory its search for them."""
+    stated = np.zeros((2, len(roles.variable)))
+    if memory:
+        stated[:, : len(memory.filters.dynamics.dead_time)] = memory.filters.dynamics
+    return roles._replace(dead_time=stated[0], time_constant=stated[1])
+
+
+def _errors_lag(recent: Floats) -> bool:
+    """Whether the forecasts' errors go with earlier changes of an input, in both halves of the rows.
+
+    The search for dead times takes as long as ten thousand rows do. Mostly the inputs' trends
+    leave it nothing to find.
+    """
+    errors = recent[:, OUTCOME] - recent[:, PREDICTED]
+    (known,) = (~np.isnan(errors)).nonzero()
+    if len(known) < _LEAST_HINT_ROWS:
+        return False
+    first = known[-_HINT_ROWS:][0]
+    changes = np.zeros(len(recent))
+    changes[known[1:]] = core.winsorised(np.diff(errors[known]))
+    u = core.standardised(recent[first:, INPUTS : INPUTS + _HINT_INPUTS].copy())
+    steps = core.standardised(np.diff(np.hstack([u, u**2]), axis=0)).clip(-3, 3)
+    pairs = steps[:-_NEAR_ROWS], changes[first + 1 + _NEAR_ROWS :]
+    return all(map(hints_at_delay, *(np.array_split(each, 2) for each in pairs)))
