@@ -57,7 +57,7 @@ Vector process_std(const py::object& object, const VectorView& variances, const 
 
 Matrix process_covariance(const py::object& object, const VectorView& variances,
                           const MatrixView& factor, const MatrixView& x) {
-  require(x.rows() > 0 && x.rows() <= kBlockPoints, "there are too few or too many points");
+  require(x.rows() > 0, "there are no points");
   const MeanFunction function = process_from(object, variances, factor, x.cols());
   return without_gil([&] { return gaussian_process_covariance(function, variances, factor, x); });
 }

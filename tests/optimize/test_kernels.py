@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from gemcore import StreamOptimizer
 from gemcore.regress.models.mean_function import MeanFunction, WeightedMean
 
 
@@ -199,3 +200,14 @@ def test_mismatched_shapes_are_refused(core):
     surface = MeanFunction(**core.fit_network(x, np.ones(5), [], None, 2, 0.01, 0, 0, True, 0)[0])
     with pytest.raises(ValueError, match="fewer columns"):
         core.evaluate_functions([surface], np.ones((5, 2)), 1)
+
+
+def test_the_covariance_of_many_points_is_that_of_each_pair(rng):
+    X, points = rng.uniform(-1, 1, (80, 3)), rng.uniform(-1, 1, (70, 3))
+    optimizer = StreamOptimizer(seed=0)
+    optimizer.tell(X, np.sin(3 * X).sum(axis=1) + rng.normal(0, 0.1, 80))
+    covariance = optimizer._learned.process.objective.local.covariance
+    for pair in [0, 69], [33, 7], [64, 65]:
+        np.testing.assert_allclose(
+            covariance(points)[np.ix_(pair, pair)], covariance(points[pair]), atol=1e-9
+        )

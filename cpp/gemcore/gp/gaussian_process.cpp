@@ -102,13 +102,16 @@ Vector gaussian_process_std(const MeanFunction& function, const VectorView& vari
 Matrix gaussian_process_covariance(const MeanFunction& function, const VectorView& variances,
                                    const MatrixView& factor, const MatrixView& x) {
   const Index n = factor.rows(), count = x.rows();
-  const Features asked(function.scaling.apply(x), function.metric);
-  const PointBlock block = asked.block(0);
-  PointBlock known = prior_covariance(block, logged_features(function), n, variances);
+  const Features asked(function.scaling.apply(x), function.metric),
+      logged = logged_features(function);
+  Matrix prior(count, count), known(count, n);
+  for (Index first = 0; first < count; first += kBlockPoints) {
+    const PointBlock block = asked.block(first);
+    store_block(prior_covariance(block, asked, count, variances), first, prior);
+    store_block(prior_covariance(block, logged, n, variances), first, known);
+  }
   solve_lower(factor, known);
-  const Matrix explained = known.topLeftCorner(count, n).transpose();
-  return prior_covariance(block, asked, count, variances).topLeftCorner(count, count).matrix() -
-         gram(explained);
+  return prior - gram(Matrix(known.transpose()));
 }
 
 }  // namespace gemcore

@@ -46,7 +46,7 @@ GaussianProcessFit fit_gaussian_process(const LoggedRows& rows,
 Vector gaussian_process_std(const MeanFunction& function, const VectorView& variances,
                             const MatrixView& factor, const MatrixView& x, int threads);
 
-// The covariance of the landscape among the rows of `x`, at most kBlockPoints, in those units.
+// The covariance of the landscape among the rows of `x`, in those units.
 Matrix gaussian_process_covariance(const MeanFunction& function, const VectorView& variances,
                                    const MatrixView& factor, const MatrixView& x);
 
