@@ -9,14 +9,15 @@ namespace {
 
 Matrix features(const MatrixView& u, const VectorView& time, Index first, const Terms& terms,
                 const VectorView& dead_time, const VectorView& time_constant,
-                const VectorView& last) {
+                const VectorView& last, const VectorView& outcome, int threads) {
   check_terms(terms, u.cols());
   require(time.size() == u.rows() && 0 <= first && first <= u.rows(), "time and first must fit u");
   require(dead_time.size() == u.cols() && time_constant.size() == terms.rows() &&
               (last.size() == 0 || last.size() == terms.rows()),
           "the filters do not fit the terms");
+  require(outcome.size() == 0 || outcome.size() == u.rows(), "outcome must fit u");
   const ScopedFloatFlags flags(float_flags() | kFlushSubnormals);
-  return lagged_features(u, time, first, terms, dead_time, time_constant, last);
+  return lagged_features(u, time, first, terms, dead_time, time_constant, last, outcome, threads);
 }
 
 // The state is its means, and its four numbers. Gives the sum of logarithms, then the new state.
@@ -82,13 +83,13 @@ void bind_basis(py::module_& module) {
   module.attr("DEGREES") = kDegrees;
   module.attr("INPUT_REACH") = kInputReach;
   module.def("lagged_features", &features, "u"_a, "time"_a, "first"_a, "terms"_a, "dead_time"_a,
-             "time_constant"_a, "last"_a, WithoutGil());
+             "time_constant"_a, "last"_a, "outcome"_a = Vector(), "threads"_a = 1, WithoutGil());
   module.def("whiten", &whiten_rows, "rows"_a, "time"_a, "noise"_a, "means"_a, "numbers"_a,
              WithoutGil());
   module.def("trailing_means", &trailing_means, "values"_a, "rate"_a, "start"_a);
   module.def("covariance_root", &covariance_root, "covariance"_a, WithoutGil());
   module.def("explained", &explained, "precision"_a, "variances"_a, "columns"_a, WithoutGil());
-  module.def("gram", &gram, "rows"_a, WithoutGil());
+  module.def("gram", &gram, "rows"_a, "threads"_a = 1, WithoutGil());
   module.def(
       "cross_products",
       [](const MatrixView& a, const MatrixView& b) {

@@ -96,3 +96,16 @@ def test_a_wider_basis_is_a_linear_map_of_the_old_one(rng):
     terms, matrix = new.in_context(x[0])
     x[:, 1], reduced = x[0, 1], Basis(terms, new.low, new.high, roles.is_setting)
     np.testing.assert_allclose(reduced.features(x) @ matrix, new.features(x), atol=1e-12)
+
+
+def test_threads_change_no_sum_of_products(core, rng):
+    rows = rng.normal(size=(1000, 203))
+    np.testing.assert_allclose(core.gram(rows), rows.T @ rows, atol=1e-9)
+    assert (core.gram(rows, 3) == core.gram(rows)).all()
+
+
+def test_features_are_the_same_in_every_task_and_the_outcome_comes_last(core, rng):
+    u, y, time = rng.uniform(-1, 1, (3000, 2)), rng.normal(size=3000), np.arange(3000.0)
+    terms, dead_time = np.array([[2, core.DEGREES + 1]]), np.array([0.0, 5])
+    rows = core.lagged_features(u, time, 5, terms, dead_time, np.zeros(1), np.empty(0), y, 2)
+    np.testing.assert_allclose(rows.T, [(2 * u[5:, 0] ** 2 - 1) * u[:-5, 1], y[5:]], atol=1e-15)

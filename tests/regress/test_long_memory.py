@@ -162,3 +162,32 @@ def test_its_size_stays_flat_and_a_resumed_run_is_exact(rng, tmp_path):
     optimizer.save(tmp_path / "b")
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     assert max(sizes[18:]) < 1.1 * max(sizes[:18])
+
+
+def test_advice_keeps_to_the_range_that_a_setting_has_had_in_like_contexts(rng):
+    load = wandering(rng, 4000, 0.98)
+    flow = 2 * load + 0.2 * (1 + 3 * (load < 0)) * wandering(rng, 4000, 0.9)
+    optimizer = streamed(flow[:, None], flow + rng.normal(0, 0.1, 4000), context=load[:, None])
+    assert 1.85 < optimizer.recommend([1.2], current=[2.4]).x[0] < 2.2
+
+
+def test_a_jump_is_placed_at_its_row_and_not_taken_for_noise(rng):
+    X = wandering(rng, (300, 2), 0.7).repeat(10, axis=0)
+    y = cost(X) + 20 * (np.arange(3000) >= 1403) + rng.normal(0, 0.1, 3000)
+    memory = streamed(X, y, rows=10)._learned.process.memories[0]
+    assert memory.window.regime_start == 1403
+    assert memory.filters.noise.walk < 1e-3
+
+
+def test_a_shape_that_is_no_parabola_is_not_taken_for_a_lag(rng):
+    approach = np.outer(np.linspace(-1.5, 3.5, 80).clip(max=0), [1, -1, 0.5])
+    X = (0.3 * wandering(rng, (80, 3), 0.7) + approach).repeat(10, axis=0)
+    y = -100 * np.exp(-np.square(X).sum(axis=1) / 2) + rng.normal(size=800)
+    assert set(streamed(X, y).dynamics.values()) == {(0, 0)}
+
+
+def test_one_long_call_fits_as_little_noise_as_many_short_ones(rng):
+    X, points = wandering(rng, (4000, 3), 0.9), rng.normal(size=(200, 3))
+    y = X[:, 0] + rng.normal(size=4000)
+    errors = (streamed(X, y, rows=rows).predict(points) - points[:, 0] for rows in (4000, 100))
+    assert next(errors).std() < 1.08 * next(errors).std()

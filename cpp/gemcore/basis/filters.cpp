@@ -4,46 +4,79 @@
 #include <utility>
 #include <vector>
 
+#include "gemcore/runtime/parallel.hpp"
+
 namespace gemcore {
+
+namespace {
+
+constexpr Index kRowsPerTask = 256;
+
+// The features of as many rows as `features` has, from `first` on, after dead time alone.
+void delayed_features(const MatrixView& u, const VectorView& time, Index first, const Terms& terms,
+                      const VectorView& dead_time, MatrixRef features) {
+  // Inputs lie in the SIMD lanes, so the table has a row for each degree.
+  using Lanes = Eigen::Array<double, kRegisterBytes / sizeof(double), 1>;
+  constexpr Index kLanes = Lanes::SizeAtCompileTime;
+  const Index inputs = u.cols(), count = terms.rows();
+  const Index stride = (inputs + kLanes - 1) / kLanes * kLanes;
+  std::vector<int> places(2 * count);
+  for (Index at = 0; at < 2 * count; ++at) {
+    const Index place = terms(at % count, at / count);
+    places[at] = static_cast<int>(place % kDegrees * stride + place / kDegrees);
+  }
+  // The row whose value of each late input is arriving. Within a gap it is the row after the gap.
+  const auto arrives = [&](Index row, Index j) { return time[row] - dead_time[j] - 0.5; };
+  std::vector<std::pair<Index, Index>> sources;
+  for (Index j = 0; j < inputs; ++j) {
+    if (dead_time[j] <= 0) continue;
+    const auto source = std::lower_bound(time.begin(), time.begin() + first, arrives(first, j));
+    sources.emplace_back(j, source - time.begin());
+  }
+  Vector values = Vector::Zero(stride), table(kDegrees * stride);
+  for (Index row = first; row < first + features.rows(); ++row) {
+    values.head(inputs) = u.row(row);
+    for (auto& [j, source] : sources) {
+      while (source < row && time[source] < arrives(row, j)) ++source;
+      values[j] = u(source, j);
+    }
+    for (Index j = 0; j < stride; j += kLanes) {
+      const Lanes value = Lanes::Map(&values[j]);
+      for_each_degree<Lanes>(value, value.max(-1.0).min(1.0), [&](Index k, const Lanes& own) {
+        Lanes::Map(&table[k * stride + j]) = own;
+      });
+    }
+    double* own = features.row(row - first).data();
+    for (Index f = 0; f < count; ++f) own[f] = table[places[f]] * table[places[count + f]];
+  }
+}
+
+}  // namespace
 
 Matrix lagged_features(const MatrixView& u, const VectorView& time, Index first, const Terms& terms,
                        const VectorView& dead_time, const VectorView& time_constant,
-                       const VectorView& last) {
-  const Index inputs = u.cols(), count = terms.rows();
-  Matrix features(u.rows() - first, count);
-  if (features.size() == 0) return features;
-  // The row whose value of each input is arriving. Within a gap it is the row after the gap.
-  const auto arrives = [&](Index row, Index j) { return time[row] - dead_time[j] - 0.5; };
-  std::vector<Index> source(inputs);
-  for (Index j = 0; j < inputs; ++j) {
-    source[j] =
-        dead_time[j] > 0
-            ? std::lower_bound(time.begin(), time.begin() + first, arrives(first, j)) - time.begin()
-            : 0;
-  }
-  const bool has_lag = (time_constant.array() > 0).any();
-  Vector table(inputs * kDegrees);
-  Eigen::Array<double, 1, Eigen::Dynamic> retention(count);
+                       const VectorView& last, const VectorView& outcome, int threads) {
+  const Index rows = u.rows() - first, count = terms.rows();
+  Matrix features(rows, count + (outcome.size() > 0));
+  if (outcome.size() > 0) features.col(count) = outcome.tail(rows);
+  if (rows == 0 || count == 0) return features;
+  const double seconds = 5e-10 * static_cast<double>(count + 2 * u.cols());
+  parallel_ranges(rows, kRowsPerTask, seconds, threads, [&](Index start, Index length) {
+    delayed_features(u, time, first + start, terms, dead_time, features.middleRows(start, length));
+  });
+  if (!(time_constant.array() > 0).any()) return features;
+  Eigen::ArrayXd retention(count);
   double step = -1;
-  for (Index row = first; row < u.rows(); ++row) {
-    for (Index j = 0; j < inputs; ++j) {
-      if (dead_time[j] <= 0) source[j] = row;
-      while (source[j] < row && time[source[j]] < arrives(row, j)) ++source[j];
-      const double value = u(source[j], j);
-      for_each_degree(value, std::clamp(value, -1.0, 1.0),
-                      [&](Index k, double t) { table[j * kDegrees + k] = t; });
-    }
-    auto own = features.row(row - first).array();
-    for (Index f = 0; f < count; ++f) own[f] = table[terms(f, 0)] * table[terms(f, 1)];
-    if (!has_lag || row == 0 || (row == first && last.size() == 0)) continue;
+  for (Index row = first + (first == 0 || last.size() == 0); row < u.rows(); ++row) {
     if (time[row] - time[row - 1] != step) {
       step = time[row] - time[row - 1];
-      retention = (time_constant.array() > 0)
-                      .select((-step / time_constant.array().max(1e-9)).exp(), 0)
-                      .transpose();
+      retention =
+          (time_constant.array() > 0).select((-step / time_constant.array().max(1e-9)).exp(), 0);
     }
+    double* own = features.row(row - first).data();
     const double* before = row == first ? last.data() : features.row(row - first - 1).data();
-    for (Index f = 0; f < count; ++f) own[f] += retention[f] * (before[f] - own[f]);
+#pragma omp simd
+    for (Index f = 0; f < count; ++f) own[f] += retention.data()[f] * (before[f] - own[f]);
   }
   return features;
 }

@@ -8,10 +8,11 @@ namespace gemcore {
 
 // The features of the rows of `u` from `first` on, as the outcome feels them: each input comes
 // `dead_time` late, and each feature passes through a first-order lag with its `time_constant`.
-// `last` holds the features of the row before, or is empty to start settled.
+// `last` holds the features of the row before, or is empty to start settled. An `outcome`, with
+// a value for each row of `u`, becomes one more column.
 Matrix lagged_features(const MatrixView& u, const VectorView& time, Index first, const Terms& terms,
                        const VectorView& dead_time, const VectorView& time_constant,
-                       const VectorView& last);
+                       const VectorView& last, const VectorView& outcome, int threads);
 
 // Noise is the sum of three parts. These are the variances that each gains in one row.
 struct Noise {

@@ -1,42 +1,62 @@
 #include "gemcore/linalg/least_squares.hpp"
 
 #include <Eigen/QR>
+#include <vector>
 
 #include "gemcore/linalg/cholesky.hpp"
+#include "gemcore/runtime/parallel.hpp"
 
 namespace gemcore {
 namespace {
 
 constexpr Index kStripColumns = 16, kStripRows = 128;
 
-// With `upper_only`, entries that lie well below the diagonal are left at zero.
-Matrix strip_products(const MatrixView& a, const MatrixView& b, bool upper_only) {
-  const Index strips = (b.cols() + kStripColumns - 1) / kStripColumns;
-  Matrix products = Matrix::Zero(a.cols(), strips * kStripColumns);
-  using Strip = Eigen::Array<double, kStripColumns, Eigen::Dynamic>;
-  Strip strip = Strip::Zero(kStripColumns, std::min(kStripRows, a.rows()));
-  for (Index top = 0; top < a.rows(); top += kStripRows) {
-    const Index depth = std::min(kStripRows, a.rows() - top);
-    for (Index left = 0; left < b.cols(); left += kStripColumns) {
-      const Index width = std::min(kStripColumns, b.cols() - left);
-      for (Index i = 0; i < depth; ++i) {
-        const double* row = &b.coeffRef(top + i, left);
-        // Reading on into the next row is quicker than stopping short; those sums are dropped.
-        if (b.outerStride() == b.cols() &&
-            (b.rows() - top - i) * b.cols() >= left + kStripColumns) {
-          strip.col(i) = ColumnOf<Strip>::Map(row);
-        } else {
-          std::copy_n(row, width, strip.col(i).data());
-        }
-      }
-      const Index wanted = upper_only ? left + width : a.cols();
-      sums_with_rows(strip.leftCols(depth), a.block(top, 0, depth, wanted).transpose(), kProduct,
-                     [&](Index r, const ColumnOf<Strip>& sum) {
-                       ColumnOf<Strip>::Map(&products(r, left)) += sum;
-                     });
+using Strip = Eigen::Array<double, kStripColumns, Eigen::Dynamic>;
+// Sixteen sums in flight hide the latency of a multiply-add with room to spare.
+constexpr int kTileRows = kRegisterBytes == 64 ? 8 : kSumsPerTile<ColumnOf<Strip>>;
+
+// Adds to the first `wanted` rows of the strip of A'B that begins at column `left`.
+[[gnu::flatten]] void add_strip(const MatrixView& a, const MatrixView& b, Index top, Index left,
+                                Index wanted, Strip& strip, Matrix& products) {
+  const Index depth = std::min(kStripRows, a.rows() - top);
+  const Index width = std::min(kStripColumns, b.cols() - left);
+  for (Index i = 0; i < depth; ++i) {
+    const double* row = &b.coeffRef(top + i, left);
+    // Reading on into the next row is quicker than stopping short; those sums are dropped.
+    if (b.outerStride() == b.cols() && (b.rows() - top - i) * b.cols() >= left + kStripColumns) {
+      strip.col(i) = ColumnOf<Strip>::Map(row);
+    } else {
+      std::copy_n(row, width, strip.col(i).data());
     }
   }
-  return products.leftCols(b.cols());
+  for_each_tile<kTileRows>(0, wanted, [&](auto size, Index first) {
+    sums_with_tile<decltype(size)::value>(strip.leftCols(depth),
+                                          a.middleRows(top, depth).transpose(), first, kProduct,
+                                          [&](Index r, const ColumnOf<Strip>& sum) {
+                                            ColumnOf<Strip>::Map(&products(r, left)) += sum;
+                                          });
+  });
+}
+
+// With `upper_only`, entries that lie well below the diagonal are left at zero.
+Matrix strip_products(const MatrixView& a, const MatrixView& b, bool upper_only, int threads) {
+  const Index strips = (b.cols() + kStripColumns - 1) / kStripColumns;
+  const double seconds = 1.5e-11 * static_cast<double>(a.size() * b.cols());
+  // Each task has whole strips and its own matrix, so their number changes no sum.
+  const Index tasks = seconds > 2e-4 ? std::clamp<Index>(strips / 4, 1, threads) : 1;
+  std::vector<Matrix> products(tasks, Matrix::Zero(a.cols(), strips * kStripColumns));
+  parallel_for(tasks, seconds, threads, [&](Index task) {
+    Strip strip = Strip::Zero(kStripColumns, std::min(kStripRows, a.rows()));
+    for (Index top = 0; top < a.rows(); top += kStripRows) {
+      for (Index at = task; at < strips; at += tasks) {
+        const Index left = at * kStripColumns;
+        const Index wanted = upper_only ? std::min(left + kStripColumns, a.cols()) : a.cols();
+        add_strip(a, b, top, left, wanted, strip, products[task]);
+      }
+    }
+  });
+  for (Index task = 1; task < tasks; ++task) products[0] += products[task];
+  return products[0].leftCols(b.cols());
 }
 
 Vector solved(const Matrix& factor, const Vector& right) {
@@ -55,11 +75,11 @@ Vector shortest_solution(const Matrix& normal, const Vector& moments) {
 }  // namespace
 
 Matrix cross_products(const MatrixView& a, const MatrixView& b) {
-  return strip_products(a, b, false);
+  return strip_products(a, b, false, 1);
 }
 
-Matrix gram(const MatrixView& a) {
-  Matrix products = strip_products(a, a, true);
+Matrix gram(const MatrixView& a, int threads) {
+  Matrix products = strip_products(a, a, true, threads);
   products.triangularView<Eigen::StrictlyLower>() = products.transpose();
   return products;
 }

@@ -9,7 +9,7 @@ namespace gemcore {
 Matrix cross_products(const MatrixView& a, const MatrixView& b);
 
 // A'A.
-Matrix gram(const MatrixView& a);
+Matrix gram(const MatrixView& a, int threads = 1);
 
 // The w that minimises |Aw - y|^2 + penalty |w|^2, from A'A and A'y or from A and y.
 // Requires penalty > 0.

@@ -305,6 +305,7 @@ def goa_move(
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def gram(
     rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    threads: typing.SupportsInt | typing.SupportsIndex = 1,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def has_ties(y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]) -> bool: ...
 def ill_scaled(
@@ -350,6 +351,8 @@ def lagged_features(
     dead_time: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
     time_constant: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
     last: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    outcome: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"] = ...,
+    threads: typing.SupportsInt | typing.SupportsIndex = 1,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def largest_size(values: typing.Any) -> float: ...
 def learn_forecasts(

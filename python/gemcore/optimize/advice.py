@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from gemcore.checks import Floats
+from gemcore.optimize.failures import proven_failure_limits
 from gemcore.optimize.gain import NO_GAIN, Gain
-from gemcore.optimize.island_search import Goal, search
+from gemcore.optimize.island_search import Bounded, Goal, search
 from gemcore.optimize.limits import excess, what_failed, with_margin
 from gemcore.optimize.parameters import OptimizerMethod
 from gemcore.optimize.plane_search import within_equalities
@@ -32,9 +33,11 @@ def decide(
     grid = [v.columns[0] for v in space.variables if v.domain.is_on_grid]
     current[grid] = np.rint(current[grid])  # a reading of a set point is never exactly on it
     is_known = not np.isnan(current[space.settings.all_inputs]).any()
+    failures = proven_failure_limits(process, space)
     may_stay = is_known and _is_allowed(process, request, current)
+    may_stay &= not any(log_odds(current[None])[0] > 0 for log_odds, *_ in failures)
     try:
-        best, trace = _search(method, process, space, request, rng, threads)
+        best, trace = _search(method, process, space, request, failures, rng, threads)
     except InfeasibleError:
         if not may_stay:
             raise
@@ -50,13 +53,14 @@ def _search(
     process: Process,
     space: Space,
     request: Request,
+    failures: list[Bounded],
     rng: np.random.Generator,
     threads: int,
 ) -> tuple[Floats, Floats]:
     """The best point, and each generation's best point."""
     objective = process.objective
     limits = [with_margin(limit, process) for limit in request.limits]
-    goal = Goal(objective.mean, limits, request.rough_violation())
+    goal = Goal(objective.mean, limits + failures, request.rough_violation())
     plan = method.plan(goal, objective, space, request, rng)
     run = partial(search, process.tracker, rng=rng, threads=threads)
     found = run(plan)
@@ -66,6 +70,8 @@ def _search(
     if goal.constraints:
         found = within_equalities(run, plan, request, found, rng)
     best, trace, violation = found
+    if violation >= 1 and failures:  # they are a guess, and give way to what was asked
+        return _search(method, process, space, request, [], rng, threads)
     if violation >= 1:
         raise InfeasibleError(what_failed(request, limits, best[None]))
     # Without conditions, the point nearest to support is the answer, as when a step is limited.

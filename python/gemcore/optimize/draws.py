@@ -9,67 +9,78 @@ from gemcore._native import core
 from gemcore.checks import Floats
 from gemcore.optimize.box import Box
 from gemcore.optimize.holds import Holds
+from gemcore.regress.estimate import Estimate
 from gemcore.regress.memory.basis import Basis
 from gemcore.regress.models.mean_function import MeanFunction, Series, WeightedMean
-from gemcore.regress.process import Process
 
-_DEGREE = 2
-_BOLDNESS = 1.0
-_PROBING = 0.15
+_DEGREE = 3
+_NODES = chebyshev.chebpts1(_DEGREE + 1)
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, _DEGREE))[1:].T
+# What a trial gives up so that no change goes unseen, in standard errors of its own outcome. With
+# less, a change costs more before it is seen than is saved, if one comes every few hundred trials.
+_PROBING = 0.12
+_RETESTING = 0.5  # of that, for settings that cannot move a little
 
 
 def drawn(
-    process: Process, target: int, box: Box, centre: Floats, holds: Holds, rng: np.random.Generator
+    estimate: Estimate, box: Box, centre: Floats, holds: Holds, rng: np.random.Generator
 ) -> WeightedMean:
     """The mean, plus a draw of its error along each setting's axis through `centre`."""
-    estimate, centre = process.estimate(target), centre.clip(box.lower, box.upper)
-    assert estimate
-    choices = [at for at in box.category_columns if box.upper[at] > box.lower[at]]
-    numeric = [at for at in np.flatnonzero(box.upper > box.lower).tolist() if at not in choices]
-    if not numeric + choices:
-        return estimate.mean
-    nodes = chebyshev.chebpts1(_DEGREE + 1)
-    points = np.tile(centre, (len(numeric) * len(nodes) + len(choices), 1))
-    for axis, at in zip(
-        np.split(points, len(nodes) * np.arange(1, len(numeric) + 1)), numeric, strict=False
-    ):
-        axis[:, at] = box.lower[at] + (box.upper[at] - box.lower[at]) * (nodes + 1) / 2
-    for point, at in zip(points[len(numeric) * len(nodes) :], choices, strict=True):
-        point[next(own for own in box.categories if at in own)], point[at] = 0, 1
-    root = core.covariance_root(estimate.covariance(points))
-    errors = _BOLDNESS * rng.standard_normal(len(root)) @ root
-    to_series = np.linalg.inv(chebyshev.chebvander(nodes, _DEGREE))[1:].T
-    along, by_choice = np.split(errors, [len(numeric) * len(nodes)])
-    coefficients = along.reshape(-1, len(nodes)) @ to_series
-    shape = estimate.mean(points[: len(along)]).reshape(-1, len(nodes)) @ to_series
+    mean, centre = estimate.mean, centre.clip(box.lower, box.upper)
+    free = np.flatnonzero(box.upper > box.lower).tolist()
+    if not free:
+        return mean
+    choices = [at for at in box.category_columns if at in free]
+    numeric = [at for at in free if at not in choices]
+    on_axes, on_choices = _along_axes(box, centre, numeric), _each_choice(box, centre, choices)
+    series = _errors(estimate, on_axes, rng).reshape(-1, len(_NODES)) @ _TO_SERIES
+    by_choice = _errors(estimate, on_choices, rng)
+    is_untried = ~np.vstack([holds.x, estimate.rows()[0]])[:, choices].any(axis=0)
+    by_choice -= is_untried * 3 * estimate.spread * rng.exponential(size=len(choices))
 
-    noise = float(estimate.std(centre[None])[0]) / math.sqrt(holds.readings)
-    cost = _PROBING * noise / (len(numeric) + len(box.categories)) ** 0.5
-    coefficients[:, 0] += rng.choice([-1, 1], len(numeric)) * np.sqrt(
-        8 * cost * shape[:, 1].clip(0)
-    )
-    coefficients[:, 0] += 0.5 * cost * rng.standard_cauchy(len(numeric))
-    by_choice += 0.5 * cost * rng.standard_cauchy(len(choices))
-    is_untried = ~holds.x[:, choices].any(axis=0) & ~estimate.rows()[0][:, choices].any(axis=0)
-    by_choice -= (
-        is_untried * np.ptp(estimate.local.surrogate.rows.y) * rng.exponential(1, len(choices))
-    )
+    noise = float(estimate.usual_std(centre[None])[0]) / math.sqrt(holds.readings)
+    cost = _PROBING * noise / math.sqrt(len(numeric) + len(box.categories))
+    # This slope moves the lowest point of a parabola to where the parabola is `cost` higher.
+    curvatures = 2 * estimate.usual_mean(on_axes).reshape(-1, len(_NODES)) @ _TO_SERIES[:, 1]
+    series[:, 0] += rng.choice([-2, 2], len(numeric)) * np.sqrt(cost * curvatures.clip(0))
+    # A bound, a whole number or a category is left only for a real loss. With Cauchy's tails that
+    # happens as rarely as the loss is large.
+    series[:, 0] += _RETESTING * cost * rng.standard_cauchy(len(numeric))
+    by_choice += _RETESTING * cost * rng.standard_cauchy(len(choices))
 
-    terms = [(at * core.DEGREES + 1 + k, 0) for at in numeric for k in range(_DEGREE)]
-    terms += [(at * core.DEGREES + 1, 0) for at in choices]
-    error = _series(box, terms, np.append(coefficients, by_choice / 2))
-    mean = estimate.mean
+    places = [at * core.DEGREES + degree for at in numeric for degree in range(1, _DEGREE + 1)]
+    places += [at * core.DEGREES + 1 for at in choices]
+    terms = np.column_stack([places, np.zeros(len(places), np.int64)])
+    basis = Basis(terms, box.lower, box.upper, box.upper > box.lower)
+    error = basis.function(0.0, Series(terms, np.append(series, by_choice / 2)))
     return WeightedMean([*mean.members, error], np.append(mean.weights, 1), mean.unit)
 
 
-def distance_from(box: Box, lowest: Floats) -> WeightedMean:
-    """The squared distance from `lowest`, with the box's sides as units."""
+def distance_from(box: Box, point: Floats) -> WeightedMean:
+    """Squared, with the box's sides as units."""
     widths = np.nan_to_num(box.upper - box.lower)
     scale = np.divide(1, widths, out=np.zeros(len(widths)), where=widths > 0)
-    powers = np.array([0 * scale, np.sign(scale)])
-    return WeightedMean.of(MeanFunction.of(np.nan_to_num(lowest), scale, 0.0, powers=powers))
+    squares = np.outer([0, 1, 0, 0], np.sign(scale))
+    return WeightedMean.of(MeanFunction.of(np.nan_to_num(point), scale, 0.0, powers=squares))
 
 
-def _series(box: Box, terms: list[tuple[int, int]], coefficients: Floats) -> MeanFunction:
-    basis = Basis(np.array(terms, np.int64), box.lower, box.upper, box.upper > box.lower)
-    return basis.function(0.0, Series(basis.terms, coefficients))
+def _along_axes(box: Box, centre: Floats, columns: list[int]) -> Floats:
+    points = np.tile(centre, (len(columns), len(_NODES), 1))
+    for axis, at in zip(points, columns, strict=True):
+        axis[:, at] = box.lower[at] + (box.upper[at] - box.lower[at]) * (_NODES + 1) / 2
+    return points.reshape(-1, len(centre))
+
+
+def _each_choice(box: Box, centre: Floats, columns: list[int]) -> Floats:
+    points = np.tile(centre, (len(columns), 1))
+    for point, at in zip(points, columns, strict=True):
+        point[next(own for own in box.categories if at in own)], point[at] = 0, 1
+    return points
+
+
+def _errors(estimate: Estimate, points: Floats, rng: np.random.Generator) -> Floats:
+    """One joint draw of the model's errors at these points."""
+    if not len(points):
+        return np.empty(0)
+    root = core.covariance_root(estimate.covariance(points))
+    return np.asarray(rng.standard_normal(len(root)) @ root)

@@ -5,9 +5,11 @@ its best guess, and one whose effect is known stays near it, so trials cost less
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from gemcore._native import core
 from gemcore.checks import Floats
 from gemcore.data.summary import Summary
 from gemcore.optimize.box import Box
@@ -16,17 +18,16 @@ from gemcore.optimize.failures import failure_limits
 from gemcore.optimize.gain import UNKNOWN_GAIN, Gain
 from gemcore.optimize.holds import Holds
 from gemcore.optimize.island_search import Found, Goal, Plan, search
-from gemcore.optimize.limits import excess, what_failed, with_doubt, with_margin
+from gemcore.optimize.limits import excess, outcome_of, what_failed, with_doubt, with_margin
 from gemcore.optimize.plane_search import within_equalities
 from gemcore.optimize.request import InfeasibleError, Request
 from gemcore.optimize.space import Space
-from gemcore.regress.models.mean_function import WeightedMean
 from gemcore.regress.process import Process
 
 _REACH = 0.15  # of a setting's range: how far a trial may lie from a logged row
 _FIRST_REACH = 0.03  # likewise, under a limit, for a setting that has hardly moved
 _FIRM = 1e6  # how much more a broken constraint counts than a broken limit
-_STARTS = 8
+_STARTS, _TRIALS_PER_SETTING = 8, 10
 
 
 def propose(
@@ -43,7 +44,7 @@ def propose(
         return best, trace, UNKNOWN_GAIN
     objective = process.objective
     request = request.filled(objective.local.surrogate.lead.mean.shift)
-    best, trace, _ = _Explorer(process, space, request, rng, threads).next()
+    best, trace, _ = _Explorer(process.in_doubt(rng), space, request, rng, threads).next()
     return best, trace, Gain.of(objective, best, request.point, len(space.variables))
 
 
@@ -64,30 +65,41 @@ class _Explorer:
     def next(self) -> Found:
         process, request, whole = self.process, self.request, self._whole_box()
         holds = Holds.of(process, self.space)
-        failures = failure_limits(holds, self.space)
+        failures = failure_limits(holds.x, holds.failed, self.space)
         safe = [
-            own for limit in request.limits for own in with_doubt(limit, process, request.point)
+            own
+            for limit in request.limits
+            for own in with_doubt(limit, process, request.point, holds)
         ]
         goal = Goal(process.objective.mean, safe + failures, request.constraints)
         rows = self._ranked(holds, goal)
         box = whole if request.extrapolate else self._trust_region(rows, whole)
 
-        def draw(target: int) -> WeightedMean:
-            return drawn(process, target, box, rows[0], holds, self.rng)
-
-        goal = replace(goal, objective=draw(0))
+        draw = partial(drawn, box=box, centre=rows[0], holds=holds, rng=self.rng)
+        goal = replace(goal, objective=draw(process.objective))
         found = self._run(goal, box, rows[:_STARTS])
         if self._breaks_constraints(found):
             nearest = replace(goal, objective=distance_from(whole, rows[0]))
             return self._allowed(self._run(nearest, whole, rows[:_STARTS]))
-        if found.violation >= 1 and (now := excess(process, request, request.point)):
+        if found.violation >= 1 and excess(process, request, request.point):
             # Caution would keep the plant where it is, and there it breaks a limit.
-            hopes = [(draw(limit.target), limit.low, limit.high) for limit in request.limits]
+            self._check_for_hope(replace(goal, objective=process.objective.mean), box, rows)
+            hopes = [(draw(outcome_of(own, process)), own.low, own.high) for own in request.limits]
             found = self._run(replace(goal, limits=hopes + failures), box, rows[:_STARTS])
-            if excess(process, request, found.best) > now or (found.best == request.point).all():
-                limits = [with_margin(limit, process) for limit in request.limits]
-                raise InfeasibleError(what_failed(request, limits, found.best[None]))
         return self._allowed(found)
+
+    def _check_for_hope(self, goal: Goal, box: Box, rows: Floats) -> None:
+        """Give up where all the settings about have been tried, and none is nearer the limits."""
+        process, request, logged = self.process, self.request, Summary.of(rows)
+        points = len(np.unique(core.row_keys(rows)))
+        if points < _TRIALS_PER_SETTING * len(self.space.variables) or (
+            (logged.high - logged.low < (box.upper - box.lower) / 2).any()
+        ):
+            return
+        limits = [with_margin(limit, process) for limit in request.limits]
+        nearest = self._run(replace(goal, limits=limits), box, rows[:_STARTS]).best
+        if excess(process, request, nearest) >= 0.999 * excess(process, request, request.point):
+            raise InfeasibleError(what_failed(request, limits, nearest[None]))
 
     def _whole_box(self) -> Box:
         low, high = (end.copy() for end in self.request.reach)
@@ -102,7 +114,7 @@ class _Explorer:
         broken = goal.constraints(rows) * _FIRM if goal.constraints else np.zeros(len(rows))
         for outcome, low, high in goal.limits:
             values = outcome(rows)
-            broken += np.maximum(np.maximum(low - values, values - high), 0) / outcome.unit
+            broken += np.maximum(np.maximum(low - values, values - high), 0) / (outcome.unit or 1)
         return np.asarray(rows[np.lexsort((goal.objective(rows), broken))])
 
     def _trust_region(self, rows: Floats, whole: Box) -> Box:

@@ -11,6 +11,7 @@ from gemcore.optimize.holds import Holds
 from gemcore.optimize.island_search import Bounded
 from gemcore.optimize.space import Space
 from gemcore.regress.models.mean_function import MeanFunction, WeightedMean
+from gemcore.regress.process import Process
 
 _RISK = 0.1  # the chance of failing that a trial may have
 _MOST_BUMPS, _BUMP_WIDTH = 32, 0.5  # the width is in standard deviations of the settings
@@ -21,24 +22,35 @@ _EVIDENCE = 3.0  # the log-odds that failures depend on the settings
 _FEW = 3
 
 
-def failure_limits(holds: Holds, space: Space) -> list[Bounded]:
+def proven_failure_limits(process: Process, space: Space) -> list[Bounded]:
+    """For advice from any log. There a run of missing outcomes may be one fault of a meter."""
+    if not process.memories or (window := process.memories[0].window).y.max() <= window.ordinary[1]:
+        return []
+    holds = Holds.of(process, space)
+    if not _FEW <= np.count_nonzero(holds.failed) < len(holds.failed) / 2:
+        return []
+    kept = ~(holds.failed & np.append(False, holds.failed[:-1]))
+    return failure_limits(holds.x[kept], holds.failed[kept], space, heeded=0)
+
+
+def failure_limits(x: Floats, failed: Bools, space: Space, heeded: int = _FEW) -> list[Bounded]:
     """A limit on the log-odds of failing, by logistic regression.
 
     There is none if outcomes go missing wherever the settings are, as between a lab's samples.
+    So many failures are `heeded` without that test.
     """
-    failed, is_setting = holds.failed, space.roles.is_setting
     if failed.all() or not failed.any():
         return []
-    columns = Summary.of(holds.x)
-    scale = columns.inverse_spread * is_setting
-    u = np.nan_to_num((holds.x - columns.mean) * scale).clip(-core.INPUT_REACH, core.INPUT_REACH)
+    columns = Summary.of(x)
+    scale = columns.inverse_spread * space.roles.is_setting
+    u = np.nan_to_num((x - columns.mean) * scale).clip(-core.INPUT_REACH, core.INPUT_REACH)
     centres, sharpness = u[failed][-_MOST_BUMPS:], 0.5 / _BUMP_WIDTH**2
     bumps = np.exp(-sharpness * np.square(u[:, None] - centres).sum(axis=2))
     # A failure is no evidence for its own bump.
     others = bumps * (np.arange(len(u))[:, None] != failed.nonzero()[0][-_MOST_BUMPS:])
     parts = [np.ones((len(u), 1)), u, u**2]
     variances = np.repeat(_PRIOR_VARIANCES, [1, len(scale), len(scale), len(centres)])
-    if np.count_nonzero(failed) > _FEW:
+    if np.count_nonzero(failed) > heeded:
         _, evidence = _logistic_fit(np.hstack([*parts, others]), failed, variances)
         if evidence < _logistic_fit(parts[0], failed, variances[:1])[1] + _EVIDENCE:
             return []
@@ -48,14 +60,14 @@ def failure_limits(holds: Holds, space: Space) -> list[Bounded]:
         columns.mean,
         scale,
         offset[0],
-        powers=powers.reshape(2, -1),
+        powers=np.pad(powers.reshape(2, -1), ((0, 2), (0, 0))),
         metric=np.ones(len(scale)),
         centres=centres,
         sharpness=np.full(len(centres), sharpness),
         weights=heights,
     )
     # Where few runs have been made, all look risky; the safest of them stay allowed.
-    safest = float(np.quantile(log_odds(holds.x[~failed]), 0.25))
+    safest = float(np.quantile(log_odds(x[~failed]), 0.25))
     return [(WeightedMean.of(log_odds), -math.inf, max(math.log(_RISK / (1 - _RISK)), safest))]
 
 

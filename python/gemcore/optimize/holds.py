@@ -22,6 +22,8 @@ class Holds(NamedTuple):
     """Whether it gave no outcome, or mostly ones far worse than all others."""
     readings: float
     """How many outcomes the latest ones had, as a median."""
+    first_x: Floats
+    """The first row of each."""
 
     @classmethod
     def of(cls, process: Process, space: Space) -> "Holds":
@@ -35,7 +37,7 @@ class Holds(NamedTuple):
         starts = starts[-_MOST_HOLDS:]
         good, bad = (np.add.reduceat(rows, starts, dtype=int) for rows in (y <= top, y > top))
         readings = max(float(np.sort(good[-_RECENT_HOLDS:])[len(good[-_RECENT_HOLDS:]) // 2]), 1)
-        return cls(x[np.append(starts[1:], len(x)) - 1], good <= bad, readings)
+        return cls(x[np.append(starts[1:], len(x)) - 1], good <= bad, readings, x[starts])
 
 
 def rows_to_hold(process: Process) -> int:

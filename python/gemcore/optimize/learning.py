@@ -53,7 +53,7 @@ class Learned(NamedTuple):
     ) -> tuple["Learned", Update]:
         """`space` is what the rows `x` have made of this one's."""
         if not len(x):
-            return self, Update(False, 0.0, self.process.tracker.number, False, 0, 0)
+            return self, Update(False, 0.0, self.process.regime, False, 0, 0)
         clock, times = self.clock.advanced(time, len(x))
         intake, log, earlier, counts = self.intake.admit(
             Log(x, targets, times), space.settings.all_inputs
@@ -62,7 +62,7 @@ class Learned(NamedTuple):
         if not len(log.x) or (self.is_blank and skipped == len(x)):
             # The next trial steps on from a first one that failed.
             latest = np.array(x[-1, : self.space.width]) if self.is_blank else self.latest
-            update = Update(False, 0.0, self.process.tracker.number, False, skipped, 0, *counts)
+            update = Update(False, 0.0, self.process.regime, False, skipped, 0, *counts)
             return self._replace(clock=clock, latest=latest), update
         imputed = (
             space.missing(log.x[~np.isnan(log.targets[:, 0])]) if core.count_missing(log.x) else 0
@@ -81,9 +81,7 @@ class Learned(NamedTuple):
         severity, recalled = process.learn(log._replace(x=space.in_models_units(log.x)), setup)
         seen = _extremes(base.seen, log)
         latest = _carried_forward(np.empty(0) if base.is_blank else base.latest, log.x)
-        update = Update(
-            severity > 0, severity, process.tracker.number, recalled, skipped, imputed, *counts
-        )
+        update = Update(severity > 0, severity, process.regime, recalled, skipped, imputed, *counts)
         return Learned(space, process, self.outcomes, seen, latest, clock, intake), update
 
 

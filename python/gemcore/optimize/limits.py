@@ -1,10 +1,12 @@
 """Limits on other outcomes, as a search keeps to them."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from gemcore.checks import Floats
+from gemcore.optimize.holds import Holds
 from gemcore.optimize.island_search import Bounded
 from gemcore.optimize.request import Limit, Request
 from gemcore.regress.estimate import Estimate
@@ -12,20 +14,28 @@ from gemcore.regress.process import Process
 
 # In units of a model's median error: about one standard deviation and a half.
 _LIMIT_MARGIN = 2.0
+
 _CAUTION = 1.5  # standard errors
+_RECENT_HOLDS = 30
 
 
 def with_margin(limit: Limit, process: Process) -> Bounded:
     """The best point usually lies on a limit, where half of the model's errors would break it."""
-    outcome, most = _outcome(limit, process), (limit.high - limit.low) / 4
+    outcome, most = outcome_of(limit, process), (limit.high - limit.low) / 4
     low = limit.low + min(_margin(outcome, limit.low, inward=1), most)
     high = limit.high - min(_margin(outcome, limit.high, inward=-1), most)
     return outcome.mean, low, high
 
 
-def with_doubt(limit: Limit, process: Process, point: Floats) -> list[Bounded]:
-    """For a search beyond the logged rows, where the margin must grow with the distance."""
-    outcome = _outcome(limit, process)
+def with_doubt(limit: Limit, process: Process, point: Floats, holds: Holds) -> list[Bounded]:
+    """For a search beyond the logged rows, where the margin must grow with the distance.
+
+    It also covers how far the context moves the outcome while a trial is held.
+    """
+    outcome = outcome_of(limit, process)
+    moves = outcome.mean(holds.x[-_RECENT_HOLDS:]) - outcome.mean(holds.first_x[-_RECENT_HOLDS:])
+    sway = min(math.sqrt(np.square(moves).mean()), (limit.high - limit.low) / 4)
+    limit = replace(limit, low=limit.low + sway, high=limit.high - sway)
     if not outcome.leader:
         return [with_margin(limit, process)]
     sides = (-_CAUTION, limit.low, math.inf), (_CAUTION, -math.inf, limit.high)
@@ -60,7 +70,7 @@ def what_failed(request: Request, limits: list[Bounded], nearest: Floats) -> str
     return f"no settings were found that {' and '.join(reasons or ['meet the limits'])}"
 
 
-def _outcome(limit: Limit, process: Process) -> Estimate:
+def outcome_of(limit: Limit, process: Process) -> Estimate:
     if (outcome := process.estimate(limit.target)) is None:
         raise ValueError(f"no row so far has a value for {limit.name!r}, so it cannot be limited")
     return outcome

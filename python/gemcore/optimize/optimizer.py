@@ -214,9 +214,8 @@ class StreamOptimizer(Saveable):
         count = process.tracker.clock + explore * (1 + int(clock.now))
         rng = np.random.default_rng(seed_at(self.seed, count))
         if explore:
-            best, trace, gain = propose(
-                process, space, request, rng, self._threads, current is None
-            )
+            has_run = np.array_equal(given, learned.latest)
+            best, trace, gain = propose(process, space, request, rng, self._threads, has_run)
         else:
             best, trace, gain = decide(self._method, process, space, request, rng, self._threads)
         x = best[None]
@@ -226,7 +225,7 @@ class StreamOptimizer(Saveable):
             settings=space.by_name(x)[0],
             predicted=self._sign * float(objective.predict(x)[0]) if objective else np.nan,
             std=float(objective.std(x)[0]) if objective else np.nan,
-            regime=process.tracker.number,
+            regime=process.regime,
             outcomes={name: float(f.predict(x)[0]) if f else np.nan for name, f in others},
             trace=space.decode(trace),
             gain=gain.value,

@@ -21,6 +21,7 @@ _PULL = 2.0
 # The share of the rows whose nearest neighbour is within the radius of support. The long memory
 # says itself where it is unsure, so it needs only a loose rule and no pull.
 _NEAR, _LOOSE = 0.5, 0.95
+_LEAST_ALIKE, _STRAY = 50, 0.02  # rows, and the share of them at each end that is left out
 
 
 def trusted_plan(
@@ -50,6 +51,8 @@ def trusted_plan(
         starts += [candidates[linked.by_context[:20]], logged[linked.by_context]]
         if space.context.inputs:
             supports.append(Support.of_settings(logged, free))
+            if objective.is_in_time:
+                box = _box_in_context(linked, box, space, request)
     elif space.context.inputs:
         candidates = np.where(box.upper > box.lower, logged, box.lower)
 
@@ -78,6 +81,20 @@ def _logged_box(logged: Summary, space: Space, request: Request) -> Box:
         # Rows that fill a range fall short of its ends by about one part in their number.
         margin = (logged.high - logged.low) * min(5 / logged.present[0], 0.1)
         low, high = np.maximum(low, logged.low - margin), np.minimum(high, logged.high + margin)
+    return Box.around(space, request, low, high)
+
+
+def _box_in_context(linked: Collinearity, box: Box, space: Space, request: Request) -> Box:
+    """Each setting's range in the contexts most like the present one.
+
+    Operators follow the context, and what a setting did at half load says little about full load.
+    """
+    alike = linked.by_context[: max(len(linked.by_context) // 3, _LEAST_ALIKE)]
+    rows, stray = np.sort(linked.moved_rows[alike], axis=0), int(_STRAY * len(alike))
+    low, high = rows[[stray, -1 - stray]].clip(box.lower, box.upper)
+    low[box.category_columns], high[box.category_columns] = (
+        end[box.category_columns] for end in (box.lower, box.upper)
+    )
     return Box.around(space, request, low, high)
 
 

@@ -109,7 +109,7 @@ class Estimate:
 
     @cached_property
     def mean(self) -> WeightedMean:
-        return self._with_loss(self._usual)
+        return self._with_loss(self.usual_mean)
 
     def predict(self, x: Floats, threads: int = 1) -> Floats:
         """The settled outcome."""
@@ -174,6 +174,15 @@ class Estimate:
 
     def std(self, x: Floats, threads: int = 1) -> Floats:
         """Of a reading at each row."""
+        std = self.usual_std(x, threads)
+        if self._loss and self.memory:
+            y, top = self.memory.window.y, self.memory.window.ordinary[1]
+            loss = self._loss(x, threads)
+            std = np.sqrt(std**2 + loss * np.maximum(y[y > top].mean() - top - loss, 0))
+        return std
+
+    def usual_std(self, x: Floats, threads: int = 1) -> Floats:
+        """Of a reading that is no loss."""
         if self.leader:
             std = np.sqrt(
                 self.leader.predictor.variances(x) + self.leader.predictor.noise_variance
@@ -182,13 +191,7 @@ class Estimate:
             std = self.local.std(x, self.local.predict(x, threads), threads)
             if self._noise_map.lines:
                 std *= self._noise_map(x) / self.local.calibration
-        if not self.has_enough_rows:
-            std = np.maximum(std, self._ignorance)
-        if self._loss and self.memory:
-            y, top = self.memory.window.y, self.memory.window.ordinary[1]
-            loss = self._loss(x, threads)
-            std = np.sqrt(std**2 + loss * np.maximum(y[y > top].mean() - top - loss, 0))
-        return std
+        return std if self.has_enough_rows else np.maximum(std, self._ignorance)
 
     def covariance(self, x: Floats) -> Floats:
         """Of the settled outcome among a few points, up to a level that they share."""
@@ -198,7 +201,8 @@ class Estimate:
         return covariance
 
     @cached_property
-    def _usual(self) -> WeightedMean:
+    def usual_mean(self) -> WeightedMean:
+        """Where there is no loss."""
         return (
             self._alone(self.leader.predictor.function())
             if self.leader
@@ -214,7 +218,7 @@ class Estimate:
     def _loss(self) -> MeanFunction | None:
         if not self.memory or math.isinf(top := (window := self.memory.window).ordinary[1]):
             return None
-        return expected_loss(window.x[window.regime], window.y[window.regime], top, self._usual)
+        return expected_loss(window.x[window.regime], window.y[window.regime], top, self.usual_mean)
 
     def _with_loss(self, usual: WeightedMean) -> WeightedMean:
         if not self._loss:

@@ -16,9 +16,10 @@ from gemcore.regress.models.mean_function import MeanFunction, WeightedMean
 
 _LEAST_ROWS, _LEAST_LOSSES, _MOST_LOSSES = 20, 3, 128
 _LARGEST_SHARE = 0.4
-_PURE = (
-    0.85  # of losses whose nearest row is a loss too, above which they are a step in the outcome
-)
+# High outcomes are a step if this share of them have another as their nearest row, unless they
+# vary so little beside the others that they are a fixed penalty.
+_PURE, _FLAT = 0.85, 0.3
+_ALIKE = 0.2  # of the gap between losses and other outcomes
 _WIDTHS = (0.1, 0.15, 0.25, 0.4, 0.6)  # in standard deviations of the inputs
 _EVIDENCE = 4.0  # in log-likelihood, that losses depend on the inputs
 _RELEVANT = 3.0  # a z-score
@@ -48,10 +49,23 @@ def is_ordinary(x: Floats, y: Floats) -> Bools:
     return np.asarray((low <= y) & (y <= high))
 
 
+def is_familiar_loss(x: Floats, y: Floats, known_x: Floats, known_y: Floats) -> Bools:
+    """Which new rows are a fixed penalty, or like the known losses. They are no sign of drift."""
+    known_high = np.fmax.reduce(known_y)
+    if y.max() < known_high - _ALIKE * (known_high - np.fmin.reduce(known_y)):
+        return np.zeros(len(y), bool)
+    _, top = ordinary_range(np.vstack([x, known_x]), np.append(y, known_y))
+    new, known = y[y > top], known_y[known_y > top]
+    if not len(known):
+        return (y > top) & (len(new) > 1 and not np.ptp(new))
+    margin = _ALIKE * (known.min() - top)
+    return np.asarray((known.min() - margin <= y) & (y <= known.max() + margin))
+
+
 def _is_a_step(x: Floats, y: Floats, top: float) -> bool:
     """Whether the high outcomes are ordinary in a region of their own, such as a category's."""
     (high,) = (y > top).nonzero()
-    if len(high) < _LEAST_ROWS or not np.ptp(y[high]):
+    if len(high) < _LEAST_ROWS or y[high].std() <= _FLAT * y[y <= top].std():
         return False
     u, probes = core.standardised(x), high[:: 1 + len(high) // 64]
     own, other = (core.nearest_distances(u[probes], rows, True) for rows in (u[high], u[y <= top]))

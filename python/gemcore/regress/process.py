@@ -1,7 +1,7 @@
 """The model of a process: regimes with their local ensembles, and each target's long memory."""
 
 import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +50,10 @@ class Process:
             copy.copy(self.tracker), memories, list(self.records), self.sample, self.stride
         )
 
+    def in_doubt(self, rng: np.random.Generator) -> "Process":
+        """See `LongMemory.in_doubt`."""
+        return replace(self, memories=[own.in_doubt(rng) for own in self.memories], _estimates={})
+
     def blank(self) -> "Process":
         return Process(RegimeTracker.blank(self.tracker.parameters, self.tracker.method))
 
@@ -72,6 +76,18 @@ class Process:
             raise ValueError("the optimiser has learned no rows yet; call tell first")
         return estimate
 
+    @property
+    def regime(self) -> int:
+        """Its number. One that has come back has its old one."""
+        return self.tracker.number if self._recalled_number is None else self._recalled_number
+
+    @property
+    def _recalled_number(self) -> int | None:
+        """If it is the long memory that has recalled the regime."""
+        if not self.memories or (number := self.memories[0].sums.past.recalled_number) is None:
+            return None
+        return number if self.objective.leader else None
+
     def learn(self, log: Log, setup: Setup) -> tuple[float, bool]:
         """Returns the severity of any drift, and whether a regime came back."""
         tracker, targets = self.tracker, log.targets.shape[1]
@@ -83,6 +99,7 @@ class Process:
         (places,) = (~np.isnan(log.targets[:, 0])).nonzero()
         known = log if len(places) == len(log.x) else log.part(places)
         severity, recalled, done = 0.0, False, 0
+        was_recalled = self.memories[0].sums.past.recalled_number if self.memories else None
         for step in steps(tracker, known.x, known.targets, lambda: self._estimate_now().is_in_time):
             stop = int(places[min(step.stop, len(places)) - 1]) + 1
             start = max(int(places[step.start]), stop - MOST_ROWS)
@@ -93,8 +110,12 @@ class Process:
                 log.part(slice(start, stop)), known.part(step), places[step] - start, setup
             )
             severity, recalled, done = max(severity, found[0]), recalled or found[1], stop
+            for memory in self.memories:
+                memory.number = tracker.number
         self._remember(log.part(slice(done, None)), setup)
         self._estimates = {}
+        if (number := self._recalled_number) is not None:
+            return severity, number != was_recalled
         return severity, recalled and tracker.recalled_regime is not None
 
     def start_memories(self, log: Log, setup: Setup) -> None:

@@ -12,6 +12,7 @@ from gemcore.data.summary import Summary
 from gemcore.drift.residuals import Change, ResidualHistory
 from gemcore.regress.archive import REGIME_ROWS, ArchivedModel, Regime, most_relevant, with_regime
 from gemcore.regress.calibration import CalibratedModel, Test
+from gemcore.regress.losses import is_familiar_loss
 from gemcore.regress.method import Method
 from gemcore.regress.models.ensemble import Ensemble, WarmStart
 from gemcore.regress.models.gaussian_process import PROCESS_ROWS, spread_rows
@@ -156,6 +157,7 @@ class RegimeTracker:
                 ages = ages[spread_rows(len(ages), _TESTED_ROWS)[::-1]]
                 x, numbers = new.x.take(ages, 0), self.clock - 1 - ages
                 numbers[_unfamiliar(x, self.rows.x[:PROCESS_ROWS])] = -1
+                numbers[is_familiar_loss(x, y[ages], self.rows.x, self.rows.y[:, target])] = -1
                 model, test = model.tested(
                     x, y[ages], numbers, partial(_unseen, new, known, ages), threads
                 )

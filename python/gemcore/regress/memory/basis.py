@@ -162,13 +162,11 @@ class Basis:
         terms, which = np.unique(own, axis=0, return_inverse=True)
         return terms, which.ravel()[1:], self.terms * ~moves
 
-    def lowest_terms(self, count: int) -> Ints:
+    def lowest(self, count: int) -> Ints:
         """The slopes, then the settings' curvatures and products, then the context's curvatures."""
         settings = self.is_setting[self.inputs].all(axis=1)
         order = np.lexsort((~self.is_single, ~settings, self.degrees))
-        return np.asarray(
-            self.terms[order[((self.degrees <= 2) & (self.is_single | settings))[order]][:count]]
-        )
+        return np.asarray(order[((self.degrees <= 2) & (self.is_single | settings))[order]][:count])
 
     def covers(self, x: Floats) -> bool:
         if x.shape[1] != len(self.low):

@@ -11,6 +11,7 @@ from gemcore.regress.memory.basis import Basis
 _PRICE = 2.0  # in log-evidence, which each changed effect must earn
 _ITERATIONS, _LARGEST_SCALE, _LEAST_FREEDOM = 5, 1e6, 0.3
 _MOST_DOUBTED = 24
+_SLOPES_MOVE, _OTHERS_MOVE = 0.25, 0.0125  # of their prior variances
 
 
 class Change(NamedTuple):
@@ -83,3 +84,9 @@ def forgetting(sums: Floats, variances: Floats) -> Floats:
         return sums
     columns = sums.take(moving, axis=1)
     return sums - core.explained(columns[moving], variances[moving], columns)
+
+
+def shift_of_optimum(basis: Basis, priors: Floats) -> Floats:
+    """By how much the weights may move if the optimum does: the slopes far more than the rest."""
+    slopes = (basis.degrees == 1) & basis.reads_settings
+    return np.asarray(priors * np.where(slopes, _SLOPES_MOVE, _OTHERS_MOVE))

@@ -20,6 +20,7 @@ _USUAL_DELAY = 16  # rows
 _HINT = 4.2  # a z-score
 _STICKINESS = 2.0  # likewise, to replace the present values
 _MOST_SEPARATE = 12  # variables that may each have their own
+_NO_OUTCOME = np.empty(0)
 
 
 Pair: TypeAlias = tuple[float, float]  # a dead time and a time constant
@@ -51,10 +52,21 @@ class Dynamics(NamedTuple):
         ours, theirs = self.settling, other.settling
         return np.asarray(np.abs(ours - theirs) > np.maximum(ours, theirs) / 2 + 1)
 
-    def features(self, basis: Basis, u: Floats, time: Floats, first: int, last: Floats) -> Floats:
-        """A product of two inputs lags as its first does."""
+    def features(
+        self,
+        basis: Basis,
+        u: Floats,
+        time: Floats,
+        first: int,
+        last: Floats,
+        y: Floats = _NO_OUTCOME,
+        threads: int = 1,
+    ) -> Floats:
+        """A product of two inputs lags as its first does. `y` becomes the last column."""
         lags = self.time_constant[basis.inputs[:, 0]]
-        return core.lagged_features(u, time, first, basis.terms, self.dead_time, lags, last)
+        return core.lagged_features(
+            u, time, first, basis.terms, self.dead_time, lags, last, y, threads
+        )
 
     def with_values(
         self, roles: Roles, columns: Bools, dead_time: float, time_constant: float
@@ -83,7 +95,9 @@ def estimate_dynamics(
     sides = [side for side in (roles.is_setting, ~roles.is_setting) if (side & is_free).any()]
     search, best = _Search(misfit, roles, sides, start, rows, share), start
     for side in sides:
-        best = search.improved(best, side)
+        best, before = search.improved(best, side), best
+    if len(sides) > 1 and best is not before:  # the settings may have stood in for the context
+        best = search.improved(best, sides[0])
     for side in sides:
         variables = np.unique(roles.variable[side])
         # Context is only worth telling apart once it has shown some dynamics.

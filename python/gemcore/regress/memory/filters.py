@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gemcore.checks import Floats, Ints
+from gemcore.checks import Bools, Floats, Ints
 from gemcore.regress.memory.basis import Basis
 from gemcore.regress.memory.dynamics import Dynamics
 from gemcore.regress.memory.noise import FilterState, Noise
@@ -61,24 +61,32 @@ class Filters(NamedTuple):
     unit: float = 1.0
     """Of the outcome. Weights and sums are held in it."""
 
-    def lagged(self, window: Window, start: int, cursor: Cursor = COLD) -> Rows:
-        """From row `start` on, through dead time and lag alone."""
+    def lagged(
+        self,
+        window: Window,
+        start: int,
+        cursor: Cursor = COLD,
+        threads: int = 1,
+        kept: Bools | None = None,
+    ) -> Rows:
+        """From row `start` on, through dead time and lag alone. The informative ones are `kept`."""
         first, is_warm = window.place(start), len(cursor.lagged) > 0
         lag = 0 if is_warm else _SETTLING_LAGS * self.dynamics.time_constant.max()
         # Twice the dead time, since rows may come closer together than they usually do.
         lead_in = min(first, math.ceil(2 * self.dynamics.dead_time.max() + 1 + lag))
         u, time = self.basis.scaled(window.x[first - lead_in :]), window.time[first - lead_in :]
-        features = self.dynamics.features(self.basis, u, time, lead_in * is_warm, cursor.lagged)
-        if len(features):
-            cursor = cursor._replace(lagged=features[-1].copy())
-        features = features[0 if is_warm else lead_in :]
-        (used,) = window.informative[first:].nonzero()
-        values = np.empty((len(used), len(self.basis.terms) + 1))
-        values[:, :-1] = features if len(used) == len(features) else features[used]
-        values[:, -1] = window.y[first + used] / self.unit
+        y = window.y[first - lead_in :] / self.unit
+        values = self.dynamics.features(
+            self.basis, u, time, lead_in * is_warm, cursor.lagged, y, threads
+        ).reshape(-1, len(self.basis.terms) + 1)
+        if len(values):
+            cursor = cursor._replace(lagged=values[-1, :-1].copy())
+        values = values[0 if is_warm else lead_in :]
+        (used,) = (window.informative if kept is None else kept)[first:].nonzero()
+        values = values if len(used) == len(values) else values[used]
         return Rows(values, window.first_row + first + used, cursor)
 
-    def whitened(self, window: Window, start: int, cursor: Cursor = COLD) -> Rows:
-        values, numbers, cursor = self.lagged(window, start, cursor)
+    def whitened(self, window: Window, start: int, cursor: Cursor = COLD, threads: int = 1) -> Rows:
+        values, numbers, cursor = self.lagged(window, start, cursor, threads)
         _, state = self.noise.whiten(values, window.time[numbers - window.first_row], cursor.noise)
         return Rows(values, numbers, cursor._replace(noise=state))

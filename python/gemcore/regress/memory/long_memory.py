@@ -1,12 +1,13 @@
 """Every row of a regime, in bounded space, as sums of products of smooth features."""
 
+import copy
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gemcore._native import core
 from gemcore.checks import Floats
-from gemcore.regress.memory import changes, posterior, tuning
+from gemcore.regress.memory import changes, posterior, recall, tuning
 from gemcore.regress.memory.basis import Basis, Roles, feature_budget
 from gemcore.regress.memory.dynamics import Dynamics
 from gemcore.regress.memory.filters import COLD, NOTHING, Cursor, Filters, Rows
@@ -14,12 +15,17 @@ from gemcore.regress.memory.posterior import Posterior
 from gemcore.regress.memory.predictor import Predictor
 from gemcore.regress.memory.sums import Block, Sums
 from gemcore.regress.memory.tails import ROBUST_ROWS, Tails
-from gemcore.regress.memory.watch import CHUNK_ROWS, Watch
+from gemcore.regress.memory.watch import CHUNK_ROWS, Watch, jump_near
 from gemcore.regress.memory.window import WINDOW_ROWS, Window, moves_slowly
 
 MOST_ROWS = WINDOW_ROWS // 2  # in one call
 _LEVEL_ROWS = 512  # before the live ones, from which the filter learns the level
 _LEAST_TUNING_ROWS, _LONGEST_TUNING_GAP, _TUNING_GROWTH = 30, 65_536, 0.3
+_RETUNING_ROWS = 100  # of new effects or settings, before the filters of the old ones give way
+_MOVED_ODDS, _SUREST = 1.0, 4.0  # log-odds that a change moves the optimum, and most against
+_LONGEST_TIMING_GAP = 4 * _LONGEST_TUNING_GAP
+_LEAP = 8.0  # standard deviations of a reading
+_FAR_WIDER = 1.5  # such a growth of a range shows much more of a setting's dynamics
 _EVIDENCE = 8.0  # the log-odds that a change needs, unless something else has shown it
 _GLARING = 9  # a variance, in usual ones: when most errors are so large, they are no outliers
 _WORTH_KEEPING = 500  # rows, through a change
@@ -45,7 +51,11 @@ class LongMemory:
     """Whether the inputs move slowly."""
     next_weighing: int = 0
     next_tuning: int = 0
+    next_timing: int = 0
     next_test: int = 0
+    number: int = 0
+    """By which the present regime is known outside."""
+    rows_per_fit: int = 200
     threads: int = 1
 
     @classmethod
@@ -101,11 +111,40 @@ class LongMemory:
         self._fit_rows_from(start)
         if self.window.end >= self.next_tuning:
             self._tune()
-        if self.sums.earlier is not None and self.window.end >= self.next_weighing:
-            self._weigh_again(self.sums.earlier)
+        # The priors take a step with each fit, and a long call is owed as many as short ones.
+        is_young = self.window.end - self.window.regime_start <= 2 * WINDOW_ROWS
+        for _ in range(len(y) // self.rows_per_fit * is_young):
+            self._solve()
+        if self.sums.past.is_weighing and self.window.end >= self.next_weighing:
+            self._weigh()
+            self._solve()
         self.sums = self.sums.moved_on(self.window.end, self._precision)
         self.watch = self.watch.since(self.sums.blocks[0].start)
         return self._test() if changed_at is None else changed_at
+
+    def in_doubt(self, rng: np.random.Generator) -> "LongMemory":
+        """As it is or, as often as that is likely, as if the last change had moved the optimum.
+
+        Advice keeps an effect until rows show that it has changed. Only trials can show that.
+        """
+        if not (self.is_fitted and self.sums.past.is_weighing):
+            return self
+        basis, settled, after = (
+            self.filters.basis,
+            self.sums.settled,
+            self.sums.live * self._precision,
+        )
+        loosened = changes.forgetting(settled, changes.shift_of_optimum(basis, self._priors))
+        moved, same = (
+            recall.evidence_for(known, after, self._priors, self.threads)[0]
+            for known in (loosened, settled)
+        )
+        if rng.logistic() > moved - same + _MOVED_ODDS - min(self.sums.past.odds, _SUREST):
+            return self
+        doubting = copy.copy(self)
+        doubting.sums = self.sums._replace(settled=loosened)
+        doubting._solve()
+        return doubting
 
     @property
     def _precision(self) -> float:
@@ -142,12 +181,12 @@ class LongMemory:
         new = self._rows(window, start, self.cursor)
         self.cursor = new.cursor
         if len(new.values):
-            self.sums = self.sums.added(new)
+            self.sums = self.sums.added(new, self.threads)
             self.watch = self.watch.extended(new, self.filters.basis, self.fitted.weights)
             self._solve()
 
     def _rows(self, window: Window, start: int, cursor: Cursor = COLD) -> Rows:
-        return self.filters.whitened(window, start, cursor).weighed(
+        return self.filters.whitened(window, start, cursor, self.threads).weighed(
             self.filters.tails, self.fitted.weights
         )
 
@@ -157,6 +196,9 @@ class LongMemory:
         if old.covers(x) or (new := old.grown(self.roles, self.window.x[-WINDOW_ROWS:])) is old:
             return False
         self.filters, self.sums = self.filters._replace(basis=new), self.sums.carried(old, new)
+        widths = ((basis.high - basis.low)[: len(old.low)] for basis in (new, old))
+        if self.is_slow and ((next(widths) > _FAR_WIDER * next(widths)) & old.is_setting).any():
+            self.next_tuning = min(self.next_tuning, self.window.end + _RETUNING_ROWS // 2)
         priors = posterior.first_priors(new.groups, self.variance)
         priors[old.groups] = self.fitted.priors[old.groups]
         self.fitted = self.fitted._replace(weights=NOTHING, priors=priors)
@@ -169,7 +211,7 @@ class LongMemory:
         # What a row counts for depends on a fit, so a first one is made without.
         for _ in range(1 if self.filters.tails.is_normal or len(self.fitted.weights) else 2):
             rows = self._rows(self.window, max(self.window.regime_start, starts[0] - _LEVEL_ROWS))
-            self.sums, self.cursor = self.sums.redone(rows, starts), rows.cursor
+            self.sums, self.cursor = self.sums.redone(rows, starts, self.threads), rows.cursor
             self._solve()
         self.watch = Watch().extended(
             rows.since(starts[0]), self.filters.basis, self.fitted.weights
@@ -181,10 +223,7 @@ class LongMemory:
         y = window.y[window.regime][window.informative[window.regime]]
         if len(y) < 2 or (spread := float(y.std())) <= 1e-12 * np.abs(y).max():
             return
-        if (
-            not 1 / _RESCALED < spread / self.filters.unit < _RESCALED
-            and not self.sums.settled.any()
-        ):
+        if not 1 / _RESCALED < spread / self.filters.unit < _RESCALED and self.sums.can_be_redone:
             self.filters, self.variance = self.filters._replace(unit=spread, tails=Tails()), 1.0
             priors = posterior.first_priors(self.filters.basis.groups, self.variance)
             self.fitted = self.fitted._replace(weights=NOTHING, priors=priors, noise=0.5)
@@ -201,16 +240,25 @@ class LongMemory:
     def _tune(self) -> None:
         window, is_first = self.window, not self.next_tuning
         kept = slice(window.place(window.tuning_start), None)
-        if np.count_nonzero(window.informative[kept]) < _LEAST_TUNING_ROWS:
+        least = _RETUNING_ROWS if self.sums.past.regimes else _LEAST_TUNING_ROWS
+        if np.count_nonzero(window.informative[kept]) < least:
             return
         self.is_slow = moves_slowly(window.x[kept])
         growth = _TUNING_GROWTH if self.is_in_time else 1
         self.next_tuning = window.end + min(_LONGEST_TUNING_GAP, round(growth * window.end))
         # A fit that took lingering noise for independent has hidden it, so the first is not used.
         self._tune_noise(self.fitted.weights * (not (is_first and self.is_slow)))
-        old = self.filters.dynamics
+        if window.end >= self.next_timing or window.tuning_start > window.end - WINDOW_ROWS:
+            self._tune_dynamics()
+
+    def _tune_dynamics(self) -> None:
+        """It takes far longer than the noise, so a full window that shows no news earns a rest."""
+        window, old = self.window, self.filters.dynamics
         new = tuning.likeliest_dynamics(
             self.filters, window, self.fitted.weights, self.roles, self.is_in_time
+        )
+        self.next_timing = window.end + min(window.end, _LONGEST_TIMING_GAP) * np.array_equal(
+            new, old
         )
         if not np.array_equal(new, old):
             # Sums that were settled under quite other dynamics misjudge those inputs' effects.
@@ -238,7 +286,8 @@ class LongMemory:
     def _change(self, row: int, is_known: bool) -> float | None:
         """Forget what the rows from `row` on show to have changed, if the evidence suffices."""
         window, first, tails = self.window, self.sums.blocks[0].start, self.filters.tails
-        row = min(max(row, first), window.end - 1)
+        row, jump = jump_near(min(row, window.end - 1), self.filters, window, self.fitted.weights)
+        row = max(row, first)
         # Each side has a level of its own.
         earlier = self._rows(window.until(row), max(window.regime_start, first - _LEVEL_ROWS))
         later = self.filters.whitened(changed := replace(window, regime_start=row), row)
@@ -248,29 +297,39 @@ class LongMemory:
             )
             later = later if is_glaring else later.weighed(tails, weights)
         before = self.sums.settled + core.gram(earlier.since(first).values) * self._precision
-        after = core.gram(later.values) * self._precision
-        change = changes.weigh_change(before, after, self.filters.basis, self._priors, self.threads)
-        if not after.any() or not (is_known or change.evidence > _EVIDENCE):
+        live = core.gram(later.values)
+        if not live.any() or not (is_known or self._has_changed(before, live * self._precision)):
             self.next_test = window.end + _QUIET_ROWS
             self._rebuild()
             return None
-        if has_moved := change.variances[self.filters.basis.reads_settings].any():
-            changed = replace(changed, effects_start=row)
-            self.next_tuning = min(self.next_tuning, row + MOST_ROWS)
-        self.sums = Sums(
-            changes.forgetting(before, change.variances), (Block(row, after, 0),), before
-        )
-        self.window, self.fitted = changed, self.fitted._replace(weights=NOTHING)
-        self.next_weighing = row + 2 * max(window.end - row, CHUNK_ROWS)
+        readings = recall.Readings.of(window.until(row), self.filters.unit)
+        past = self.sums.past.followed_by(recall.PastRegime(before, readings, self.number))
+        self.window, self.sums = changed, Sums(before, (Block(row, live, 0),), past)
+        has_moved = self._weigh()
+        if jump**2 > _LEAP**2 * self.fitted.noise * self.filters.noise.variance:
+            self.window = replace(self.window, leap=row)
+        self.fitted = self.fitted._replace(weights=NOTHING)
         self._rebuild()
         return float(window.time[window.place(row)]) if has_moved else None
 
-    def _weigh_again(self, earlier: Floats) -> None:
-        """More rows tell better which effects the last change left alone."""
-        self.next_weighing = self.window.end + (self.window.end - self.sums.blocks[0].start) // 2
-        after = self.sums.live * self._precision
-        change = changes.weigh_change(
-            earlier, after, self.filters.basis, self._priors, self.threads
+    def _has_changed(self, before: Floats, after: Floats) -> bool:
+        change = changes.weigh_change(before, after, self.filters.basis, self._priors, self.threads)
+        return change.evidence > _EVIDENCE
+
+    def _weigh(self) -> bool:
+        """More rows tell better what the last change did. True if the settings' effects moved."""
+        window, filters, row = self.window, self.filters, self.sums.blocks[0].start
+        self.next_weighing = window.end + (window.end - row) // 2
+        present = recall.Present(
+            self.sums.live * self._precision,
+            recall.Readings.of(window, filters.unit),
+            filters.basis,
+            self._priors,
+            self.fitted.noise * filters.noise.variance,
         )
-        self.sums = self.sums._replace(settled=changes.forgetting(earlier, change.variances))
-        self._solve()
+        past, settled, change = self.sums.past.weighed(present, self.threads)
+        self.sums = Sums(settled, self.sums.blocks, past)
+        if has_moved := bool(past.odds or change.variances[filters.basis.reads_settings].any()):
+            self.window = replace(window, effects_start=row)
+            self.next_tuning = min(self.next_tuning, row + MOST_ROWS)
+        return has_moved

@@ -12,24 +12,30 @@ from gemcore.regress.memory.filters import Cursor, Filters
 from gemcore.regress.memory.long_memory import LongMemory
 from gemcore.regress.memory.noise import FilterState, Noise
 from gemcore.regress.memory.posterior import GROUPS, Posterior
+from gemcore.regress.memory.recall import Past, PastRegime, Readings
 from gemcore.regress.memory.sums import Block, Sums
 from gemcore.regress.memory.tails import Tails
 from gemcore.regress.memory.watch import Watch
 from gemcore.regress.memory.window import Window
 
-_SCHEDULE = ("next_weighing", "next_tuning", "next_test")
+_COUNTERS = ("next_weighing", "next_tuning", "next_timing", "next_test", "number")
 
 
 def memory_state(memory: LongMemory) -> Tree:
     (basis, dynamics, noise, tails, inflation, unit), cursor = memory.filters, memory.cursor
     chunks, sums = memory.watch.chunks, memory.sums
+    regimes = [
+        {"sums": own, "number": number, **readings._asdict()}
+        for own, readings, number in sums.past.regimes
+    ]
     return {
         "window": {field.name: getattr(memory.window, field.name) for field in fields(Window)},
-        **{name: getattr(memory, name) for name in (*_SCHEDULE, "variance", "is_slow")},
+        **{name: getattr(memory, name) for name in (*_COUNTERS, "variance", "is_slow")},
         "basis": {"terms": basis.terms, "low": basis.low, "high": basis.high},
         "dynamics": dynamics._asdict(),
         "noise": noise._asdict() | tails._asdict() | {"inflation": inflation, "unit": unit},
-        "sums": sums._asdict() | {"blocks": [block._asdict() for block in sums.blocks]},
+        "sums": {"settled": sums.settled, "blocks": [block._asdict() for block in sums.blocks]},
+        "past": sums.past._asdict() | {"regimes": regimes},
         "posterior": memory.fitted._asdict(),
         "cursor": cursor._asdict() | {"noise": cursor.noise._asdict()}
         if memory.is_fitted
@@ -58,11 +64,12 @@ def resumed_memory(state: Fields, roles: Roles) -> LongMemory:
         stored.number("noise"),
         stored.number("spare_rows"),
     )
-    memory = LongMemory(
-        roles, window, filters, _sums(state.part("sums"), count + 1, window.end), fitted
-    )
+    past = _past(state.part("past"), count + 1, len(filters.basis.low))
+    sums = _sums(state.part("sums"), count + 1, window.end, past)
+    memory = LongMemory(roles, window, filters, sums, fitted)
     memory.variance, memory.is_slow = state.number("variance"), state.value("is_slow", bool)
-    memory.next_weighing, memory.next_tuning, memory.next_test = map(state.integer, _SCHEDULE)
+    for name in _COUNTERS:
+        setattr(memory, name, state.integer(name))
     if bool(cursor) != bool(memory.sums.blocks):
         raise ValueError("a long memory's live rows do not fit its filters")
     if cursor:
@@ -85,7 +92,7 @@ def resumed_memory(state: Fields, roles: Roles) -> LongMemory:
 def _window(state: Fields, width: int) -> Window:
     rows = len(x := state.array("x", None, width))
     end = state.integer("end", rows)
-    starts = (state.integer(name, 0, end) for name in ("regime_start", "effects_start"))
+    starts = (state.integer(name, 0, end) for name in ("regime_start", "effects_start", "leap"))
     return Window(x, state.array("y", rows), state.array("time", rows), end, *starts)
 
 
@@ -105,10 +112,21 @@ def _filters(state: Fields, roles: Roles) -> Filters:
     )
 
 
-def _sums(state: Fields, size: int, end: int) -> Sums:
+def _sums(state: Fields, size: int, end: int, past: Past) -> Sums:
     blocks = (
         Block(each.integer("start", 0, end), each.array("sums", size, size), each.integer("rows"))
         for each in state.parts("blocks")
     )
-    earlier = None if state.tree["earlier"] is None else state.array("earlier", size, size)
-    return Sums(state.array("settled", size, size), tuple(blocks), earlier)
+    return Sums(state.array("settled", size, size), tuple(blocks), past)
+
+
+def _past(state: Fields, size: int, width: int) -> Past:
+    regimes = []
+    for each in state.parts("regimes"):
+        if (x := each.array("x", None, None)).shape[1] > width:
+            raise ValueError("a past regime's rows do not fit the columns")
+        readings = Readings(x, each.array("y", len(x)))
+        regimes.append(PastRegime(each.array("sums", size, size), readings, each.integer("number")))
+    same = None if state.tree["same"] is None else state.integer("same", 0, len(regimes) - 1)
+    is_weighing = state.value("is_weighing", bool) and bool(regimes)
+    return Past(tuple(regimes), is_weighing, same, state.number("odds"))

@@ -10,6 +10,7 @@ from gemcore._native import core
 from gemcore.checks import Floats
 from gemcore.regress.memory.basis import Basis
 from gemcore.regress.memory.filters import Rows
+from gemcore.regress.memory.recall import Past
 from gemcore.regress.memory.window import WINDOW_ROWS
 
 _BLOCK_ROWS = WINDOW_ROWS // 4
@@ -28,8 +29,7 @@ class Sums(NamedTuple):
     """In units of precision. Their rows have left the window, so they cannot be redone."""
     blocks: tuple[Block, ...] = ()
     """Of the live rows, which are still in the window."""
-    earlier: Floats | None = None
-    """What was settled before the last change, while its rows are live and can tell what moved."""
+    past: Past = Past()
 
     @classmethod
     def empty(cls, basis: Basis) -> "Sums":
@@ -43,40 +43,41 @@ class Sums(NamedTuple):
     def live_rows(self) -> int:
         return sum(block.rows for block in self.blocks)
 
-    def added(self, new: Rows) -> "Sums":
+    @property
+    def can_be_redone(self) -> bool:
+        return not (self.past.regimes or self.settled.any())
+
+    def added(self, new: Rows, threads: int) -> "Sums":
         *older, (start, sums, rows) = self.blocks
-        last = Block(start, sums + core.gram(new.values), rows + len(new.values))
+        last = Block(start, sums + core.gram(new.values, threads), rows + len(new.values))
         return self._replace(blocks=(*older, last))
 
-    def redone(self, rows: Rows, starts: list[int]) -> "Sums":
+    def redone(self, rows: Rows, starts: list[int], threads: int) -> "Sums":
         """With blocks from these `starts`. The first of the `rows` only sets the level."""
         edges = [*rows.numbers.searchsorted(starts).tolist(), len(rows.numbers)]
         blocks = (
-            Block(start, core.gram(rows.values[first:stop]), max(stop - max(first, 1), 0))
+            Block(start, core.gram(rows.values[first:stop], threads), max(stop - max(first, 1), 0))
             for start, first, stop in zip(starts, edges, edges[1:], strict=False)
         )
         return self._replace(blocks=tuple(blocks))
 
     def moved_on(self, end: int, precision: float) -> "Sums":
         """With a new block if the last is full, and those that leave the window settled."""
-        settled, blocks, earlier = self
+        settled, blocks, past = self
         if end - blocks[-1].start >= _BLOCK_ROWS:
             blocks = (*blocks, Block(end, np.zeros_like(settled), 0))
         while end - blocks[0].start > WINDOW_ROWS:
-            settled, blocks, earlier = settled + blocks[0].sums * precision, blocks[1:], None
-        return Sums(settled, blocks, earlier)
+            settled, blocks = settled + blocks[0].sums * precision, blocks[1:]
+            past = past._replace(is_weighing=False)
+        return Sums(settled, blocks, past)
 
     def mapped(self, change: Callable[[Floats], Floats]) -> "Sums":
         """With a change to all that cannot be redone."""
-        return Sums(
-            change(self.settled),
-            self.blocks,
-            None if self.earlier is None else change(self.earlier),
-        )
+        return Sums(change(self.settled), self.blocks, self.past.mapped(change))
 
     def carried(self, old: Basis, new: Basis) -> "Sums":
         """Over to a wider basis. The live sums are then to be redone."""
-        if not self.settled.any():
+        if self.can_be_redone:
             return self.empty(new)._replace(blocks=self.blocks)
         matrix = np.zeros((len(old.terms) + 1, len(new.terms) + 1))
         matrix[:-1, :-1], matrix[-1, -1] = new.in_terms_of(old), 1

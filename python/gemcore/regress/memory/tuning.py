@@ -20,7 +20,7 @@ from gemcore.regress.memory.noise import FilterState, estimate_noise
 from gemcore.regress.memory.tails import ROBUST_ROWS, Tails, estimate_inflation, estimate_tails
 from gemcore.regress.memory.window import WINDOW_ROWS, Window
 
-_FEW_FEATURES = 32
+_FEW_FEATURES = 31  # with the outcome, they fill whole SIMD registers
 _ROWS_PER_FEATURE = 5
 _ROUNDS = 2  # of estimating the noise and its tails in turn
 
@@ -55,24 +55,24 @@ def likeliest_dynamics(
         errors[whitened.numbers - start] = core.winsorised(residuals)
         if not hints_at_delay(u[-count:], errors):
             return filters.dynamics
-    size = min(_FEW_FEATURES, max(len(places) // _ROWS_PER_FEATURE, 2))
-    few = replace(basis, terms=basis.lowest_terms(size))
+    lowest = basis.lowest(min(_FEW_FEATURES, max(len(places) // _ROWS_PER_FEATURE, 2)))
+    few, times = replace(basis, terms=basis.terms[lowest]), window.time[earliest:]
     roots, time = np.sqrt(filters.tails.weights(residuals, 1.0)[0])[:, None], window.time[places]
+    # The others' part of the outcome is taken out, or a lag would stand in for the shape they give.
+    others = weights.copy()
+    others[lowest] = 0
+    features = filters.dynamics.features(basis, u, times, 0, NOTHING)
+    y = window.y[earliest:] / filters.unit - np.einsum("ij,j->i", features, others)
+    first = places[0] - earliest
+    used = slice(first, None) if len(places) == len(y) - first else places - earliest
     no_settings = np.ix_(*[np.append(~few.reads_settings, True)] * 2)
-    rows = np.empty((len(places), len(few.terms) + 1))
 
     def misfit(dynamics: Dynamics) -> Misfit:
-        features = dynamics.features(few, u, window.time[earliest:], 0, NOTHING)
-        rows[:, :-1], rows[:, -1] = features[places - earliest], window.y[places] / filters.unit
+        rows = dynamics.features(few, u, times, 0, NOTHING, y)[used]
         filters.noise.whiten(rows, time, FilterState())
-        sums = core.gram(np.multiply(rows, roots, out=rows))
-        return Misfit(
-            *(
-                posterior.misfit(each, len(rows)) / filters.inflation
-                for each in (sums, sums[no_settings])
-            )
-        )
+        sums = core.gram(rows if filters.tails.is_normal else np.multiply(rows, roots, out=rows))
+        both = (posterior.misfit(each, len(rows)) for each in (sums, sums[no_settings]))
+        return Misfit(*(each / filters.inflation for each in both))
 
-    return estimate_dynamics(
-        misfit, roles, filters.dynamics, count, count / min(window.end, WINDOW_ROWS)
-    )
+    share = count / min(window.end, WINDOW_ROWS)
+    return estimate_dynamics(misfit, roles, filters.dynamics, count, share)

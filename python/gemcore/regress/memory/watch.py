@@ -8,13 +8,16 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checks import Floats, Ints
 from gemcore.regress.memory.basis import Basis
-from gemcore.regress.memory.filters import Rows
+from gemcore.regress.memory.filters import Filters, Rows
+from gemcore.regress.memory.window import Window
 from gemcore.regress.noise_map import z_score
 
 CHUNK_ROWS = 32
 _MOST_CHUNKS, _CHUNKS_PER_CALL = 96, 32
 _SUSPICION = 4.0  # a z-score
 _SCALES = 12  # of time, at which a change is looked for
+_NEARBY, _BESIDE = 64, 128  # rows in which a jump is looked for, and that it is judged beside
+_JUMP = 10  # in median steps of the errors
 
 
 class Watch(NamedTuple):
@@ -57,6 +60,28 @@ class Watch(NamedTuple):
             if scores.max() > best:
                 best, row = scores.max(), self.chunks[-int(spans[scores.argmax()])][0]
         return row
+
+
+def jump_near(row: int, filters: Filters, window: Window, weights: Floats) -> tuple[int, float]:
+    """The row at which the errors jump, and by how much; or this `row` and 0 if they do not.
+
+    Tests place a change only roughly, and a few rows from before it would ruin the fit after it.
+    """
+    start = max(row - _BESIDE, window.regime_start, window.first_row)
+    near = window.until(min(row + _NEARBY, window.end))
+    rows = filters.lagged(near, start, kept=~np.isnan(near.y))  # a jump begins as outliers
+    if not len(weights) or len(rows.numbers) < CHUNK_ROWS:
+        return row, 0.0
+    errors = rows.residuals(weights)
+    # A lone outlier steps out and back, so a step must also show across the rows beside it.
+    steps, padded = np.abs(np.diff(errors)), np.pad(errors, 1, "edge")
+    across = np.abs(padded[2:] - padded[:-2])
+    sizes = np.minimum.reduce([steps, across[1:], across[:-1]]) * (
+        rows.numbers[1:] >= row - _NEARBY
+    )
+    at = int(sizes.argmax())
+    is_jump = sizes[at] > _JUMP * np.median(steps)
+    return (int(rows.numbers[at + 1]), float(sizes[at])) if is_jump else (row, 0.0)
 
 
 @functools.cache

@@ -28,6 +28,8 @@ class Window:
     regime_start: int = 0
     effects_start: int = 0
     """The row since which the settings have had their present effects, perhaps in other regimes."""
+    leap: int = 0
+    """The row of the last jump so large that filters, tuned across it, would take it for noise."""
 
     @property
     def first_row(self) -> int:
@@ -35,7 +37,7 @@ class Window:
 
     @property
     def tuning_start(self) -> int:
-        return max(self.effects_start, self.end - WINDOW_ROWS)
+        return max(self.effects_start, self.leap, self.end - WINDOW_ROWS)
 
     def place(self, row: int) -> int:
         """Where that row is, or the first one kept after it."""
