@@ -11,7 +11,7 @@ from scipy.interpolate import RBFInterpolator
 from scipy.optimize import differential_evolution
 
 from bench.peers.timing import Comparison, seconds_per_call
-from gemcore import StreamOptimizer
+from gemcore import Categorical, StreamOptimizer
 from gemcore.checks import Floats
 
 _SIZES = [(10, 50), (2, 50), (30, 50), (100, 50), (10, 1), (10, 1000), (10, 10_000)]
@@ -61,6 +61,23 @@ def seconds_per_batch(method: str, dimension: int, rows: int, as_frame: bool = F
     return (time.perf_counter() - start) / count
 
 
+def seconds_with_conditions() -> float:
+    """As the first size, with two of the columns context, one a category, and a limit."""
+    bounds = {f"x{at}": (-5, 5) for at in range(7)} | {"tool": Categorical(["a", "b", "c"])}
+    optimizer, batches = StreamOptimizer(bounds, seed=0), []
+    for X, y in itertools.islice(stream(10, 50), 140):
+        tool = np.array(["a", "b", "c"])[np.digitize(X[:, 7], [-2, 2])]
+        settings = dict(zip(bounds, [*X.T[:7], tool], strict=True))
+        batches.append((settings, y, X[:, 8:], {"heat": X[:, 0] + 0.3 * X[:, 1] * X[:, 8]}))
+    for batch in batches[:40]:
+        optimizer.tell(*batch)
+    start = time.perf_counter()
+    for batch in batches[40:]:
+        optimizer.tell(*batch)
+        optimizer.recommend(limits={"heat": (None, 1)})
+    return (time.perf_counter() - start) / 100
+
+
 def comparisons() -> Iterator[Comparison]:
     for dimension, rows in _SIZES:
         X, y = next(stream(dimension, 200))
@@ -71,6 +88,8 @@ def comparisons() -> Iterator[Comparison]:
             if (dimension, rows) == _SIZES[0]:
                 ours = seconds_per_batch(method, dimension, rows, as_frame=True)
                 yield Comparison(f"{case}, data frame", ours, "SciPy", peer)
+    plain, case = seconds_per_batch("auto", 10, 50), "with context, a limit and a category"
+    yield Comparison(case, seconds_with_conditions(), "without them", plain)
 
     X, y = next(stream(10, 200))
     points, model = next(stream(10, 100_000))[0], RBFInterpolator(X, y)

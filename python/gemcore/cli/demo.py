@@ -1,4 +1,4 @@
-"""`gemcore demo`: both jobs on made-up streams whose truth is known."""
+"""`gemcore demo`: each job on made-up streams whose truth is known."""
 
 import copy
 import sys
@@ -10,9 +10,9 @@ from gemcore.checks import Floats
 from gemcore.classify import StreamClassifier
 from gemcore.cli.console import say, summary_text
 from gemcore.cli.paths import check_writable
-from gemcore.evaluate import ClassificationScores
+from gemcore.evaluate import ClassificationScores, OptimizerPolicy, closed_loop
 from gemcore.optimize import StreamOptimizer
-from gemcore.problems import DriftingClasses
+from gemcore.problems import DriftingClasses, Reactor
 from gemcore.report import Chart, Section, Series, write_report
 
 _BOUNDS = {"temperature": (150, 250), "pressure": (1, 9)}
@@ -25,7 +25,7 @@ def main(options: Namespace) -> int:
     if options.report is not None:
         check_writable("--report", options.report)
     sections = []
-    for job in (optimizer_demo, classifier_demo):
+    for job in (optimizer_demo, loop_demo, classifier_demo):
         sections.append(job(options.seed))
         say(summary_text(sections[-1]) + "\n", sys.stdout)
     if options.report:
@@ -85,6 +85,31 @@ def optimizer_demo(seed: int) -> Section:
     return Section("1. The optimiser follows the drift", sentences, [table], charts)
 
 
+def loop_demo(seed: int) -> Section:
+    plant = Reactor(seed)
+    policy = OptimizerPolicy(StreamOptimizer(plant.bounds, seed=seed), plant)
+    ours, theirs = (closed_loop(*each).regret for each in ((plant, policy), (Reactor(seed), None)))
+    rows = np.arange(plant.history, plant.rows)
+    table, runs = [["rows", "catalyst", "operators", "trials"]], rows // plant.run_rows
+    for run in range(runs.max()):
+        first, last = rows[runs == run][[0, -1]] + 1
+        losses = (f"{regret[runs == run].mean():.1f}" for regret in (theirs, ours))
+        table.append([f"{first:,} to {last:,}", "AB"[run % 2] + ", again" * (run > 1), *losses])
+    spans = (each.reshape(-1, _SPAN // 2).mean(axis=1) for each in (rows, ours, theirs))
+    chart = Chart(
+        "The profit that is lost",
+        next(spans),
+        [Series("gemcore's trials", next(spans)), Series("the operators", next(spans), "plain")],
+        list(range(plant.run_rows, plant.rows, plant.run_rows)),
+    )
+    sentences = [
+        f"After {plant.history} rows, a simulated reactor runs whatever trial the optimiser "
+        "proposes. Its catalyst changes, and nobody logs that.",
+        "The table shows the profit that is lost beside the best settings, with the trials' cost.",
+    ]
+    return Section("2. The optimiser closes the loop", sentences, [table], [chart])
+
+
 def classifier_demo(seed: int) -> Section:
     stream = DriftingClasses(features=8, classes=3, period=_CONCEPT_ROWS, seed=seed)
     X, y = stream.take(_PHASES * _CONCEPT_ROWS)
@@ -114,7 +139,7 @@ def classifier_demo(seed: int) -> Section:
         f"Accuracy is {total['accuracy']:.1%} over {len(y):,} rows; always giving the commonest "
         f"label scores {total['majority_accuracy']:.1%}.",
     ]
-    return Section("2. The classifier recovers", sentences, [table], [chart])
+    return Section("3. The classifier recovers", sentences, [table], [chart])
 
 
 def _listed(rows: list[int]) -> str:
