@@ -5,6 +5,7 @@ import numpy as np
 HEADER = "time,machine,speed,gear,fuel,air,cost,smoke,state\n"
 OPTIMIZE = "optimize log.csv --minimize cost --settings speed"
 CLASSIFY = "classify log.csv --target state --ignore cost,smoke"
+REGRESS = "regress log.csv --target cost --ignore state,smoke"
 
 
 def log_lines(rows):

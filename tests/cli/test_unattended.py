@@ -14,7 +14,7 @@ from gemcore import load
 from gemcore.checkpoint.file import reading, save
 from gemcore.cli import output, run
 from gemcore.exports import ledger, overlap
-from logs import CLASSIFY, HEADER, OPTIMIZE, log, log_lines, with_cell
+from logs import CLASSIFY, HEADER, OPTIMIZE, REGRESS, log, log_lines, with_cell
 
 STATE = " --state s.gem -o out.csv"
 NEXT = STATE + " --new-log"
@@ -68,7 +68,12 @@ def kill_at(monkeypatch, turns):
 @pytest.mark.parametrize("seed", [0])
 @pytest.mark.parametrize("form", [str, without_time, by_day, newest_first])
 @pytest.mark.parametrize(
-    "job", [CLASSIFY + " --by machine --delay 3", OPTIMIZE + " --batch 12 --method gem-ea"]
+    "job",
+    [
+        CLASSIFY + " --by machine --delay 3",
+        REGRESS + " --delay 3",
+        OPTIMIZE + " --batch 12 --method gem-ea",
+    ],
 )
 def test_overlapping_exports_with_kills_between_give_a_single_run(
     gemcore, monkeypatch, job, form, seed
@@ -271,3 +276,14 @@ def test_a_state_holds_no_ignored_text_and_is_no_more_readable_than_the_log(gemc
     gemcore(f"{CLASSIFY},{name.replace(' ', '_')}{STATE}")
     assert b"Lovelace" not in Path("s.gem").read_bytes()
     assert os.name != "posix" or stat.S_IMODE(os.stat("s.gem").st_mode) == 0o600
+
+
+def test_exploring_begins_from_a_log_with_only_its_header(gemcore):
+    command = (
+        "optimize log.csv --minimize y --settings a,b --bounds a=0:1,b=0:1 --explore --batch 1"
+    )
+    (first,) = gemcore(command, "a,b,y\n").lines
+    assert (first["row"], 0 <= float(first["a"]) <= 1) == ("0", True)
+    for text, rows in (("", "0"), ("0.5,0.5,3\n", "1"), ("0.5,0.5,3\n0.2,0.4,2\n", "12")):
+        gemcore(command + STATE, "a,b,y\n" + text)
+        assert "".join(line[0] for line in written().splitlines()[1:]) == rows

@@ -42,6 +42,7 @@ PACKAGES = {
     "ErrorDrift": "drift",
     "InputDrift": "drift",
     "ClassificationScores": "evaluate",
+    "RegressionScores": "evaluate",
     "OptimizationHistory": "report",
 }
 

@@ -14,6 +14,8 @@ examples:
   gemcore demo
   gemcore optimize plant.csv --minimize NOX --settings TIT,TAT,CDP
   gemcore classify pumps.csv --target fault
+  gemcore regress column.csv --target butane --delay 24 --state column.gem
+  gemcore predict column.gem today.csv
 
 'gemcore COMMAND --help' gives a command's options.
 
@@ -42,6 +44,24 @@ examples:
   gemcore classify pumps.csv --target fault --by pump --output predictions.csv
   tail -F -n +1 pumps.csv | gemcore classify - --target fault --state pumps.gem -o -"""
 
+_REGRESS = """\
+Predict each row's number before learning it, and score the predictions beside
+repeating the last value. Rows whose number is empty are predicted and not learned."""
+
+_REGRESS_EXAMPLES = """\
+examples:
+  gemcore regress column.csv --target butane --delay 24 --report column.html
+  gemcore regress samples.csv --target purity --id batch --output predictions.csv"""
+
+_PREDICT = """\
+Answer each row from a saved model, which does not change. A classifier or a regressor
+predicts the row; an optimiser gives the best settings for the row's context."""
+
+_PREDICT_EXAMPLES = """\
+examples:
+  gemcore predict pumps.gem today.csv -o predictions.csv
+  gemcore predict plant.gem loads.csv --limit 'CO<=3'"""
+
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
@@ -56,13 +76,13 @@ class _Parser(argparse.ArgumentParser):
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="gemcore",
-        description="Find the best settings, or predict labels, on data streams that drift.",
+        description="Find the best settings, or predict labels and numbers, on streams that drift.",
         epilog=_OVERVIEW,
     )
     parser.add_argument("--version", action="version", version=f"gemcore {__version__}")
     add = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND").add_parser
 
-    summary = "see both jobs on built-in streams; needs no files"
+    summary = "see it work on built-in streams; needs no files"
     demo = add("demo", help=summary, description=summary.capitalize() + ".")
     _add_seed(demo)
     _add_report(demo)
@@ -87,6 +107,26 @@ def build_parser() -> argparse.ArgumentParser:
     _add_classify(classify)
     _add_shared(
         classify, "dgoa", "write predictions with probabilities as CSV; - is standard output"
+    )
+
+    regress = add(
+        "regress",
+        help="predict a column of numbers, and score the predictions",
+        usage="%(prog)s FILE... --target COLUMN [options]",
+        description=_REGRESS,
+        epilog=_REGRESS_EXAMPLES,
+    )
+    _add_supervised(regress, "the numbers, or a formula like 'kwh/load'")
+    _add_shared(regress, None, "write predictions with 90%% intervals as CSV; - is standard output")
+
+    _add_predict(
+        add(
+            "predict",
+            help="answer new rows from a saved model",
+            usage="%(prog)s MODEL FILE... [options]",
+            description=_PREDICT,
+            epilog=_PREDICT_EXAMPLES,
+        )
     )
     return parser
 
@@ -127,17 +167,7 @@ def _add_optimize(parser: argparse.ArgumentParser) -> None:
     _add_names(allowed, "--integer", "settings that take whole values")
     _add_names(allowed, "--categorical", "settings or context whose numbers are only codes")
     _add_names(allowed, "--log-scale", "settings whose ratios matter; they need a low end")
-    for flag, parse, metavar, text in (
-        ("--bounds", _range, "A=LOW:HIGH,...", "ranges of settings (default: those of the rows)"),
-        ("--limit", _range, "'A<=HIGH,B>=LOW'", "limits on other logged outcomes; or A=LOW:HIGH"),
-        ("--max-step", _step, "A=STEP,...", "the largest move from the last row's settings"),
-        ("--step", _step, "A=STEP,...", "settings that move in whole steps of this size"),
-        ("--equal", _equality, "'A+2*B=TOTAL'", "weighted sums of settings that must hold"),
-    ):
-        kind = _list_of(parse)
-        allowed.add_argument(
-            flag, type=kind, action="extend", default=[], metavar=metavar, help=text
-        )
+    _add_rules(allowed, *_rules())
     allowed.add_argument(
         "--explore",
         action="store_true",
@@ -146,22 +176,61 @@ def _add_optimize(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_classify(parser: argparse.ArgumentParser) -> None:
+def _rules() -> dict[str, tuple[Callable[[str], Any], str, str]]:
+    return {
+        "--bounds": (_range, "A=LOW:HIGH,...", "ranges of settings (default: those of the rows)"),
+        "--limit": (_range, "'A<=HIGH,B>=LOW'", "limits on other logged outcomes; or A=LOW:HIGH"),
+        "--max-step": (_step, "A=STEP,...", "the largest move from the last row's settings"),
+        "--step": (_step, "A=STEP,...", "settings that move in whole steps of this size"),
+        "--equal": (_equality, "'A+2*B=TOTAL'", "weighted sums of settings that must hold"),
+    }
+
+
+def _add_rules(group: Any, *flags: str) -> None:
+    for flag in flags:
+        parse, metavar, text = _rules()[flag]
+        kind = _list_of(parse)
+        group.add_argument(flag, type=kind, action="extend", default=[], metavar=metavar, help=text)
+
+
+def _add_supervised(parser: argparse.ArgumentParser, target: str) -> Any:
     job = parser.add_argument_group("the job")
-    job.add_argument(
-        "--target", required=True, metavar="COLUMN", help="the labels, or a test like 'nox>80'"
-    )
+    job.add_argument("--target", required=True, metavar="COLUMN", help=target)
     _add_names(job, "--ignore", "columns to leave out, as time stamps and identifiers are")
     _add_names(job, "--features", "use these columns and no others")
     _add_names(job, "--categorical", "columns whose numbers are only codes")
-    _add_count(job, "--delay", 0, 0, "how many rows late each label becomes known")
+    _add_count(job, "--delay", 0, 0, "how many rows late each target becomes known")
+    text = "a later row with the same value here brings the target"
+    job.add_argument("--id", metavar="COLUMN", help=text)
+    job.add_argument("--json", action="store_true", help="print the scores as one JSON object")
+    return job
+
+
+def _add_classify(parser: argparse.ArgumentParser) -> None:
+    job = _add_supervised(parser, "the labels, or a test like 'nox>80'")
     job.add_argument("--balanced", action="store_true", help="favour rare classes")
     job.add_argument("--history", action="store_true", help="also use each column's recent trend")
     _add_names(job, "--classes", "classes to give a probability column, besides the first rows'")
-    job.add_argument("--json", action="store_true", help="print the scores as one JSON object")
 
 
-def _add_shared(parser: argparse.ArgumentParser, paper: str, output: str) -> None:
+def _add_predict(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="saved from Python, or by --state")
+    _add_files(parser, "write the CSV here and not to standard output")
+    model = parser.add_argument_group("the model")
+    _add_names(model, "--features", "the model's columns in order, if it has other names or none")
+    model.add_argument("--by", metavar="COLUMN", help="each row's stream (default: the state's)")
+    allowed = parser.add_argument_group(
+        "for an optimiser; a state's --limit and --equal still hold"
+    )
+    _add_rules(allowed, "--limit", "--max-step", "--equal")
+    _add_reading(parser)
+    unused = dict.fromkeys(("report", "state", "scheduler"))
+    parser.set_defaults(
+        **unused, save_every=5.0, new_log=False, method="auto", seed=0, categorical=[]
+    )
+
+
+def _add_files(parser: argparse.ArgumentParser, output: str) -> Any:
     text = "CSV, a workbook, ARFF, Parquet or JSON Lines, or a folder of them; - is standard input"
     parser.add_argument("files", nargs="+", metavar="FILE", help=text)
     _add_log(parser.add_argument_group("the log"))
@@ -169,7 +238,11 @@ def _add_shared(parser: argparse.ArgumentParser, paper: str, output: str) -> Non
     results.add_argument("-o", "--output", metavar="FILE.csv", help=output)
     text = "of the output (default: csv, or jsonl for a file named so)"
     results.add_argument("--format", choices=("csv", "jsonl"), help=text)
-    _add_report(results)
+    return results
+
+
+def _add_shared(parser: argparse.ArgumentParser, paper: str | None, output: str) -> None:
+    _add_report(_add_files(parser, output))
 
     add = parser.add_argument_group("leaving it running").add_argument
     text = "go on from this file if it exists, reading only new rows, and keep it up to date"
@@ -182,10 +255,15 @@ def _add_shared(parser: argparse.ArgumentParser, paper: str, output: str) -> Non
     add("--scheduler", metavar="ADDRESS", help="run the models of --by on this Dask cluster")
 
     model = parser.add_argument_group("the model")
-    text = f"{paper} is the published method (default: auto)"
-    model.add_argument("--method", choices=("auto", paper), default="auto", help=text)
+    parser.set_defaults(method="auto")
+    if paper:
+        text = f"{paper} is the published method (default: auto)"
+        model.add_argument("--method", choices=("auto", paper), default="auto", help=text)
     _add_seed(model)
+    _add_reading(parser)
 
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
     reading = parser.add_argument_group("if the file is misread")
     text = "for text that is not UTF-8, UTF-16 or cp1252"
     reading.add_argument("--encoding", type=_encoding, metavar="NAME", help=text)

@@ -1,4 +1,4 @@
-"""What `optimize` and `classify` have in common, as the run sees them."""
+"""What the commands have in common, as the run sees them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -130,6 +130,10 @@ class Job(ABC, Generic[Options]):
 
     def finish(self, models: Models) -> Lines:
         """The output for rows that were still waiting for others."""
+        return []
+
+    def answer_without_rows(self, options: Options) -> Lines:
+        """The output for a log that has only its header, if there is any."""
         return []
 
     @abstractmethod

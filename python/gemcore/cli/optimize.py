@@ -135,7 +135,8 @@ class OptimizeJob(Job[OptimizeOptions]):
             "limits": {ours[name]: ends for name, ends in _ranges(reader, options.limit).items()},
             "max_step": {ours[name]: step for name, step in steps.items()} or None,
             "equalities": [
-                (_coefficients(terms, self.parts.settings), total) for terms, total in options.equal
+                (coefficients_of(terms, self.parts.settings), total)
+                for terms, total in options.equal
             ],
         }
 
@@ -326,7 +327,7 @@ def _delays(
     return {column.name: rows for name, rows in given if not name for column in settings} | named
 
 
-def _coefficients(terms: str, settings: list[str]) -> dict[str, float]:
+def coefficients_of(terms: str, settings: list[str]) -> dict[str, float]:
     """From a sum such as `A + 2*B - C`."""
     names = {fold(name): name for name in sorted(settings, key=len, reverse=True)}
     factor, name = r"(?:([0-9]*\.?[0-9]+) ?\* ?)?", "|".join(map(re.escape, names))

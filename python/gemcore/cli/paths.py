@@ -26,8 +26,7 @@ def check_paths(options: RunOptions) -> None:
     paths = {flag: path for flag, path in given.items() if path is not None}
     for flag, path in paths.items():
         check_writable(flag, path)
-    logs = [("FILE", "/dev/stdin" if file == "-" else file) for file in options.files]
-    pairs = [*combinations(paths.items(), 2), *product(paths.items(), logs)]
+    pairs = [*combinations(paths.items(), 2), *product(paths.items(), options.sources())]
     for (flag, path), (other_flag, other) in pairs:
         if _same_file(path, other):
             raise CommandError(f"{flag} and {other_flag} are the same file, {path}", MISUSED)

@@ -1,4 +1,4 @@
-"""A run of either command: read, feed the job, write, and save so that it can go on later."""
+"""A run of any command: read, feed the job, write, and save so that it can go on later."""
 
 import sys
 import time
@@ -153,6 +153,9 @@ class _Runner(Generic[Options]):
                 self._say_remarks()
                 if self._signal:
                     return 128 + self._signal
+                if self._output and (lines := list(self._job.answer_without_rows(self._options))):
+                    self._output.write(lines)
+                    return 0
                 cause = "no row that --where keeps" if self._rows else "no rows of data"
                 raise CommandError(f"{self._options.name} has {cause}")
             self._write_report()
@@ -301,7 +304,7 @@ class _Runner(Generic[Options]):
             self._write_state(path, run)
 
     def _write_state(self, path: str, run: Run) -> None:
-        run.progress.bookmark = self._log.bookmark()
+        run.progress.bookmark, run.request = self._log.bookmark(), self._options.request()
         save_state(path, self._models.gather(), run, self._log.files)
 
     def _write_report(self) -> None:

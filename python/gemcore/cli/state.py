@@ -31,6 +31,7 @@ class Run:
     written_rows: int = 0  # the input rows that the output file covers
     lines_stand: bool = False  # the output answered a pipe or has gaps, and is never rewritten
     rewriting: bool = False  # the output is being written again from the first row
+    request: dict[str, Any] = field(default_factory=dict)  # the last run's; see RunOptions
 
     def state(self) -> Tree:
         parts = {"job": self.job.state(), "progress": self.progress.state()}

@@ -47,6 +47,7 @@ class LogOptions:
     encoding: str | None = None
     decimal: str | None = None
     header_line: int | None = None
+    reordering: str = "sort"  # the most that is done without `time`: also "reverse", or "none"
 
     def reader(self, path: str) -> TableReader:
         return TableReader(
@@ -118,10 +119,10 @@ def put_in_order(
     table: TableReader, options: LogOptions, clock: Clock, resources: ExitStack
 ) -> bool:
     """Have a file's rows come oldest first. True if they are now taken from a copy."""
-    if table.live or not clock.columns:
+    if table.live or not clock.columns or (options.reordering == "none" and not options.time):
         return False
     # Times of day, and seconds since a start, may begin again. They are never sorted unasked.
-    may_sort = clock.dated or bool(options.time)
+    may_sort = (clock.dated and options.reordering == "sort") or bool(options.time)
     if not options.time and clock.direction(table) not in ["backward", *["mixed"] * may_sort]:
         return False
     sorter, source = Sorter(Clock(**vars(clock)), resources), table.table

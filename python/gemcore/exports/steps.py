@@ -29,13 +29,20 @@ class Needs:
     """What a job reads. The outcome and the other results are columns or formulas."""
 
     inputs: list[str]
-    outcome: str
+    outcome: str | None
     results: list[str] = field(default_factory=list)
     by: str | None = None
     stamps: list[str] = field(default_factory=list)
     spare: list[str] = field(default_factory=list)  # may become inputs once more rows are seen
     formulas: list[str] = field(default_factory=list)
     lead_in: int = 0  # rows that come with a late one, from before it and without their results
+    id: str | None = (
+        None  # the column by which a later row brings an outcome, and may bring no more
+    )
+
+    @property
+    def all_results(self) -> list[str]:
+        return [self.outcome, *self.results] if self.outcome else []
 
 
 class Step(NamedTuple):
@@ -73,9 +80,9 @@ class StepMaker:
                 raise FormulaError(
                     f"--where needs a test, like 'flow>0', and {test.text!r} is none"
                 )
-        self._inputs = [*needs.inputs, *([needs.by] if needs.by else [])]
-        self._outcome = self._sources([needs.outcome])
-        self._results = self._sources([needs.outcome, *needs.results])
+        self._inputs = [*needs.inputs, *filter(None, [needs.by, needs.id])]
+        self._outcome = self._sources([needs.outcome] if needs.outcome else [])
+        self._results = self._sources(needs.all_results)
         tested = [name for test in self._tests for name in test.columns]
         self._carried = [
             n for n in dict.fromkeys([*needs.inputs, *tested]) if n not in self._results
@@ -124,12 +131,14 @@ class StepMaker:
             rows[text] = formula(rows, self.clock.day_first)
             findings.append(Finding(text, "with no value", np.isnan(rows[text])))
         wanted = np.ones(len(places), np.bool_)
+        bare = self._bare(rows, findings)
         for test in self._tests:
-            passes = test(rows, self.clock.day_first) == 1
+            passes = bare | (test(rows, self.clock.day_first) == 1)
             account.leave_out(f"by --where {test.text}", _count(fresh & wanted & ~passes))
             wanted &= passes
-        outcome = rows[self.needs.outcome]
-        known = value_hashes(outcome) != 0 if findings or late.any() else wanted
+        outcome, known = self.needs.outcome, wanted
+        if outcome and (findings or late.any()):
+            known = ~are_blank(rows, [outcome])
         self._count(batch, findings, fresh, fresh & wanted, known, late & wanted & known)
         if self._marked:
             ledger.add(batch.marks[fresh])
@@ -139,13 +148,24 @@ class StepMaker:
             _chosen(rows, fresh & wanted), self._late(rows, late & wanted & known, ~fresh & wanted)
         ), changed
 
+    def _bare(self, rows: Rows, findings: list[Finding]) -> Bools | bool:
+        """The rows that only bring an outcome. Their empty cells fail no test."""
+        needs = self.needs
+        if not needs.id:
+            return False
+        bare = are_blank(rows, needs.inputs) & ~are_blank(rows, needs.all_results)
+        findings[:] = [
+            each._replace(rows=each.rows & ~bare) if each.cause == EMPTY else each
+            for each in findings
+        ]
+        return bare
+
     def _late(self, rows: Rows, late: Bools, old: Bools) -> Rows | None:
         if not (self.needs.lead_in and late.any()):
             return _chosen(rows, late)
         places = np.arange(len(late))
         following = np.minimum.accumulate(np.where(late, places, 2**62)[::-1])[::-1]
-        results = [self.needs.outcome, *self.needs.results]
-        rows = rows | {name: np.where(late, rows[name], np.nan) for name in results}
+        rows = rows | {name: np.where(late, rows[name], np.nan) for name in self.needs.all_results}
         return _chosen(rows, old & (following - places <= self.needs.lead_in))
 
     def _sources(self, names: list[str]) -> list[str]:
@@ -229,6 +249,9 @@ class StepMaker:
         late: Bools,
     ) -> None:
         account, blank = self._progress.account, f"with no {self.needs.outcome}"
+        if self.needs.id:  # a row with no outcome is predicted, and may yet get one
+            known = given
+            findings = [each for each in findings if each[:2] != (self.needs.outcome, EMPTY)]
         account.read += _count(fresh)
         account.leave_out(blank, _count(given & ~known))
         moved = min(_count(late), account.left_out.get(blank, 0))
@@ -244,6 +267,12 @@ class StepMaker:
             for line, what in batch.part.block.left_out:
                 account.lines[what] = account.lines.get(what, 0) + (line > first)
             account.lines = {what: count for what, count in account.lines.items() if count}
+
+
+def are_blank(rows: Rows, names: list[str]) -> Bools:
+    """The rows that have a value in none of these columns."""
+    found: Bools = np.logical_and.reduce([value_hashes(rows[name]) == 0 for name in names])
+    return found
 
 
 def _count(rows: Bools) -> int:

@@ -132,7 +132,7 @@ def _with_dynamics_of(memory: LongMemory | None, roles: Roles) -> Roles:
 
 
 def _errors_lag(recent: Floats) -> bool:
-    """Whether the forecasts' errors go with earlier changes of an input, in both halves of the rows.
+    """Whether the errors go with earlier changes of an input, in both halves of the rows.
 
     The search for dead times takes as long as ten thousand rows do. Mostly the inputs' trends
     leave it nothing to find.

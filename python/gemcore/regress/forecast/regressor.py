@@ -114,24 +114,27 @@ class StreamRegressor(Saveable):
             return self._waiting.counts
 
     @overload
-    def predict(self, X: Any, return_std: Literal[False] = False) -> Floats: ...
+    def predict(self, X: Any, return_std: Literal[False] = False, *, ahead: int = 0) -> Floats: ...
 
     @overload
-    def predict(self, X: Any, return_std: Literal[True]) -> tuple[Floats, Floats]: ...
+    def predict(
+        self, X: Any, return_std: Literal[True], *, ahead: int = 0
+    ) -> tuple[Floats, Floats]: ...
 
-    def predict(self, X: Any, return_std: bool = False) -> Answer:
+    def predict(self, X: Any, return_std: bool = False, *, ahead: int = 0) -> Answer:
         """The outcomes of these rows, if they come next. NaN until an outcome has been learned.
 
         With `return_std`, the standard deviations come too: nine readings in ten should fall
-        within 1.645 of them.
+        within 1.645 of them. `ahead` says how many rows lie between the last one and these.
         """
+        ahead = ahead and check_integer("ahead", ahead, 0, 2**50)
         with self._lock:
             _, rows, _ = encode(self._schema, X, MAX_INPUTS)
             view, size = self._learner.stages.view, _PREDICTED_ROWS
-            answers = core.forecast_rows(view, rows[:size], 0)
+            answers = core.forecast_rows(view, rows[:size], ahead)
             if len(rows) > size:
                 later = (
-                    core.forecast_rows(view, rows[first : first + _LEAD_IN + size], first)
+                    core.forecast_rows(view, rows[first : first + _LEAD_IN + size], ahead + first)
                     for first in range(size - _LEAD_IN, len(rows) - _LEAD_IN, size)
                 )
                 answers = np.hstack([answers, *(each[:, _LEAD_IN:] for each in later)])

@@ -1,0 +1,125 @@
+"""`gemcore predict` with an optimiser: the best settings for each row's context."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gemcore.checks import is_missing
+from gemcore.cli.cells import Csv
+from gemcore.cli.console import INFEASIBLE, MISUSED, CommandError
+from gemcore.cli.optimize import coefficients_of
+from gemcore.cli.options import PredictOptions
+from gemcore.cli.plant import GAIN_COLUMNS
+from gemcore.cli.predict import PredictJob
+from gemcore.cli.saved import as_read_by, columns_for, schema_of
+from gemcore.exports import ROW, Needs
+from gemcore.fleet import Fleet
+from gemcore.optimize import InfeasibleError
+from gemcore.tables import Column, Rows
+from gemcore.tables.catalog import Catalog
+from gemcore.tables.spelling import fold, listed
+
+_MOST_REMEMBERED = 10_000  # answers, since a table's contexts often repeat
+
+
+class SetPointJob(PredictJob):
+    def _choose_columns(self, options: PredictOptions, reader: Catalog) -> list[Column]:
+        used, learned = super()._choose_columns(options, reader), options.saved.first._learned
+        self._settings, self._outcomes = learned.space.settings.names, list(learned.outcomes)
+        schemas = [model._learned.space.settings for model in self._models.values()]
+        current: dict[Hashable, Column] = {}
+        if schemas[0].named and all(reader.find(str(name)) for name in self._settings):
+            current = columns_for(schemas, reader, [], "", [])
+        self._current = {name: column.name for name, column in current.items()}
+        self._is_infeasible = False
+        return [*used, *current.values()]
+
+    def start(self, options: PredictOptions, reader: Catalog, style: Csv) -> None:
+        super().start(options, reader, style)
+        saved, self._known = options.saved, dict[Any, list[Any]]()
+        limits: dict[Hashable, Any] = {}
+        for text, ends in options.limit or saved.request.get("limit", ()):
+            name = _among(text, self._outcomes, "--limit")
+            lows, highs = zip(ends, limits.get(name, ends), strict=True)
+            limits[name] = _tightest(max, lows), _tightest(min, highs)
+        if saved.is_state and (free := [str(n) for n in self._outcomes if n not in limits]):
+            raise CommandError(f"{saved.path} has a limit on {listed(free)}; give --limit", MISUSED)
+        names = list(map(str, self._settings))
+        steps = {
+            _among(text, self._settings, "--max-step"): size for text, size in options.max_step
+        }
+        self._request = {
+            "limits": limits,
+            "max_step": steps or None,
+            "equalities": [
+                (list(coefficients_of(terms, names).values()), total)
+                for terms, total in options.equal or saved.request.get("equal", ())
+            ],
+        }
+
+    def needs(self) -> Needs:
+        inputs = [*self._columns.values(), *self._current.values()]
+        return Needs(inputs, None, [], self.by, self.stamps)
+
+    def block_rows(self) -> int:
+        return 200
+
+    def _own_columns(self) -> list[str]:
+        others = [f"predicted_{name}" for name in self._outcomes]
+        given = [*self._columns.values(), *map(str, self._settings)]
+        return [*given, "predicted", "std", *others, "note", *GAIN_COLUMNS]
+
+    def _serve(self, model: Any, key: str, rows: Rows) -> list[list[Any]]:
+        context = as_read_by(schema_of(model), rows, self._columns)
+        settings = model._learned.space.settings
+        current = as_read_by(settings, rows, self._current) if self._current else {}
+        answers = []
+        for row in range(len(rows[ROW])):
+            logged = [rows[name].item(row) for name in self.needs().inputs]
+            if (question := (key, repr(logged))) not in self._known:
+                if len(self._known) >= _MOST_REMEMBERED:
+                    self._known.clear()
+                own = ({n: c.item(row) for n, c in part.items()} for part in (context, current))
+                self._known[question] = self._advice(model, *own)
+            answers.append([*logged[: len(self._columns)], *self._known[question]])
+        return answers
+
+    def _advice(self, model: Any, context: dict[Any, Any], current: dict[Any, Any]) -> list[Any]:
+        gaps = [str(name) for name, value in context.items() if is_missing(value)]
+        is_whole = current and not any(map(is_missing, current.values()))
+        try:
+            if gaps:
+                raise ValueError(f"it has no {listed(gaps)}")
+            own = current if is_whole else None
+            best = model.recommend(context or None, current=own, **self._request)
+        except ValueError as error:
+            self._is_infeasible |= isinstance(error, InfeasibleError)
+            blanks = [None] * (len(self._settings) + 2 + len(self._outcomes))
+            return [*blanks, str(error), *[None] * len(GAIN_COLUMNS)]
+        found = [*best.settings.values(), best.predicted, best.std]
+        others = [best.outcomes.get(name) for name in self._outcomes]
+        return [*found, *others, "", best.gain, *best.gain_interval, best.verdict, best.hold_rows]
+
+    def _cells(
+        self, rows: int, groups: dict[str, Any], served: dict[str, Any]
+    ) -> Iterable[Sequence[str]]:
+        table = np.full((rows, len(self._own_columns())), None)
+        for key, part in groups.items():
+            table[part] = served[key]
+        return [self._style.values(column) for column in table.T]
+
+    def conclude(self, options: PredictOptions, fleet: Fleet) -> int:
+        return super().conclude(options, fleet) or INFEASIBLE * self._is_infeasible
+
+
+def _among(text: str, names: list[Hashable], flag: str) -> Hashable:
+    for name in names:
+        if fold(str(name)) == fold(text):
+            return name
+    known = listed(map(str, names)) or "none"
+    raise CommandError(f"{flag} names {text!r}, and the model has {known}", MISUSED)
+
+
+def _tightest(pick: Any, ends: Iterable[float | None]) -> Any:
+    return pick((end for end in ends if end is not None), default=None)
