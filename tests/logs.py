@@ -1,5 +1,9 @@
 """A made-up process log, for the tests of the command line."""
 
+import html
+import re
+from pathlib import Path
+
 import numpy as np
 
 HEADER = "time,machine,speed,gear,fuel,air,cost,smoke,state\n"
@@ -30,3 +34,9 @@ def with_cell(text, row, column, value):
     lines = [line.split(",") for line in text.splitlines()]
     lines[row][lines[0].index(column)] = value
     return "".join(",".join(line) + "\n" for line in lines)
+
+
+def report_text():
+    """The words of r.html, without those in its charts."""
+    page = re.sub(r"<(svg|style).*?</\1>", "", Path("r.html").read_text("utf-8"), flags=re.DOTALL)
+    return html.unescape(re.sub("<[^>]*>", " ", page))

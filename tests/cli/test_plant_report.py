@@ -1,4 +1,3 @@
-import html
 import re
 from pathlib import Path
 from types import SimpleNamespace
@@ -7,17 +6,11 @@ import numpy as np
 import pytest
 
 from gemcore.cli.wording import percent, rounded, with_range
-from logs import OPTIMIZE, log, with_cell
+from logs import OPTIMIZE, log, report_text, with_cell
 from plants import delayed, wandering
 
 PLANT = "optimize log.csv --minimize cost --settings air,valve --context load --report r.html"
 ROWS = 900
-
-
-def report():
-    """The page's words, without its charts."""
-    page = re.sub("<(svg|style).*?</\\1>", "", Path("r.html").read_text("utf-8"), flags=re.DOTALL)
-    return html.unescape(re.sub("<[^>]*>", " ", page))
 
 
 def plant_log(effect=1.0, follows=0.0, jump=0.0):
@@ -39,37 +32,42 @@ def test_it_opens_with_the_move_and_gives_the_evidence(gemcore):
         r"Change air from 4.0 to (\S+), to lower cost by about (\S+) \(90% range \S+ to \S+\)."
     )
     assert list(map(float, re.fullmatch(pattern, decision).groups())) == pytest.approx([6, 4], 0.1)
-    page = report()
+    page = report_text()
     assert page.index(decision) < page.index("What moves cost?")
     assert "begins to show after 3 rows (3 hours)" in page
     assert "Changing valve would add little." in page
-    assert "Caution" not in page
     shift = re.search(r"2[56] Mar 2024: regime 1 began. cost was (\S+) higher", page)
     assert float(shift[1]) == pytest.approx(9, abs=1)
+
+
+def test_a_sound_log_gets_no_caution(gemcore):
+    gemcore(PLANT, plant_log())
+    assert "Caution" not in report_text()
+    assert "less error than a naive guess" in report_text()
 
 
 def test_a_placebo_is_held_and_gets_a_trial(gemcore):
     err = gemcore(PLANT, plant_log(effect=0)).err
     assert err.startswith("Hold the present settings: ")
     assert "start with a trial: change " in err
-    assert "no saving is claimed" in report()
+    assert "no saving is claimed" in report_text()
 
 
 def test_a_setting_that_follows_the_context_is_named_beside_the_decision(gemcore):
     gemcore(PLANT, plant_log(follows=0.9))
-    assert "Caution: valve mostly follows the context." in report()
+    assert "Caution: valve mostly follows the context." in report_text()
 
 
 def test_a_placebo_that_rivals_the_gain_is_named_beside_the_decision(gemcore, monkeypatch):
     rival = SimpleNamespace(verdict="move", gain=3.0, gain_interval=(1, 5))
     monkeypatch.setattr("gemcore.cli.plant_checks.placebo_test", lambda *_, **__: [rival])
     gemcore(PLANT, plant_log())
-    assert "Caution: The placebo test is failed" in report()
+    assert "Caution: The placebo test is failed" in report_text()
 
 
 def test_advice_beyond_the_log_is_named_beside_the_decision(gemcore):
     gemcore(PLANT + " --bounds air=9:10", plant_log())
-    assert "Caution: The advice goes beyond what has been run" in report()
+    assert "Caution: The advice goes beyond what has been run" in report_text()
 
 
 def test_a_resumed_run_writes_the_same_report(gemcore):
@@ -110,7 +108,7 @@ def test_a_fleet_is_ranked_by_gain(gemcore):
 )
 def test_odd_logs_have_a_report(gemcore, options, text, opening):
     assert gemcore(f"{OPTIMIZE}{options} --report r.html", text).err.startswith(opening)
-    assert not re.search(r"\bnan\b|\binf\b|None", report())
+    assert not re.search(r"\bnan\b|\binf\b|None", report_text())
 
 
 def test_numbers_have_the_digits_that_their_doubt_allows():

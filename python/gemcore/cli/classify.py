@@ -13,6 +13,7 @@ from gemcore.classify import StreamClassifier
 from gemcore.classify.labels import MAX_CLASSES
 from gemcore.cli.answers import Classified, class_cells, class_columns
 from gemcore.cli.cells import Csv
+from gemcore.cli.classifier_summary import classifier_report, classifier_summary
 from gemcore.cli.console import CommandError, counted
 from gemcore.cli.options import ClassifyOptions
 from gemcore.cli.run import run_job
@@ -20,7 +21,7 @@ from gemcore.cli.scoreboard import Scoreboard
 from gemcore.cli.supervised import Groups, SupervisedJob, check_options, scores_json
 from gemcore.exports import Formula
 from gemcore.fleet import Fleet
-from gemcore.report import Section, classification_charts
+from gemcore.report import Section
 from gemcore.tables import Column, Rows
 from gemcore.tables.catalog import Catalog
 from gemcore.tables.spelling import fold, is_number, typed_text
@@ -142,23 +143,20 @@ class ClassifyJob(SupervisedJob[ClassifyOptions, Classified]):
     ) -> list[Sequence[str]]:
         return class_cells(self._style, rows, groups, served, self.classes)
 
-    def _results(self, fleet: Fleet) -> Section:
-        scores = self.scores.overall()
-        sentences = self.what_was_read(fleet)
-        if not self.id and (unlabelled := self.rows - int(scores["rows"])):
+    def what_was_read(self, fleet: Fleet) -> list[str]:
+        notes = super().what_was_read(fleet)
+        if not self.id and (unlabelled := self.rows - int(self.scores.overall()["rows"])):
             where = "" if self._writes else " --output writes their predictions."
-            sentences.append(f"No label in {counted(unlabelled, 'row')}: predicted only.{where}")
-        if not scores["rows"]:
-            return Section(sentences=sentences)
-        alarms = sum(model.drift_count for model in fleet.values())
-        sentences += [self.scores.verdict(), f"Raised {counted(alarms, 'drift alarm')}."]
-        return Section(sentences=sentences, tables=self.scores.tables(self.by))
+            notes.append(f"No label in {counted(unlabelled, 'row')}: predicted only.{where}")
+        return notes
 
-    def report(self, fleet: Fleet) -> list[Section]:
-        charts = [
-            classification_charts(self.scores.streams[str(k)], fleet[k]) for k in list(fleet)[:30]
-        ]
-        return [self.summary(fleet), *(Section(charts=own) for own in charts)]
+    def _results(self, fleet: Fleet) -> Section:
+        streams = self._scored(fleet, self.scores.streams)
+        return classifier_summary(self.scores, streams, self.target, self.by)
+
+    def _sections(self, fleet: Fleet) -> list[Section]:
+        streams = self._scored(fleet, self.scores.streams)
+        return classifier_report(self.scores, streams, self.target, self.by)
 
     def _as_json(self, fleet: Fleet) -> dict[str, Any]:
         def scores_of(rows: int, scores: dict[str, float], models: list[Any]) -> dict[str, Any]:

@@ -139,24 +139,30 @@ class Job(ABC, Generic[Options]):
     @abstractmethod
     def title(self) -> str: ...
 
-    @abstractmethod
-    def _results(self, fleet: Fleet) -> Section: ...
+    def _results(self, fleet: Fleet) -> Section:
+        return Section()
 
     def _refused(self) -> dict[str, int]:
         """By cause, the rows that the models themselves left out."""
         return {}
 
-    def summary(self, fleet: Fleet) -> Section:
-        results = self._results(fleet)
-        return replace(results, notes=self._with_account(results.notes))
+    def _sections(self, fleet: Fleet) -> list[Section]:
+        """Of the report, but for the last."""
+        return [self._results(fleet)]
 
-    def _with_account(self, notes: Sequence[str]) -> list[str]:
-        """The first note says what was read."""
-        account = [*self.account.without(self._refused()).sentences(), *self.remarks]
-        return [*notes[:1], *account, *notes[1:]]
+    @abstractmethod
+    def what_was_read(self, fleet: Fleet) -> list[str]: ...
+
+    def _notes(self, fleet: Fleet) -> list[str]:
+        first, *rest = self.what_was_read(fleet)
+        return [first, *self.account.without(self._refused()).sentences(), *self.remarks, *rest]
+
+    def summary(self, fleet: Fleet) -> Section:
+        return replace(self._results(fleet), notes=self._notes(fleet))
 
     def report(self, fleet: Fleet) -> list[Section]:
-        return [self.summary(fleet)]
+        notes = [note.strip() for note in self._notes(fleet)]
+        return [*self._sections(fleet), Section("What was read", notes=notes)]
 
     @abstractmethod
     def conclude(self, options: Options, fleet: Fleet) -> int:

@@ -4,7 +4,7 @@ import math
 import re
 from argparse import Namespace
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any, ClassVar, Self
 
 from gemcore.checkpoint import Fields, Tree
@@ -17,7 +17,6 @@ from gemcore.cli.plant_decision import Decision
 from gemcore.cli.plant_report import fleet_report, plant_report
 from gemcore.cli.plant_summary import decision_section, fleet_section, ranked, what_was_read
 from gemcore.cli.run import run_job
-from gemcore.cli.sections import data_section
 from gemcore.exports import ROW, TIME, Needs
 from gemcore.fleet import Fleet, Models
 from gemcore.optimize import Categorical, Integer, Real, StreamOptimizer
@@ -237,21 +236,19 @@ class OptimizeJob(Job[OptimizeOptions]):
         known = self.parts, self._request, self.dated
         return ranked({key: Decision(p, fleet[key], *known) for key, p in self.plants.items()})
 
-    def _what_was_read(self) -> list[str]:
+    def what_was_read(self, fleet: Fleet) -> list[str]:
         return what_was_read(list(self.plants.values()), self.parts.outcome, self.rows, self.by)
 
     def _results(self, fleet: Fleet) -> Section:
-        all_ = self._decisions(fleet)
-        section = fleet_section(all_, self.by) if self.by else decision_section(all_[ONLY])
-        return replace(section, notes=self._what_was_read())
+        decisions = self._decisions(fleet)
+        return fleet_section(decisions, self.by) if self.by else decision_section(decisions[ONLY])
+
+    def _sections(self, fleet: Fleet) -> list[Section]:
+        decisions = self._decisions(fleet)
+        return fleet_report(decisions, self.by) if self.by else plant_report(decisions[ONLY])
 
     def _refused(self) -> dict[str, int]:
         return {"in which the plant stood still": sum(p.stopped for p in self.plants.values())}
-
-    def report(self, fleet: Fleet) -> list[Section]:
-        decisions = self._decisions(fleet)
-        sections = fleet_report(decisions, self.by) if self.by else plant_report(decisions[ONLY])
-        return [*sections, data_section(self._with_account(self._what_was_read()))]
 
     def conclude(self, options: OptimizeOptions, fleet: Fleet) -> int:
         say(summary_text(self.summary(fleet)))

@@ -68,7 +68,7 @@ class Decision:
         plant, parts, (_, low, high) = self.plant, self.parts, self.gain
         name = "trial" if self.is_trial else "advised" if self.is_move else "best guess"
         table = [["", "now", name]]
-        table += [[n, *self._before_and_after(n, plant.advised[n])] for n in parts.settings]
+        table += [[n, *self._before_and_after(n, plant.advised)] for n in parts.settings]
         if not math.isnan(expected := plant.advised[parts.outcome]):
             doubt = (high - low) / 2 if high > low else plant.std
             levels = (rounded(value, doubt) for value in (self._expected_now, expected))
@@ -82,7 +82,7 @@ class Decision:
 
     def setting_cells(self) -> list[str]:
         """Such as "3 to 4.5"; the present value alone if it is to be held."""
-        pairs = (self._before_and_after(n, self.plant.advised[n]) for n in self.parts.settings)
+        pairs = (self._before_and_after(n, self.plant.advised) for n in self.parts.settings)
         holds = self.plant.gain and not (self.is_move or self.is_trial)
         return [old if holds or old == new else f"{old} to {new}" for old, new in pairs]
 
@@ -152,8 +152,11 @@ class Decision:
             return abs(value - present)
         return 0 if value == present else math.inf
 
-    def _before_and_after(self, name: str, value: Any) -> list[str]:
+    def _before_and_after(self, name: str, settings: dict[Any, Any]) -> list[str]:
+        value = settings[name]
         change = self._size_of_change(name, value) or math.inf
+        if name not in self._worth_naming(settings):
+            change = math.inf
         return self._texts(name, [self._present(name), value], change)
 
     def _texts(self, name: str, values: list[Any], change: float) -> list[str]:
@@ -163,7 +166,8 @@ class Decision:
         """
         if not isinstance(last := values[-1], float) or math.isnan(last):
             return [rounded(value) for value in values]
-        doubt = min(self._spans.get(name, 0) / 10 or abs(last) / 30, 1.5 * change)
+        span = self._spans.get(name, 0) or abs(last) / 3
+        doubt = min(span / 10, 1.5 * change)
         if self.request["equalities"]:  # a sum must still add up
             return [rounded(value, doubt / 100) for value in values]
         for each in (doubt, doubt / 10):
@@ -171,15 +175,19 @@ class Decision:
                 return [rounded(value, each) for value in values]
         return [rounded(value, doubt) for value in values]
 
-    def _changes(self, settings: dict[Any, Any]) -> str:
-        """Such as "speed from 3 to 4.5". Tiny ones are named only if all are."""
+    def _worth_naming(self, settings: dict[Any, Any]) -> list[str]:
+        """Those that change. Tiny changes count only if all are tiny."""
         sizes = {
             n: self._size_of_change(n, settings[n]) for n in self.parts.settings if n in settings
         }
         names = [n for n, size in sizes.items() if size > _NEGLIGIBLE * self._spans.get(n, 0)]
         if self.request["equalities"] or not names:
             names = [name for name, size in sizes.items() if size]
-        pairs = ((name, *self._before_and_after(name, settings[name])) for name in names)
+        return names
+
+    def _changes(self, settings: dict[Any, Any]) -> str:
+        """Such as "speed from 3 to 4.5"."""
+        pairs = ((n, *self._before_and_after(n, settings)) for n in self._worth_naming(settings))
         return joined(
             [
                 f"{n} to {new}" if old == "unknown" else f"{n} from {old} to {new}"

@@ -8,6 +8,7 @@ import numpy as np
 from gemcore.cli.console import counted
 from gemcore.cli.periods import Period, shift_at_like_inputs
 from gemcore.cli.plant_decision import Decision
+from gemcore.cli.sections import when
 from gemcore.cli.wording import joined, rounded
 from gemcore.report import Section
 from gemcore.report.optimization import outcome_chart, regime_chart
@@ -34,8 +35,7 @@ def regimes_section(decision: Decision) -> Section:
 
 
 def _change(decision: Decision, before: Period, after: Period) -> str:
-    parts, timeline = decision.parts, decision.timeline
-    when = timeline.text(after.start + 1) if timeline else f"Row {after.start + 1:,}"
+    parts, start = decision.parts, when(after.start + 1, decision.timeline)
     shift, error = shift_at_like_inputs(before, after, parts.outcome)
     if math.isnan(shift):
         level = "There are too few like rows to compare it with the one before"
@@ -45,7 +45,7 @@ def _change(decision: Decision, before: Period, after: Period) -> str:
         level = f"{parts.outcome} was {size} {way} than before, like for like"
     else:
         level = f"{parts.outcome} was much as before, like for like"
-    found = [f"{when}: regime {after.regime}{' came back' if after.recalled else ' began'}", level]
+    found = [f"{start}: regime {after.regime}{' came back' if after.recalled else ' began'}", level]
     if moved := _moved(decision, before, after):
         found.append(f"Typical values moved: {joined(moved)}")
     return ". ".join(found) + "."

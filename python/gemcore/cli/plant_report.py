@@ -12,9 +12,10 @@ from gemcore.cli.sections import stream_sections
 from gemcore.cli.wording import percent, with_range
 from gemcore.regress.explanation import Explanation
 from gemcore.report import Chart, Section
-from gemcore.report.explanation import backtest_charts, effect_chart, importance_chart
+from gemcore.report.explanation import effect_chart, importance_chart
 from gemcore.report.optimization import gain_chart, setting_charts
 from gemcore.report.page import Check
+from gemcore.report.regression import forecast_charts
 
 _PLACEBOS, _PLACEBOS_IN_A_FLEET = 4, 2
 _MOST_SETTINGS, _MOST_IN_A_FLEET, _MOST_CONTEXT = 12, 3, 2
@@ -26,7 +27,11 @@ def plant_report(decision: Decision) -> list[Section]:
         return [decision_section(decision)]
     why = decision.model.explain()
     checks, history = checks_of(decision, why, _PLACEBOS), decision.plant.history
-    forecasts = backtest_charts(why.backtest, history.outcome, history.rows, decision.timeline)
+    test = why.backtest
+    rows = np.arange(-len(test.actual), 0.0) + 1 + history.rows
+    forecasts = forecast_charts(
+        history.outcome, rows, test.actual, test.predicted, decision.timeline
+    )
     return [
         _with_caution(decision, checks),
         _effects(decision, why),
@@ -34,7 +39,7 @@ def plant_report(decision: Decision) -> list[Section]:
         Section(
             "Can this log be trusted?",
             checks=checks,
-            charts=forecasts if len(why.backtest.actual) else [],
+            charts=forecasts,
         ),
         regimes_section(decision),
     ]

@@ -24,7 +24,6 @@ from gemcore.cli.saved import Saved, Spellings, as_read_by, columns_for, schema_
 from gemcore.exports import ROW, Needs
 from gemcore.fleet import Fleet, Models
 from gemcore.regress.forecast import StreamRegressor
-from gemcore.report import Section
 from gemcore.tables import Column, Rows
 from gemcore.tables.catalog import Catalog
 
@@ -130,12 +129,12 @@ class PredictJob(Job[PredictOptions]):
     def title(self) -> str:
         return "Predictions"
 
-    def _results(self, fleet: Fleet) -> Section:
+    def what_was_read(self, fleet: Fleet) -> list[str]:
         notes = [f"Answered {counted(self.rows - self._unknown, 'row')}."]
         if self._is_by_position and self._columns:
             read = ", ".join(self._columns.values())
             notes.append(f"The model's columns have no names, and were read from: {read}.")
-        return Section(notes=notes)
+        return notes
 
     def _refused(self) -> dict[str, int]:
         return {f"whose {self.by} has no model": self._unknown}

@@ -13,7 +13,7 @@ from gemcore.cli.answers import ESTIMATE_COLUMNS, estimate_cells
 from gemcore.cli.console import CommandError
 from gemcore.cli.job import as_number
 from gemcore.cli.options import SupervisedOptions
-from gemcore.cli.regress_summary import summarize
+from gemcore.cli.regress_summary import regressor_report, regressor_summary
 from gemcore.cli.run import run_job
 from gemcore.cli.supervised import Groups, SupervisedJob, check_options, scores_json
 from gemcore.evaluate import RegressionScores
@@ -97,7 +97,10 @@ class RegressJob(SupervisedJob[SupervisedOptions, Floats]):
         return estimate_cells(self._style, rows, groups, served)
 
     def _results(self, fleet: Fleet) -> Section:
-        return summarize(self.scores, fleet, self.by, self.delay, self.what_was_read(fleet))
+        return regressor_summary(self._scored(fleet, self.scores), self.target, self.by, self.delay)
+
+    def _sections(self, fleet: Fleet) -> list[Section]:
+        return regressor_report(self._scored(fleet, self.scores), self.target, self.by, self.delay)
 
     def _as_json(self, fleet: Fleet) -> dict[str, Any]:
         def scores_of(rows: int, keys: list[str]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import json
 import math
 import sys
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -17,10 +17,12 @@ from gemcore.cli.cells import Csv
 from gemcore.cli.console import MISUSED, CommandError, counted, say, summary_text
 from gemcore.cli.job import ONLY, Job, Lines, as_feature
 from gemcore.cli.options import SupervisedOptions
+from gemcore.cli.sections import Stream
 from gemcore.data.waiting import IdCounts
-from gemcore.exports import ROW, Formula, Needs
+from gemcore.exports import ROW, TIME, Formula, Needs
 from gemcore.exports.steps import are_blank
 from gemcore.fleet import Fleet, Models
+from gemcore.report.timeline import Timeline
 from gemcore.tables import Column, Rows
 from gemcore.tables.catalog import Catalog
 from gemcore.tables.spelling import fold, listed
@@ -45,11 +47,13 @@ class SupervisedJob(Job[Options], Generic[Options, Served]):
     left_out: dict[str, str]  # with the reason
     id: str | None
     predictions: dict[str, Predictions]  # by stream, with --id
+    timelines: dict[str, Timeline]  # by stream, without --id
 
     def state(self) -> Tree:
         own = {name: getattr(self, name) for name in ("target", "features", "left_out", "id")}
         waiting = {key: each.state() for key, each in self.predictions.items()}
-        return super().state() | own | {"predictions": waiting}
+        timelines = {key: each.state() for key, each in self.timelines.items()}
+        return super().state() | own | {"predictions": waiting, "timelines": timelines}
 
     @classmethod
     def resumed(cls, state: Fields) -> Self:
@@ -58,6 +62,8 @@ class SupervisedJob(Job[Options], Generic[Options, Served]):
         job.features, job.id = state.items("features", str), state.tree.get("id")
         stored = state.optional("predictions") or Fields({})
         job.predictions = {key: Predictions.resumed(stored.part(key)) for key in stored.tree}
+        stored = state.optional("timelines") or Fields({})
+        job.timelines = {key: Timeline.resumed(stored.part(key)) for key in stored.tree}
         return job
 
     def _choose_features(self, options: Options, reader: Catalog, target: Column) -> list[Column]:
@@ -65,7 +71,7 @@ class SupervisedJob(Job[Options], Generic[Options, Served]):
         others = [name for name in (options.by, options.id) if name]
         skipped = {reader.column(name).name for name in [*options.ignore, *others]}
         codes = {reader.column(name).name for name in options.categorical}
-        self.left_out, self.predictions = {}, {}
+        self.left_out, self.predictions, self.timelines = {}, {}, {}
         if options.features:
             features = [reader.column(name) for name in options.features]
             features = [column for column in features if column.name not in skipped]
@@ -127,6 +133,7 @@ class SupervisedJob(Job[Options], Generic[Options, Served]):
             served = self._serve_in_order(models, rows, groups)
             for key, part in groups.items():
                 self._score(key, rows[self.target][part], served[key])
+                self.timelines.setdefault(key, Timeline()).extend(rows[TIME][part])
         if not (self._writes and len(rows[ROW])):
             return []
         cells = [self._style.column(rows[name]) for name in [ROW, *self._labels(), self.target]]
@@ -209,6 +216,13 @@ class SupervisedJob(Job[Options], Generic[Options, Served]):
 
     def title(self) -> str:
         return f"Predicting {self.target}"
+
+    def _scored(self, fleet: Fleet, scores: Mapping[str, Any]) -> dict[str, Stream[Any, Any]]:
+        timelines = self.timelines if self.dated else {}
+        return {
+            key: Stream(fleet[key], own, timelines.get(key, Timeline()).if_whole(own.rows_seen))
+            for key, own in scores.items()
+        }
 
     def what_was_read(self, fleet: Fleet) -> list[str]:
         streams = f" in {counted(len(fleet), 'stream')}" if self.by else ""

@@ -4,9 +4,12 @@ import numpy as np
 
 from gemcore.classify import StreamClassifier
 from gemcore.evaluate import ClassificationScores
+from gemcore.evaluate.mistakes import Calibration
+from gemcore.regress.noise_map import NORMAL_90
 from gemcore.report.charts import Chart, Colour, Series, rolling_mean
 from gemcore.report.timeline import Timeline
 
+_LEAST_ROWS = 10
 _LINES: list[tuple[str, str, Colour]] = [
     ("accuracy", "gemcore", "main"),
     ("no_change_accuracy", "repeat the last label", "second"),
@@ -39,3 +42,17 @@ def swarm_charts(model: StreamClassifier, timeline: Timeline | None) -> list[Cha
         Chart(f"Learning rate {whose}", rows, [rate], scale="log", timeline=timeline),
         Chart(f"Momentum {whose}", rows, [momentum], timeline=timeline),
     ]
+
+
+def calibration_chart(calibration: Calibration) -> Chart:
+    """Bins with too few rows to judge are left out."""
+    rows, said, right = np.array(calibration)[:, calibration.rows >= _LEAST_ROWS]
+    error = NORMAL_90 * np.sqrt(said * (1 - said) / rows)
+    series = [
+        Series("as found", right, style="dots"),
+        Series(
+            "as promised, give or take chance", said, "plain", band=(said - error, said + error)
+        ),
+    ]
+    label = "probability given to the predicted class"
+    return Chart("Share of predictions that were right", said, series, scale="share", x_label=label)

@@ -70,7 +70,7 @@ def svg_of(chart: Chart | Bars) -> str:
 def _make_room_for_labels(axes: Axes, chart: Chart) -> None:
     """Matplotlib's own layout would take longer than all the drawing."""
     labels = axes.yaxis.get_major_formatter().format_ticks(list(axes.get_yticks()))
-    left = min(0.12 + _LETTER * max(map(len, labels), default=0), _WIDTH / 2) / _WIDTH
+    left = min(0.17 + _LETTER * max(map(len, labels), default=0), _WIDTH / 2) / _WIDTH
     lines = 4.5 if _are_slanted(chart) else 1.3 if chart.x_label == "" else 2.3
     bottom, top = lines * _LINE / _HEIGHT, 0.92
     axes.set_position((left, bottom, 0.95 - left, top - bottom))
@@ -146,7 +146,7 @@ def _label_y(axes: Axes, chart: Chart) -> None:
     elif chart.scale == "share":
         low, high = axes.get_ylim()
         axes.set_ylim(max(low, -0.02), min(high, 1.02))
-        axes.yaxis.set_major_formatter(lambda y, _: f"{100 * y:.4g}%")
+        axes.yaxis.set_major_formatter(_percent)
     elif axes.get_yscale() == "log":
         axes.yaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()
@@ -169,6 +169,12 @@ def _label_x(axes: Axes, chart: Chart) -> None:
         axes.set_xlabel("row" if counts else chart.x_label or "")
         if counts:
             axes.xaxis.set_major_formatter("{x:,.0f}")
+        elif chart.scale == "share":  # one share against another
+            axes.xaxis.set_major_formatter(_percent)
+
+
+def _percent(share: float, _: object) -> str:
+    return f"{100 * share:.4g}%"
 
 
 def _some_levels(levels: Any) -> tuple[range, list[str]]:

@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gemcore.regress.backtest import Backtest
 from gemcore.regress.explanation import Effect
 from gemcore.report.charts import Bars, Chart, Colour, Key, Mark, Series
-from gemcore.report.timeline import Timeline
 
-_MOST_BARS, _MOST_FORECASTS = 10, 300
+_MOST_BARS = 10
 _CHANGE = "change in outcome"
 
 
@@ -55,20 +53,3 @@ def effect_chart(name: str, effect: Effect, advised: Any = None) -> Chart:
         density=effect.rows,
         from_zero=True,
     )
-
-
-def backtest_charts(
-    test: Backtest, outcome: str, rows: int, timeline: Timeline | None
-) -> list[Chart]:
-    """Forecasts beside readings over time, and one against the other. They end at `rows`."""
-    actual, predicted = test.actual[-_MOST_FORECASTS:], test.predicted[-_MOST_FORECASTS:]
-    series = [Series("predicted", predicted), Series("actual", actual, "second")]
-    x = np.arange(-len(actual), 0.0) + 1 + rows
-    over_time = Chart(f"{outcome}: the latest rows", x, series, timeline=timeline)
-    order = test.predicted.argsort()
-    predicted = test.predicted[order]
-    series = [
-        Series("a perfect forecast", predicted, "plain"),
-        Series("a row", test.actual[order], style="dots"),
-    ]
-    return [over_time, Chart("Actual against predicted", predicted, series, x_label="predicted")]

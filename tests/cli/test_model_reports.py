@@ -1,0 +1,65 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gemcore.evaluate.mistakes import Mistakes
+from logs import CLASSIFY, REGRESS, log, report_text
+
+REPORT = " --report r.html"
+
+
+def test_the_classifiers_report_has_scores_confusions_and_calibration(gemcore):
+    found = gemcore(CLASSIFY + REPORT + " --json -o out.csv", log(1500)).json
+    page = report_text()
+    assert f"Predicted state: {found['accuracy']:.1%} right, against " in page
+    missed = Path("out.csv").read_text().count(",worn,sound,")
+    assert re.search(f"worn +sound +{missed} ", page)
+    assert "Can its probabilities be believed?" in page
+
+
+def test_the_regressors_report_has_scores_residuals_and_the_column_that_matters(gemcore):
+    gemcore(REGRESS + REPORT, log(1500))
+    page = report_text()
+    assert re.search(r"Predicted cost with a mean error of \S+, \d+% less than by", page)
+    assert "Residuals" in page
+    assert re.search(r"what the model explains\s+speed", page)
+
+
+def test_an_alarm_is_dated(gemcore):
+    lines = log(3000).splitlines(keepends=True)
+    swapped = [
+        re.sub("worn|sound", lambda m: "worn" if m[0] == "sound" else "sound", line)
+        for line in lines
+    ]
+    gemcore(CLASSIFY + REPORT, "".join(lines[:1441] + swapped[1441:]))
+    pattern = r"2 Jan 2024, 0\d:\d\d: rolling accuracy went from (\S+)% to (\S+)%"
+    before, after = map(float, re.search(pattern, report_text()).groups())
+    assert before > 95 > after
+
+
+@pytest.mark.parametrize("command", [CLASSIFY, REGRESS])
+@pytest.mark.parametrize("options", ["", " --by machine"])
+@pytest.mark.parametrize("rows", [1, 4])
+def test_a_few_rows_have_a_report(gemcore, command, options, rows):
+    gemcore(command + options + REPORT, log(rows))
+    assert not re.search(r"\bnan\b|\binf\b|None", report_text())
+
+
+@pytest.mark.parametrize("command", [CLASSIFY, REGRESS])
+def test_a_resumed_run_writes_the_same_report(gemcore, command):
+    command += " --by machine"
+    gemcore(command + REPORT, log(700))
+    whole = report_text()
+    gemcore(command + " --state s.gem", log(333))
+    gemcore(command + " --state s.gem" + REPORT, log(700))
+    assert report_text() == whole
+
+
+def test_mistakes_count_only_rows_with_a_label_and_a_prediction():
+    y, predicted = np.array([["a", "a", "b", None, "b"], [None, "a", "a", "a", "b"]], object)
+    mistakes = Mistakes()
+    mistakes.update(y, predicted, np.array([[0, 0], [0.6, 0.4], [0.62, 0.38], [1, 0], [0, 1]]))
+    assert mistakes.confusions == {("b", "a"): 1}
+    assert np.array(mistakes.calibration()).T.tolist() == [[2, 0.61, 0.5], [1, 1, 1]]
