@@ -97,7 +97,7 @@ def test_a_fleet_is_ranked_by_gain(gemcore):
 @pytest.mark.parametrize(
     ("options", "text", "opening"),
     [
-        ("", log(1), "Hold the present settings: they never vary"),
+        ("", log(1), "Hold the present settings: they hardly vary"),
         (" --explore --bounds speed=0:10", log(8), "Next trial: "),
         (" --explore --bounds speed=0:10", with_cell(log(1), 1, "cost", ""), "Next trial: "),
         (",gear,fuel --integer gear --context machine --limit smoke<=9", log(120), "Change "),

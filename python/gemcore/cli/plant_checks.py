@@ -73,16 +73,18 @@ def _precedent(decision: Decision, why: Explanation) -> list[Check]:
         ends = *ranges[name], why.effects[name].present
         margin = _BEYOND * (max(ends) - min(ends))
         if not min(ends) - margin <= advised[name] <= max(ends) + margin:
-            low, high = (decision.setting_text(name, end) for end in ranges[name])
+            low, high = (decision.present.text(name, end) for end in ranges[name])
             untried.append(f"{name} runs from about {low} to {high}")
     finding = "The advice goes beyond what has been run in these conditions."
     return [Check(False, finding, f"In them, {joined(untried)}. Go in steps.")] if untried else []
 
 
 def _free_settings(decision: Decision, why: Explanation) -> Check:
-    if unvaried := decision.unvaried():
-        finding = f"{joined(unvaried)} never {'varies' if len(unvaried) == 1 else 'vary'}."
-        return Check(False, finding, "A log cannot show the effect of a setting that never moves.")
+    if unvaried := decision.present.unvaried():
+        finding = f"{joined(unvaried)} hardly {'varies' if len(unvaried) == 1 else 'vary'}."
+        return Check(
+            False, finding, "A log cannot show the effect of a setting that does not move."
+        )
     if not decision.parts.context:
         return Check(
             None,

@@ -5,16 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from gemcore.cli.console import counted
 from gemcore.cli.plant import Parts, Plant
+from gemcore.cli.plant_settings import PresentSettings
 from gemcore.cli.wording import duration, joined, percent, rounded, with_range
 from gemcore.optimize import Recommendation, StreamOptimizer
 from gemcore.report.page import Table
 from gemcore.report.timeline import Timeline
 
-_NEGLIGIBLE = 0.01  # of a setting's logged range
 _SLIGHT = 0.25  # a gain, in standard deviations of a reading
 _LITTLE = 0.05  # of a gain, or of a range
 _FEW_ROWS, _MOST_TRIED = 50, 12
@@ -49,6 +47,10 @@ class Decision:
     def timeline(self) -> Timeline | None:
         return self.plant.timeline.if_whole(self.plant.history.rows) if self.dated else None
 
+    @cached_property
+    def present(self) -> PresentSettings:
+        return PresentSettings.of(self.plant, self.parts, bool(self.request["equalities"]))
+
     def sentences(self) -> list[str]:
         """The first is the decision."""
         plant = self.plant
@@ -68,7 +70,7 @@ class Decision:
         plant, parts, (_, low, high) = self.plant, self.parts, self.gain
         name = "trial" if self.is_trial else "advised" if self.is_move else "best guess"
         table = [["", "now", name]]
-        table += [[n, *self._before_and_after(n, plant.advised)] for n in parts.settings]
+        table += [[n, *both] for n, both in self.present.before_and_after(plant.advised).items()]
         if not math.isnan(expected := plant.advised[parts.outcome]):
             doubt = (high - low) / 2 if high > low else plant.std
             levels = (rounded(value, doubt) for value in (self._expected_now, expected))
@@ -78,11 +80,11 @@ class Decision:
             limit = ", ".join(f"{words} {end:g}" for words, end in ends if end is not None)
             both = map(rounded, (plant.last_row[name], plant.advised.get(name)))
             table.append([f"{name} ({limit})", *both])
-        return table + [[n, self.setting_text(n, plant.last_row[n]), "same"] for n in parts.context]
+        return table + [[n, self.present.text(n, plant.last_row[n]), "same"] for n in parts.context]
 
     def setting_cells(self) -> list[str]:
         """Such as "3 to 4.5"; the present value alone if it is to be held."""
-        pairs = (self._before_and_after(n, self.plant.advised) for n in self.parts.settings)
+        pairs = self.present.before_and_after(self.plant.advised).values()
         holds = self.plant.gain and not (self.is_move or self.is_trial)
         return [old if holds or old == new else f"{old} to {new}" for old, new in pairs]
 
@@ -91,45 +93,27 @@ class Decision:
         texts = (rounded(value, (high - low) / 2) for value in self.gain)
         return "" if math.isnan(gain) else "{} ({} to {})".format(*texts)
 
-    def setting_text(self, name: str, value: Any) -> str:
-        return self._texts(name, [value], math.inf)[0]
-
     def span_of(self, rows: float) -> str:
         """Such as "8 rows (4 hours)"."""
         count = counted(round(rows), "row")
         seconds = rows * self.timeline.seconds_per_row() if self.timeline else 0
         return f"{count} ({duration(seconds)})" if seconds >= 1 else count
 
-    def unvaried(self) -> list[str]:
-        return [name for name in self.parts.settings if self._spans.get(name) == 0]
-
-    @cached_property
-    def _spans(self) -> dict[str, float]:
-        """Of the numeric inputs, without their rarest values."""
-        spans, periods = {}, self.plant.periods.kept
-        for name in [*self.parts.settings, *self.parts.context]:
-            if len(values := np.concatenate([[], *(period.numbers(name) for period in periods)])):
-                spans[name] = float(np.ptp(np.quantile(values, [0.02, 0.98])) or np.ptp(values))
-        return spans
-
     @cached_property
     def _idle(self) -> list[str]:
         """The advised changes that can be left out, with the rest and their gain much the same."""
         advised, idle = self.plant.advised, list[str]()
-        moved = [n for n in self.parts.settings if self._size_of_change(n, advised[n])]
+        moved, distance = self.present.changed(advised), self.present.distance
         for name in moved[:_MOST_TRIED] if self.gain[1] > 0 else ():
             held = dict.fromkeys([*idle, name], 0)
+            if not (rest := [n for n in moved if n not in held]):
+                break
             other = self._asked(max_step=(self.request["max_step"] or {}) | held)
-            if len(held) < len(moved) and other and other.gain > (1 - _LITTLE) * self.gain[0]:
-                rest = [n for n in moved if n not in held]
-                if all(self._is_near(n, other.settings[n], advised[n]) for n in rest):
-                    idle.append(name)
+            if not other or other.gain <= (1 - _LITTLE) * self.gain[0]:
+                continue
+            if all(distance(n, other.settings[n], advised[n]) <= _LITTLE for n in rest):
+                idle.append(name)
         return idle
-
-    def _is_near(self, name: str, one: Any, other: Any) -> bool:
-        if isinstance(one, float):
-            return bool(abs(one - other) <= _LITTLE * self._spans.get(name, 0))
-        return bool(one == other)
 
     def _asked(self, **options: Any) -> Recommendation | None:
         """With other options than the run's. None if there is no answer to them."""
@@ -143,63 +127,9 @@ class Decision:
         gain = -self.gain[0] if self.model.maximize else self.gain[0]
         return float(self.plant.advised[self.parts.outcome] + gain)
 
-    def _present(self, name: str) -> Any:
-        return (self.plant.current or self.plant.last_row)[name]
-
-    def _size_of_change(self, name: str, value: Any) -> float:
-        present = self._present(name)
-        if isinstance(present, float) and isinstance(value, float):
-            return abs(value - present)
-        return 0 if value == present else math.inf
-
-    def _before_and_after(self, name: str, settings: dict[Any, Any]) -> list[str]:
-        value = settings[name]
-        change = self._size_of_change(name, value) or math.inf
-        if name not in self._worth_naming(settings):
-            change = math.inf
-        return self._texts(name, [self._present(name), value], change)
-
-    def _texts(self, name: str, values: list[Any], change: float) -> list[str]:
-        """To a thirtieth of the input's range, or half the `change`.
-
-        A last value that is round, as on a step or a bound, stays as it is.
-        """
-        if not isinstance(last := values[-1], float) or math.isnan(last):
-            return [rounded(value) for value in values]
-        span = self._spans.get(name, 0) or abs(last) / 3
-        doubt = min(span / 10, 1.5 * change)
-        if self.request["equalities"]:  # a sum must still add up
-            return [rounded(value, doubt / 100) for value in values]
-        for each in (doubt, doubt / 10):
-            if math.isclose(float(rounded(last, each).replace(",", "")), last):
-                return [rounded(value, each) for value in values]
-        return [rounded(value, doubt) for value in values]
-
-    def _worth_naming(self, settings: dict[Any, Any]) -> list[str]:
-        """Those that change. Tiny changes count only if all are tiny."""
-        sizes = {
-            n: self._size_of_change(n, settings[n]) for n in self.parts.settings if n in settings
-        }
-        names = [n for n, size in sizes.items() if size > _NEGLIGIBLE * self._spans.get(n, 0)]
-        if self.request["equalities"] or not names:
-            names = [name for name, size in sizes.items() if size]
-        return names
-
-    def _changes(self, settings: dict[Any, Any]) -> str:
-        """Such as "speed from 3 to 4.5"."""
-        pairs = ((n, *self._before_and_after(n, settings)) for n in self._worth_naming(settings))
-        return joined(
-            [
-                f"{n} to {new}" if old == "unknown" else f"{n} from {old} to {new}"
-                for n, old, new in pairs
-            ]
-        )
-
     def _move(self) -> str:
         (gain, low, high), outcome = self.gain, self.parts.outcome
-        changes = self._changes(
-            {n: v for n, v in self.plant.advised.items() if n not in self._idle}
-        )
+        changes = self.present.changes(self.plant.advised, but=self._idle)
         better, worse = ("raise", "lower") if self.model.maximize else ("lower", "raise")
         if low > 0:
             return (
@@ -227,8 +157,8 @@ class Decision:
 
     def _reason_to_hold(self) -> str:
         (gain, low, high), outcome = self.gain, self.parts.outcome
-        if len(self.unvaried()) == len(self.parts.settings):
-            return "they never vary in this log, so it cannot show what a change would do"
+        if len(self.present.unvaried()) == len(self.parts.settings):
+            return "they hardly vary in this log, so it cannot show what a change would do"
         if self.model.rows_seen < _FEW_ROWS:
             return f"too little is known from {counted(self.model.rows_seen, 'row')}"
         if gain > 0 and high < _SLIGHT * self.plant.std:
@@ -245,7 +175,7 @@ class Decision:
 
     def _way_to_settle(self) -> str:
         trial = self._asked(explore=True)
-        if not trial or not self._changes(trial.settings):
+        if not trial or not self.present.changed(trial.settings):
             return "To settle it, vary the settings. With --bounds, a trial is proposed here."
         return (
             f"To settle it, start with a trial: {self._trial(trial.settings, trial.hold_rows)}. "
@@ -253,6 +183,6 @@ class Decision:
         )
 
     def _trial(self, settings: dict[Any, Any], rows: int) -> str:
-        changes = self._changes(settings)
+        changes = self.present.changes(settings)
         action = f"change {changes}, and keep that" if changes else "keep the present settings"
         return f"{action} for at least {self.span_of(rows)}"
