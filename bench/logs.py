@@ -15,6 +15,7 @@ GEMCORE = [sys.executable, "-m", "gemcore"]
 FEATURES = [f"x{position}" for position in range(10)]
 SETTINGS = FEATURES[:3]
 CLASSIFY = ["--target", "label", "--ignore", "cost"]
+REGRESS = ["--target", "cost", "--ignore", "label"]
 OPTIMIZE = ["--minimize", "cost", "--settings", ",".join(SETTINGS)]
 
 

@@ -5,19 +5,24 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow.csv
 
-from bench.logs import CLASSIFY, FEATURES, GEMCORE, OPTIMIZE, SETTINGS, write_log
+from bench.logs import CLASSIFY, FEATURES, GEMCORE, OPTIMIZE, REGRESS, SETTINGS, write_log
 from bench.peers.timing import Comparison, seconds_per_call
-from gemcore import StreamClassifier, StreamOptimizer
+from gemcore import StreamClassifier, StreamOptimizer, StreamRegressor
 from gemcore.tables import TableReader, read_table
 
-_CLASSIFIED_ROWS, _OPTIMIZED_ROWS, _BATCH = 3_000_000, 30_000, 50
+_CLASSIFIED_ROWS, _OPTIMIZED_ROWS, _BATCH = 2_000_000, 30_000, 50
 _EXPORTED_ROWS, _PIPED_BATCHES = 500_000, 40
+_REGRESSED_ROWS, _CONTEXTS = 500_000, 2000
+_OUTPUT = ["--output", "{}/out.csv"]
+_FILTER_AND_REPORT = ["--where", "abs(x0)<5", "--report", "{}/out.html"]
 
 
 def comparisons() -> Iterator[Comparison]:
@@ -28,7 +33,8 @@ def comparisons() -> Iterator[Comparison]:
         yield _reading(large)
         yield from _classifying(large)
         yield from _exports(large)
-        yield _optimizing(small)
+        yield from _regressing(write_log(Path(folder, "middle.csv"), _REGRESSED_ROWS))
+        yield from _optimizing(small)
         yield from _piping(small)
 
 
@@ -61,14 +67,35 @@ def _reading(log: Path) -> Comparison:
     return Comparison(case, seconds_per_call(ours), "pyarrow alone", seconds_per_call(plain))
 
 
+def _against_python(
+    log: Path, command: list[str], python: Callable[[], object], *extras: list[str]
+) -> Iterator[Comparison]:
+    """The command as it is, and with each of the `extras`. The filter keeps nearly every row."""
+    theirs, folder = seconds_per_call(python), str(log.parent)
+    for extra in ([], *extras):
+        ours = _seconds([*GEMCORE, *command, *(each.format(folder) for each in extra)])
+        case = " ".join(["gemcore", command[0], *(each for each in extra if each[0] == "-")])
+        yield Comparison(f"`{case}`", ours, "Python, on arrays in memory", theirs)
+
+
+def _supervised(log: Path, command: list[str], model: Any, formula: str) -> Iterator[Comparison]:
+    rows, saved = read_table(log), log.with_suffix(".gem")
+    X, y = np.column_stack([rows[name] for name in FEATURES]), rows[command[3]]
+    heavy = ["--target", formula, *_FILTER_AND_REPORT]
+    yield from _against_python(log, command, lambda: model.test_then_train(X, y), _OUTPUT, heavy)
+    model.save(saved)
+    predict = ["predict", str(saved), str(log), "--features", ",".join(FEATURES)]
+    for each in _against_python(log, predict, lambda: model.predict(X)):
+        yield replace(each, case=f"{each.case}, from `{command[0]}`")
+
+
 def _classifying(log: Path) -> Iterator[Comparison]:
-    rows = read_table(log)
-    X, y = np.column_stack([rows[name] for name in FEATURES]), rows["label"]
-    python = seconds_per_call(lambda: StreamClassifier(seed=0).test_then_train(X, y))
-    for case, options in (("", []), (" with `--output`", ["-o", str(log.with_name("out.csv"))])):
-        ours = _seconds([*GEMCORE, "classify", str(log), *CLASSIFY, *options])
-        case = f"`gemcore classify`{case}, {len(y):,} rows"
-        yield Comparison(case, ours, "`test_then_train` on arrays in memory", python)
+    command = ["classify", str(log), *CLASSIFY]
+    return _supervised(log, command, StreamClassifier(seed=0), "label=='worn'")
+
+
+def _regressing(log: Path) -> Iterator[Comparison]:
+    return _supervised(log, ["regress", str(log), *REGRESS], StreamRegressor(seed=0), "cost/2")
 
 
 def _exports(log: Path) -> Iterator[Comparison]:
@@ -88,19 +115,29 @@ def _exports(log: Path) -> Iterator[Comparison]:
         yield Comparison(f"`gemcore classify`, {case}", ours, "ISO dates in order", clean)
 
 
-def _optimizing(log: Path) -> Comparison:
-    rows = read_table(log)
+def _optimizing(log: Path) -> Iterator[Comparison]:
+    rows, optimizer = read_table(log), StreamOptimizer(seed=0)
     X, y = np.column_stack([rows[name] for name in SETTINGS]), rows["cost"]
 
     def python() -> None:
-        optimizer = StreamOptimizer(seed=0)
         for start in range(0, len(y), _BATCH):
             optimizer.tell(X[start : start + _BATCH], y[start : start + _BATCH])
             optimizer.recommend()
 
-    ours = _seconds([*GEMCORE, "optimize", str(log), *OPTIMIZE])
-    case, peer = f"`gemcore optimize`, {len(y):,} rows", "`tell` and `recommend` on arrays"
-    return Comparison(case, ours, peer, seconds_per_call(python))
+    heavy = ["--minimize", "cost/2", *_FILTER_AND_REPORT]
+    yield from _against_python(log, ["optimize", str(log), *OPTIMIZE], python, heavy)
+
+    optimizer, context = StreamOptimizer(seed=0), FEATURES[-1]
+    optimizer.tell(X, y, {context: rows[context]})
+    optimizer.save(saved := log.with_suffix(".gem"))
+    values = rows[context][:_CONTEXTS].tolist()
+    (table := log.with_name("contexts.csv")).write_text("\n".join(map(str, [context, *values])))
+    for each in _against_python(
+        log,
+        ["predict", str(saved), str(table)],
+        lambda: [optimizer.recommend({context: value}) for value in values],
+    ):
+        yield replace(each, case=f"{each.case}, from `optimize`")
 
 
 def _piping(log: Path) -> Iterator[Comparison]:

@@ -4,7 +4,7 @@
 namespace gemcore {
 namespace {
 
-constexpr double kLongSpan = 2000, kShortSpan = 300;
+constexpr double kLongSpan = 2000, kShortSpan = 1000;
 constexpr double kStdPerError = 1.2533;  // sqrt(pi / 2), as for a normal error
 constexpr double kLeastSpread = 0.15;    // of the usual error
 constexpr double kSignRows = 20;         // that show an outcome never to be negative

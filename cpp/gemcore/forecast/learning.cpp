@@ -7,15 +7,16 @@ namespace {
 constexpr double kHeaviest = 20;  // times the mean weight
 constexpr double kRecentSpan = 15, kUsualSpan = 300;
 constexpr double kIntervalPerError = 2.0617;  // the half-width of a normal 90% interval
-constexpr double kCalibrationRate = 0.03;
+// A forecast far ahead must not take its width from a passing spell of large errors.
+constexpr double kNearRate = 0.03, kFarRate = 0.005;
 // A cumulative sum of the errors' sizes, in usual ones, each capped and less an allowance.
 constexpr double kCap = 4, kAllowance = 1.75, kAlarm = 30, kCalmRows = 200;
 constexpr double kKeptAfterAlarm = 0.2, kRowsAfterAlarm = 256, kLevelRowsAfterAlarm = 20;
 
 // By the present calibration and not the row's, which would make it swing when outcomes are late.
-void calibrate(double& calibration, double error, double spread, double rows) {
+void calibrate(double& calibration, double error, double spread, double rows, double rate) {
   const bool is_outside = error > kIntervalPerError * std::exp(calibration) * spread;
-  const double step = std::max(kCalibrationRate, 2 / (rows + 10)) * (is_outside - 0.1);
+  const double step = std::max(rate, 2 / (rows + 10)) * (is_outside - 0.1);
   calibration = std::clamp(calibration + step, -2.0, 2.0);
 }
 
@@ -85,8 +86,8 @@ void Forecaster::fit(const Forecast& row, double y, double weight) {
 void Forecaster::judge(const Forecast& row, double y) {
   Errors& errors = *errors_;
   const double error = std::abs(y - row.predicted), rate = rate_of(++errors.rows, kUsualSpan);
-  if (row.trust > 0.5) calibrate(errors.near_calibration, error, row.near_spread, errors.rows);
-  calibrate(errors.far_calibration, std::abs(y - row.steady), row.far_spread, errors.rows);
+  if (row.trust > 0.5) calibrate(errors.near_calibration, error, row.near_spread, errors.rows, kNearRate);
+  calibrate(errors.far_calibration, std::abs(y - row.steady), row.far_spread, errors.rows, kFarRate);
   watch(error);
   errors.recent += rate_of(errors.rows, kRecentSpan) * (error - errors.recent);
   errors.usual += rate * (error - errors.usual);

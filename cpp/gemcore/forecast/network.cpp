@@ -11,7 +11,8 @@ namespace {
 // The first layer has this many Lanes of units, and the second has one. Unit 0 of each is its bias.
 constexpr Index kWide = 2, kUnits = kWide * kLanes, kOutputs = 2;
 constexpr Index kOutputRow = kUnits, kInputRow = kUnits + kOutputs;
-constexpr Index kFresh = 4, kBatch = 32;  // new rows in a step, and all rows
+// After every few fresh rows it takes these steps, each on a batch that begins with those rows.
+constexpr Index kFresh = 4, kSteps = 2, kBatch = 32;
 constexpr float kRate = 0.01f, kDecay = 0.03f, kMomentumRate = 0.3f, kAverageRate = 0.05f;
 constexpr float kReach = 5, kRobustReach = 0.25f;  // in standard deviations
 constexpr double kScaleSpan = 4000;
@@ -103,7 +104,7 @@ void Network::learn(const double* inputs, const Outputs& targets, double weight,
   if (slot_of(totals_->rows, kFresh)) return;
 #pragma omp simd
   for (Index j = 0; j < count; ++j) gain[j] = variance[j] > 1e-300 ? 1 / std::sqrt(variance[j]) : 0;
-  step(is_robust);
+  for (Index each = 0; each < kSteps; ++each) step(is_robust);
 }
 
 void Network::forget_beyond(double rows) { totals_->usable = std::min(totals_->usable, rows); }

@@ -15,7 +15,7 @@ template <std::size_t Size>
 struct Panel {
   using Guesses = std::array<double, Size>;
 
-  static constexpr double kLeastSpan = 10, kLongestSpan = 200;
+  static constexpr double kLeastSpan = 10, kLongestSpan = 100;
 
   double rows;
   Guesses errors;

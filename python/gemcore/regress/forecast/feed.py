@@ -1,7 +1,7 @@
 """Hands labelled rows to the long memory, in steps and in the order in which they were logged."""
 
 import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,8 +18,12 @@ from gemcore.regress.memory.storage import memory_state, resumed_memory
 
 _LEAD_IN = 48  # rows with no outcome that go before one that has, since they may be its cause
 _MOST_HELD = 2048
+_SLACK = 0.1  # of an input's range, by which rows may lie outside it
+_TUNING_GROWTH, _LONGEST_TUNING_GAP = 3, 50_000
+_FIRST_SEARCH, _SEARCH_GROWTH = 500, 64  # of those for dead times that are made with no sign of one
 _GAP = 1000  # rows that are taken to lie before one that comes out of order
-_HINT_ROWS, _LEAST_HINT_ROWS, _HINT_INPUTS = 2048, 200, 64
+_HINT_ROWS, _LEAST_HINT_ROWS, _HINT_INPUTS = 1024, 200, 64
+_ROUGH = 8  # rows, by which an input's settling time has moved
 _NEAR_ROWS = 2  # lags that the trends are sure to cover
 
 
@@ -36,6 +40,7 @@ class MemoryFeed:
     """That of the last row which the memory was given."""
     disorder: int = 0
     """How far behind the newest the outcomes have lately come."""
+    next_search: int = _FIRST_SEARCH
 
     def take(self, backlog: Floats, recent: Floats, roles: Roles, may_lag: bool) -> bool:
         """Gives whether the inputs' effects have changed."""
@@ -46,8 +51,14 @@ class MemoryFeed:
         rows = _in_order(np.concatenate([_as_wide(self.held, backlog), backlog]))
         ripe = int(rows[:, SERIAL].searchsorted(self.newest - self.disorder, "right"))
         rows, self.held = np.split(rows, [max(ripe, len(rows) - _MOST_HELD)])
-        may_search = may_lag and self._is_tuning_due(len(rows)) and _errors_lag(recent)
-        return self._learn(rows, recent, roles, may_search)
+        if not (may_lag and self.memory and self._may_find_lags(self.memory, len(rows), recent)):
+            return self._learn(rows, recent, roles, may_search=False)
+        before = self.memory.filters.dynamics.settling
+        has_changed = self._learn(rows, recent, roles, may_search=True)
+        # A lag that has just been found is timed better with more rows.
+        if np.abs(self.memory.filters.dynamics.settling[: len(before)] - before).max() > _ROUGH:
+            self.next_search, self.memory.next_tuning = 0, self.memory.window.end
+        return has_changed
 
     def completed(self, backlog: Floats, recent: Floats, roles: Roles) -> LongMemory | None:
         """A memory that has every row, and has been searched for dead times. Nothing changes."""
@@ -57,19 +68,26 @@ class MemoryFeed:
         own._learn(rows, recent, roles, may_search=False)
         if not (memory := own.memory):
             return None
-        # It fits slow inputs however few the rows are.
-        memory.next_tuning, memory.is_slow = min(memory.next_tuning, 1), True
+        memory.next_tuning, memory.next_timing = min(memory.next_tuning, 1), 0
         memory.learn(roles, rows[:0, INPUTS:], NOTHING, NOTHING, None)
         return memory if memory.is_fitted else None
 
-    def _is_tuning_due(self, rows: int) -> bool:
-        memory = self.memory
-        return memory is not None and memory.window.end + rows >= memory.next_tuning
+    def _may_find_lags(self, memory: LongMemory, rows: int, recent: Floats) -> bool:
+        """The search for dead times takes as long as 10,000 rows do, so it needs a reason."""
+        if (end := memory.window.end + rows) < memory.next_tuning:
+            return False
+        if memory.is_slow and end >= self.next_search:
+            self.next_search = _SEARCH_GROWTH * end
+            return True
+        return _errors_lag(recent)
 
     def _learn(self, rows: Floats, recent: Floats, roles: Roles, may_search: bool) -> bool:
         if not (len(rows) and len(roles.variable)):
             return False
-        memory = self.memory = self.memory or LongMemory.blank(_with_dynamics_of(None, roles))
+        if not (memory := self.memory):
+            # Slow inputs are fitted from the first rows on. It finds out later if they are not.
+            blank = LongMemory.blank(_with_dynamics_of(None, roles))
+            memory = self.memory = replace(blank, is_slow=True)
         rows = self._with_lead_in(rows, recent)
         steps = np.diff(rows[:, SERIAL], prepend=self.handed)
         time = memory.window.time[-1:].sum() + np.where(steps > 0, steps, _GAP).cumsum()
@@ -77,8 +95,7 @@ class MemoryFeed:
         for start in range(0, len(rows), MOST_ROWS):
             part = slice(start, start + MOST_ROWS)
             x, y = rows[part, INPUTS:].copy(), rows[part, OUTCOME].copy()
-            own = roles if may_search else _with_dynamics_of(memory, roles)
-            has_changed |= memory.learn(own, x, y, time[part], None) is not None
+            has_changed |= _teach(memory, roles, x, y, time[part], may_search)
         return has_changed
 
     def _with_lead_in(self, rows: Floats, recent: Floats) -> Floats:
@@ -112,7 +129,27 @@ class MemoryFeed:
             memory = resumed_memory(stored, roles)
         if not INPUTS <= held.shape[1] <= INPUTS + width or (memory and inputs > width):
             raise ValueError("the long memory does not fit the inputs")
-        return cls(memory, held, *(state.integer(n, -1) for n in ("newest", "handed", "disorder")))
+        return cls(
+            memory,
+            held,
+            *(state.integer(n, -1) for n in ("newest", "handed", "disorder", "next_search")),
+        )
+
+
+def _teach(
+    memory: LongMemory, roles: Roles, x: Floats, y: Floats, time: Floats, may_search: bool
+) -> bool:
+    """On a sparer schedule than its own, since the later stages mend much of what tuning would."""
+    due, memory.rows_per_fit, memory.slack = memory.next_tuning, MOST_ROWS, _SLACK
+    memory.next_timing = 0 if may_search else memory.window.end + 2 * MOST_ROWS
+    roles = roles if may_search else _with_dynamics_of(memory, roles)
+    has_changed, end = memory.learn(roles, x, y, time, None) is not None, memory.window.end
+    if not has_changed:
+        was_tuned = memory.next_tuning > due
+        memory.next_tuning = (
+            min(_TUNING_GROWTH * end, end + _LONGEST_TUNING_GAP) if was_tuned else due
+        )
+    return has_changed
 
 
 def _in_order(rows: Floats) -> Floats:
@@ -132,11 +169,7 @@ def _with_dynamics_of(memory: LongMemory | None, roles: Roles) -> Roles:
 
 
 def _errors_lag(recent: Floats) -> bool:
-    """Whether the errors go with earlier changes of an input, in both halves of the rows.
-
-    The search for dead times takes as long as ten thousand rows do. Mostly the inputs' trends
-    leave it nothing to find.
-    """
+    """Whether the errors go with earlier changes of an input, in both halves of the rows."""
     errors = recent[:, OUTCOME] - recent[:, PREDICTED]
     (known,) = (~np.isnan(errors)).nonzero()
     if len(known) < _LEAST_HINT_ROWS:

@@ -19,7 +19,7 @@ from gemcore.regress.memory.basis import Roles
 from gemcore.regress.memory.window import WINDOW_ROWS
 
 # The memory learns in steps of these many outcomes, which double from the start or an alarm.
-_FIRST_STEP, _STEP_AFTER_ALARM, _LONGEST_STEP = 128, 64, 1024
+_FIRST_STEP, _LONGEST_STEP = 64, 1024
 _LONGEST_WAIT = WINDOW_ROWS // 2  # in rows, so that those before an outcome are still at hand
 _ONE_CHANGE = 1000  # outcomes after an alarm, within which the memory's finding is the same change
 _SLIGHT = 0.05  # the severity of a change that only the memory can see
@@ -80,7 +80,7 @@ class Learner:
                 self._raise_alarm(_SLIGHT)
             if self.feed.memory and self.feed.memory.is_fitted:
                 stages.follow(self.feed.memory)
-        step = min(max(learned - self._calm_since, _STEP_AFTER_ALARM), _LONGEST_STEP)
+        step = min(max(learned - self._calm_since, _FIRST_STEP), _LONGEST_STEP)
         stages.counts[[at.BACKLOG, at.BACKLOG_STOP]] = 0, step
         self._fed_at = stages.count(at.OBSERVED)
 

@@ -1,0 +1,1 @@
+"""The regressor beside its rivals, on plant logs and on river's streams."""
