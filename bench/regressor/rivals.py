@@ -16,7 +16,7 @@ WARM_UP, _REFIT_ROWS = 500, 250
 
 
 def refitted_errors(x: Floats, y: Floats, delay: int) -> dict[str, float]:
-    """After the warm-up. "With lags" adds the latest known outcome, and the inputs' change since."""
+    """After the warm-up. "With lags" adds the latest known outcome, and the inputs' changes."""
     x = (x - x[:WARM_UP].mean(axis=0)) / x[:WARM_UP].std(axis=0)
     known = np.maximum(np.arange(len(y)) - delay - 1, 0)
     lagged, trees = (

@@ -4,10 +4,15 @@
 namespace gemcore {
 namespace {
 
-constexpr double kLongSpan = 2000, kShortSpan = 1000;
+constexpr double kSpan = 2000, kHorizons = 8;
 constexpr double kStdPerError = 1.2533;  // sqrt(pi / 2), as for a normal error
 constexpr double kLeastSpread = 0.15;    // of the usual error
 constexpr double kSignRows = 20;         // that show an outcome never to be negative
+
+// A model that must reach far ahead earns its say only over many times that distance.
+double credit(const Ridge& model, double lateness) {
+  return model.rows() / (model.rows() + kHorizons * lateness + 1e-9);
+}
 
 }  // namespace
 
@@ -25,10 +30,9 @@ Forecaster::Forecaster(Storage& storage, const ForecastOptions& o, std::span<con
       process_(storage, o.width, o.features),
       network_(storage, "network", o.width, recent_.rows(), o.seed),
       corrector_(storage, "corrector", corrector_size(o.width), recent_.rows(), ~o.seed),
-      steady_(storage, "steady", steady_size(o.width), kLongSpan),
-      linear_(storage, "linear", linear_size(o.width), kLongSpan),
-      blend_(storage, "blend", std::size(Forecast().blend_guesses), kShortSpan),
-      spread_(storage, "spread", std::size(Forecast().spread_terms), kLongSpan) {}
+      steady_(storage, "steady", steady_size(o.width), kSpan),
+      linear_(storage, "linear", linear_size(o.width), kSpan),
+      spread_(storage, "spread", std::size(Forecast().spread_terms), kSpan) {}
 
 Index Forecaster::forecast_size(Index width) {
   return sizeof(Forecast) / sizeof(double) + terms_before(width);
@@ -142,6 +146,7 @@ void Forecaster::forecast(const double* clean, std::span<const Trend> trends, do
   row.serial = serial;
   row.outcome = NAN;
   row.weight = 1;
+  row.learned = counts_->learned;
   row.age = has_outcome ? (history ? serial + 1 - counts_->newest : 1) : 0;
   row.last = own.last;
   row.level = own.level();
@@ -150,7 +155,8 @@ void Forecaster::forecast(const double* clean, std::span<const Trend> trends, do
   row.network = network;
   row.steady_guesses = {row.level, process + of_process.level(), network + of_network.level()};
   row.steady_start = errors_->steady.centre(row.steady_guesses);
-  row.steady = row.steady_start + steady_.predict(steady_terms(row, width()));
+  row.steady = row.steady_start +
+               credit(steady_, errors_->lateness) * steady_.predict(steady_terms(row, width()));
   row.linear_guesses = {row.last, process + of_process.last, network + of_network.last, row.steady};
   row.linear_start = errors_->linear.centre(row.linear_guesses);
   row.trails[0] = row.linear_start;
@@ -161,11 +167,11 @@ void Forecaster::forecast(const double* clean, std::span<const Trend> trends, do
 
 void Forecaster::combine(Forecast& row, double steady_error) const {
   const Errors& errors = *errors_;
-  row.linear = row.linear_start + linear_.predict(linear_terms(row));
+  row.linear =
+      row.linear_start + credit(linear_, errors.lateness) * linear_.predict(linear_terms(row));
   const auto [correction, error] = corrector_.predict(corrector_inputs(row, width()));
   row.blend_guesses = {row.linear + correction, row.linear, row.linear_start, row.steady};
-  row.blend_start = errors.blend.centre(row.blend_guesses);
-  const double full = row.blend_start + blend_.predict(row.blend_guesses.data());
+  const double full = row.blend = errors.blend.centre(row.blend_guesses);
 
   // Past the horizon that it has been taught, the last outcome is worth less and less, as if the
   // steady model's error were an autoregression.

@@ -2,7 +2,7 @@
 //
 // Two functions of the inputs, the long memory and a network, say what the process should give.
 // A linear model corrects them by their latest errors and by the inputs' trends, a second network
-// learns what that leaves, and a last linear model weighs these stages by how they have lately
+// learns what that leaves, and a panel weighs these stages by how they have lately
 // done. Every stage learns from a `Forecast`, so it sees a row just as it stood when it was
 // predicted.
 #pragma once
@@ -31,10 +31,11 @@ struct ForecastOptions {
 struct Forecast {
   double serial, outcome, weight;
   double predicted, std;
-  double age;  // rows since the last known outcome; 0 if there was none
+  double age;      // rows since the last known outcome; 0 if there was none
+  double learned;  // how many outcomes were known
   double last, level, process, network;
   // Each linear model's start, and its answer.
-  double steady_start, steady, linear_start, linear, blend_start;
+  double steady_start, steady, linear_start, linear, blend;
   double trust, near_spread, far_spread;
   // The terms of those models. Their guesses are distances from their starts.
   std::array<double, 3> steady_guesses;
@@ -97,7 +98,8 @@ class Forecaster {
   };
   struct Errors {
     double rows, recent, usual, of_steady;  // mean sizes
-    double horizon, excess, before, calm_rows;
+    double horizon, lateness;  // a forecast's usual age, and the outcomes that come before its own
+    double excess, before, calm_rows;
     double near_calibration, far_calibration;  // logarithms
     Panel<3> steady;
     Panel<4> linear, blend;
@@ -126,7 +128,7 @@ class Forecaster {
   Eigen::Map<Matrix> recent_, backlog_, queue_;
   Process process_;
   Network network_, corrector_;
-  Ridge steady_, linear_, blend_, spread_;
+  Ridge steady_, linear_, spread_;
 };
 
 }  // namespace gemcore

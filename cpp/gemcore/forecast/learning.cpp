@@ -4,7 +4,8 @@
 namespace gemcore {
 namespace {
 
-constexpr double kHeaviest = 20;  // times the mean weight
+constexpr double kLeastMaturity = 0.6;  // the share of the outcomes so far that a forecast knew
+constexpr double kHeaviest = 20;        // times the mean weight
 constexpr double kRecentSpan = 15, kUsualSpan = 300;
 constexpr double kIntervalPerError = 2.0617;  // the half-width of a normal 90% interval
 // A forecast far ahead must not take its width from a passing spell of large errors.
@@ -72,27 +73,31 @@ void Forecaster::fit(const Forecast& row, double y, double weight) {
   const double steady_error = std::abs(y - (is_blind ? level : row.steady));
   network_.learn(values_of(row, width()), {y, steady_error}, weight, is_robust);
   if (is_blind) return;
-  errors_->steady.judge(row.steady_guesses, y - row.steady_start);
-  errors_->linear.judge(row.linear_guesses, y - row.linear_start);
-  errors_->blend.judge(row.blend_guesses, y - row.blend_start);
+  errors_->steady.judge(row.steady_guesses, y - row.steady_start, weight, is_robust);
+  errors_->linear.judge(row.linear_guesses, y - row.linear_start, weight, is_robust);
+  errors_->blend.judge(row.blend_guesses, y - row.blend, weight, is_robust);
   const double error = std::abs(y - row.predicted);
+  spread_.learn(row.spread_terms.data(), error, weight, false);
+  // What a much younger model got wrong has since been mended, and must not be mended twice.
+  if (row.learned + 1 < kLeastMaturity * counts_->learned) return;
   steady_.learn(steady_terms(row, width()), y - row.steady_start, weight, is_robust);
   linear_.learn(linear_terms(row), y - row.linear_start, weight, is_robust);
   corrector_.learn(corrector_inputs(row, width()), {y - row.linear, error}, weight, is_robust);
-  blend_.learn(row.blend_guesses.data(), y - row.blend_start, weight, is_robust);
-  spread_.learn(row.spread_terms.data(), error, weight, false);
 }
 
 void Forecaster::judge(const Forecast& row, double y) {
   Errors& errors = *errors_;
   const double error = std::abs(y - row.predicted), rate = rate_of(++errors.rows, kUsualSpan);
-  if (row.trust > 0.5) calibrate(errors.near_calibration, error, row.near_spread, errors.rows, kNearRate);
-  calibrate(errors.far_calibration, std::abs(y - row.steady), row.far_spread, errors.rows, kFarRate);
+  if (row.trust > 0.5)
+    calibrate(errors.near_calibration, error, row.near_spread, errors.rows, kNearRate);
+  calibrate(errors.far_calibration, std::abs(y - row.steady), row.far_spread, errors.rows,
+            kFarRate);
   watch(error);
   errors.recent += rate_of(errors.rows, kRecentSpan) * (error - errors.recent);
   errors.usual += rate * (error - errors.usual);
   errors.of_steady += rate * (std::abs(y - row.steady) - errors.of_steady);
   errors.horizon += rate * (row.age - errors.horizon);
+  errors.lateness += rate * (counts_->learned - row.learned - errors.lateness);
 }
 
 void Forecaster::watch(double error) {
@@ -101,13 +106,13 @@ void Forecaster::watch(double error) {
     return;
   // Errors stay high until the first outcomes after a change arrive, so they count for less.
   const double excess =
-      (std::min(error / errors.usual, kCap) - kAllowance) / std::sqrt(errors.horizon);
+      (std::min(error / errors.usual, kCap) - kAllowance) / std::sqrt(1 + errors.lateness);
   if (!errors.excess) errors.before = errors.usual;
   errors.excess = std::max(errors.excess + excess, 0.0);
   if (errors.excess < kAlarm) return;
   counts_->alarm = std::clamp(1 - errors.before / errors.recent, 0.05, 1.0);
   errors.excess = errors.calm_rows = 0;
-  for (Ridge* ridge : {&steady_, &linear_, &blend_}) ridge->forget(kKeptAfterAlarm);
+  for (Ridge* ridge : {&steady_, &linear_}) ridge->forget(kKeptAfterAlarm);
   for (Network* network : {&network_, &corrector_}) network->forget_beyond(kRowsAfterAlarm);
   for (Trail* trail : {&outcomes_->own, &outcomes_->of_process, &outcomes_->of_network})
     trail->rows = std::min(trail->rows, kLevelRowsAfterAlarm);

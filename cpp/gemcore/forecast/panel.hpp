@@ -34,12 +34,15 @@ struct Panel {
     return origin + sum / total;
   }
 
-  // With all as distances from the mean.
-  void judge(const Guesses& guesses, double outcome) {
+  // With all as distances from the mean. Squared errors favour the mean outcome over the median.
+  void judge(const Guesses& guesses, double outcome, double weight, bool is_robust) {
     ++rows;
-    const double rate = rate_of(rows, std::clamp(rows / 16, kLeastSpan, kLongestSpan));
-    for (std::size_t k = 0; k < Size; ++k)
-      errors[k] += rate * (std::abs(outcome - guesses[k]) - errors[k]);
+    const double span = std::clamp(rows / 16, kLeastSpan, kLongestSpan);
+    const double rate = std::min(weight * rate_of(rows, span), 1.0);
+    for (std::size_t k = 0; k < Size; ++k) {
+      const double error = std::abs(outcome - guesses[k]);
+      errors[k] += rate * ((is_robust ? error : error * error) - errors[k]);
+    }
   }
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
+#include <utility>
 
 #include "gemcore/linalg/cholesky.hpp"
 
@@ -9,7 +11,7 @@ namespace gemcore {
 namespace {
 
 constexpr double kHuber = 1.5;  // mean absolute errors
-constexpr double kErrorSpan = 100, kLargestError = 5;
+constexpr double kErrorSpan = 100, kAgreementSpan = 500, kLargestError = 5;
 constexpr double kLeastRows = 8;  // before any error is taken for large
 constexpr double kLeastGap = 16;  // rows between two solves, once there are many
 constexpr double kLeastPenalty = 1e-6, kMostPenalty = 1e6;
@@ -34,11 +36,14 @@ double Ridge::predict(const double* terms) const {
 
 void Ridge::learn(const double* terms, double target, double weight, bool is_robust) {
   Totals& totals = *totals_;
-  const double error = std::abs(target - predict(terms)), usual = totals.typical_error;
+  const double miss = target - predict(terms), error = std::abs(miss), usual = totals.typical_error;
   const bool is_judged = ++totals.rows > kLeastRows && is_robust && usual > 0;
   if (is_judged && error > kHuber * usual) weight *= kHuber * usual / error;
   totals.typical_error += rate_of(totals.rows, kErrorSpan) *
                           ((is_judged ? std::min(error, kLargestError * usual) : error) - usual);
+  const double sign = (miss > 0) - (miss < 0);
+  totals.agreement += rate_of(totals.rows + kLeastRows, kAgreementSpan) *
+                      (sign * std::exchange(totals.last_sign, sign) - totals.agreement);
 
   const Index size = sums_.rows();
   thread_local Vector workspace;
@@ -104,11 +109,16 @@ void Ridge::solve() {
   const double doubt = 1 / (1 + weight);
   const double noise = (std::max(left, 0.0) + doubt * doubt) /
                        (std::max(weight - 1 - freedom.sum(), 0.0) + doubt * doubt);
+  // Errors that linger make the rows worth fewer. Their signs give their correlation robustly.
+  const double lingering =
+      std::clamp(std::sin(std::numbers::pi / 2 * totals_->agreement), 0.0, 0.99);
+  const double inflation = (1 + lingering) / (1 - lingering);
   const double shared = (found.squaredNorm() + 0.03) / (freedom.sum() + 0.3);
   for (Index j = 0; j < size; ++j) {
     terms_[j + 1].coefficient = found[j] * scale[j + 1] / scale[0];
-    terms_[j + 1].penalty = std::clamp(noise * (freedom[j] + 1) / (found[j] * found[j] + shared),
-                                       kLeastPenalty, kMostPenalty);
+    terms_[j + 1].penalty =
+        std::clamp(inflation * noise * (freedom[j] + 1) / (found[j] * found[j] + shared),
+                   kLeastPenalty, kMostPenalty);
   }
 }
 

@@ -23,6 +23,7 @@ class Ridge {
  private:
   struct Totals {
     double rows, weight, unsolved;
+    double last_sign, agreement;       // of an error with the one before
     double typical_error, past_error;  // of late, and about as far back as the sums reach
   };
   struct Term {
