@@ -18,7 +18,6 @@ from gemcore.regress.memory.storage import memory_state, resumed_memory
 
 _LEAD_IN = 48  # rows with no outcome that go before one that has, since they may be its cause
 _MOST_HELD = 2048
-_SLACK = 0.1  # of an input's range, by which rows may lie outside it
 _TUNING_GROWTH, _LONGEST_TUNING_GAP = 3, 50_000
 _FIRST_SEARCH, _SEARCH_GROWTH = 500, 64  # of those for dead times that are made with no sign of one
 _GAP = 1000  # rows that are taken to lie before one that comes out of order
@@ -140,7 +139,7 @@ def _teach(
     memory: LongMemory, roles: Roles, x: Floats, y: Floats, time: Floats, may_search: bool
 ) -> bool:
     """On a sparer schedule than its own, since the later stages mend much of what tuning would."""
-    due, memory.rows_per_fit, memory.slack = memory.next_tuning, MOST_ROWS, _SLACK
+    due, memory.rows_per_fit = memory.next_tuning, MOST_ROWS
     memory.next_timing = 0 if may_search else memory.window.end + 2 * MOST_ROWS
     roles = roles if may_search else _with_dynamics_of(memory, roles)
     has_changed, end = memory.learn(roles, x, y, time, None) is not None, memory.window.end

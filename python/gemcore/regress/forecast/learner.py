@@ -43,10 +43,11 @@ class Learner:
             self.stages.widen(width + int(new[-1]) + 1)
             self.stages.mark_categories(roles_of(schema).is_category)
 
-    def learn(self, forecasts: Floats, outcomes: Floats, schema: Schema) -> None:
+    def learn(self, forecasts: Floats, outcomes: list[float], schema: Schema) -> None:
         """`forecasts` have NaN for the inputs that have come since they were made."""
-        own = forecasts[:, core.FORECAST_FIELDS :]
-        own[np.isnan(own)], forecasts[:, at.FORECAST_OUTCOME] = 0, outcomes
+        forecasts[:, at.FORECAST_OUTCOME] = outcomes
+        if core.count_missing(forecasts):
+            np.nan_to_num(forecasts[:, core.FORECAST_FIELDS :], copy=False)
         while len(forecasts):
             forecasts = forecasts[core.learn_forecasts(self.stages.view, forecasts) :]
             self.attend(schema)

@@ -189,7 +189,7 @@ class StreamRegressor(Saveable):
             def observe(x: Floats, start: int) -> int:
                 forecasts = core.observe_rows(self._learner.stages.view, x)
                 part = slice(start, start + len(forecasts))
-                answers[:, part] = forecasts[:, [at.FORECAST_MEAN, at.FORECAST_STD]].T
+                answers[:, part] = forecasts[:, at.FORECAST_ANSWER].T
                 self._waiting.add(keys[part], forecasts)
                 return len(forecasts)
 
@@ -203,15 +203,17 @@ class StreamRegressor(Saveable):
         """
         with self._lock:
             keys, waiting = check_ids(ids), self._waiting
-            outcomes = _outcomes(y, len(keys))
-            given = np.flatnonzero(~np.isnan(outcomes)).tolist()
+            outcomes = _outcomes(y, len(keys)).tolist()
+            given = [place for place, outcome in enumerate(outcomes) if outcome == outcome]
             places, strays = waiting.match([keys[place] for place in given])
             for start in range(0, len(places), _CHUNK_ROWS):
                 part = [given[place] for place in places[start : start + _CHUNK_ROWS]]
                 with InterruptsHeld():
                     size = self._learner.stages.forecast_size
                     forecasts, _ = waiting.take([keys[place] for place in part], size)
-                    self._learner.learn(forecasts, outcomes[part], self._schema)
+                    self._learner.learn(
+                        forecasts, [outcomes[place] for place in part], self._schema
+                    )
             waiting.count_strays(strays)
         return self
 

@@ -15,7 +15,7 @@ from gemcore.regress.memory.long_memory import LongMemory
 # Places in `Counts`, in a `Forecast`, and in a logged row.
 OBSERVED, LEARNED, NEWEST, QUEUED, BACKLOG, ROW_STOP, BACKLOG_STOP, ALARM = range(8)
 GIVEN, SKIPPED, CODED = range(8, 11)
-FORECAST_OUTCOME, FORECAST_MEAN, FORECAST_STD = 1, 3, 4
+FORECAST_OUTCOME, FORECAST_ANSWER = 1, slice(3, 5)
 SERIAL, OUTCOME, PREDICTED, LAST, LEVEL, _, INPUTS = range(7)
 
 _MEMBER, _VERSION = "forecaster", 1
