@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from gemcore.cli.plant_settings import PresentSettings
 from gemcore.cli.wording import percent, rounded, with_range
 from logs import OPTIMIZE, log, report_text, with_cell
 from plants import delayed, wandering
@@ -36,6 +37,7 @@ def test_it_opens_with_the_move_and_gives_the_evidence(gemcore):
     assert page.index(decision) < page.index("What moves cost?")
     assert "begins to show after 3 rows (3 hours)" in page
     assert "Changing valve would add little." in page
+    assert Path("r.html").read_text("utf-8").count("</i>advised<") == 1
     shift = re.search(r"2[56] Mar 2024: regime 1 began. cost was (\S+) higher", page)
     assert float(shift[1]) == pytest.approx(9, abs=1)
 
@@ -54,8 +56,33 @@ def test_a_placebo_is_held_and_gets_a_trial(gemcore):
 
 
 def test_a_setting_that_follows_the_context_is_named_beside_the_decision(gemcore):
-    gemcore(PLANT, plant_log(follows=0.9))
+    err = gemcore(PLANT, plant_log(follows=0.9)).err
     assert "Caution: valve mostly follows the context." in report_text()
+    assert "Caution: valve mostly follows the context." in err
+
+
+def test_a_fleets_headline_names_the_moves_that_fail_a_check(gemcore):
+    header, *sound = plant_log().splitlines()
+    rows = [f"{row},A" for row in sound]
+    rows += [f"{row},B" for row in plant_log(follows=0.9).splitlines()[1:]]
+    gemcore(PLANT + " --by line", "\n".join([header + ",line", *sorted(rows), ""]))
+    assert "Caution: a check fails for line B." in report_text()
+
+
+def test_a_gain_that_takes_the_outcome_to_zero_is_doubted(gemcore):
+    rng = np.random.default_rng(0)
+    air = np.append(rng.uniform(0, 10, 299), 2)
+    smoke = np.maximum(8 - air + 0.3 * rng.normal(size=300), 0)
+    text = "air,smoke\n" + "".join(f"{a},{s}\n" for a, s in zip(air, smoke, strict=True))
+    err = gemcore("optimize log.csv --minimize smoke --settings air", text).err
+    assert "Caution: The gain is probably overstated." in err
+
+
+@pytest.mark.parametrize(("stated", "text"), [((), "2.4"), (("air",), "2.45")])
+def test_only_a_step_or_a_bound_earns_a_setting_another_digit(stated, text):
+    assert (
+        PresentSettings({"air": 5.0}, {"air": 8.0}, False, stated).text("air", 2.45 - 1e-12) == text
+    )
 
 
 def test_a_placebo_that_rivals_the_gain_is_named_beside_the_decision(gemcore, monkeypatch):

@@ -5,6 +5,7 @@ import pytest
 
 from gemcore import Categorical, Real, StreamOptimizer
 from gemcore.optimize import placebo_test
+from gemcore.problems import Furnace
 from plants import METHODS, bowl_rows, delayed, streamed, told, wandering
 
 
@@ -32,6 +33,18 @@ def test_it_finds_the_delay_the_idle_settings_and_the_one_that_follows_the_conte
     assert why.effects[2].supported.mean() < 0.5 < why.effects[1].supported.mean()
     assert why.skill > 0.6
     assert why.usual_ranges({"context 0": 2})[2] == pytest.approx((1.5, 2.5), abs=0.2)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_it_finds_the_furnaces_delay_and_passes_over_an_idle_setting(seed):
+    furnace = Furnace(seed)
+    readings = furnace.run(furnace.operators)
+    X = np.column_stack([furnace.operators, wandering(np.random.default_rng(9), furnace.rows)])
+    optimizer = StreamOptimizer(seed=0)
+    optimizer.tell(X, readings.cost, readings.context)
+    why = optimizer.explain()
+    assert why.dead_time + why.time_constant == pytest.approx(3 + 4, abs=2)
+    assert why.importance[2] < 0.01 < min(why.importance[0], why.importance[1])
 
 
 def test_the_band_holds_the_true_effect(plant):

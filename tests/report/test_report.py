@@ -11,6 +11,7 @@ from gemcore import StreamClassifier
 from gemcore.evaluate import ClassificationScores
 from gemcore.optimize import Recommendation, Update
 from gemcore.problems import DriftingClasses
+from gemcore.regress.explanation import Effect
 from gemcore.report import (
     Chart,
     OptimizationHistory,
@@ -21,6 +22,7 @@ from gemcore.report import (
     plot_optimization,
     write_report,
 )
+from gemcore.report.explanation import effect_chart
 from gemcore.report.timeline import Timeline
 
 matplotlib.use("agg")
@@ -59,6 +61,13 @@ def test_the_page_has_a_chart_for_the_gain_each_setting_and_the_regime(tmp_path)
     figures = drawn(tmp_path / "r.html", optimization_charts(history_of(9)))
     assert len(figures) == 4
     assert {"gas", "<oil>"} <= set(texts(figures[2]))
+
+
+def test_the_untried_part_of_an_effect_does_not_flatten_the_rest(tmp_path):
+    x = np.arange(9.0)
+    effect = Effect(x, 0.0, x**4, x**4 - 1, x**4 + 1, np.ones(9), x < 3, 0, 0, 0)
+    (figure,) = drawn(tmp_path / "r.html", [effect_chart("air", effect)])
+    assert 17 <= max(float(text.replace("−", "-")) for text in texts(figure)) < 30
 
 
 def test_users_text_is_drawn_as_text_in_any_script(tmp_path, recwarn):

@@ -15,7 +15,7 @@ from gemcore.cli.options import OptimizeOptions, Range
 from gemcore.cli.plant import GAIN_COLUMNS, Advice, Parts, Plant, advise, advise_late
 from gemcore.cli.plant_decision import Decision
 from gemcore.cli.plant_report import fleet_report, plant_report
-from gemcore.cli.plant_summary import decision_section, fleet_section, ranked, what_was_read
+from gemcore.cli.plant_summary import fleet_section, plant_summary, ranked, what_was_read
 from gemcore.cli.run import run_job
 from gemcore.exports import ROW, TIME, Needs
 from gemcore.fleet import Fleet, Models
@@ -129,6 +129,7 @@ class OptimizeJob(Job[OptimizeOptions]):
         ours = {_spelled(reader, name): name for name in self.parts.columns()}
         steps = {reader.column(name).name: step for name, step in options.max_step}
         _among(reader, "--max-step", steps, [reader.column(name) for name in self.parts.settings])
+        self._stated = {ours[_spelled(reader, n)] for n, _ in [*options.bounds, *options.step]}
         self._request: dict[str, Any] = {
             "explore": options.explore,
             "limits": {ours[name]: ends for name, ends in _ranges(reader, options.limit).items()},
@@ -233,7 +234,7 @@ class OptimizeJob(Job[OptimizeOptions]):
         return f"{'Maximising' if self.maximize else 'Minimising'} {self.parts.outcome}"
 
     def _decisions(self, fleet: Fleet) -> dict[str, Decision]:
-        known = self.parts, self._request, self.dated
+        known = self.parts, self._request, self.dated, self._stated
         return ranked({key: Decision(p, fleet[key], *known) for key, p in self.plants.items()})
 
     def what_was_read(self, fleet: Fleet) -> list[str]:
@@ -241,7 +242,7 @@ class OptimizeJob(Job[OptimizeOptions]):
 
     def _results(self, fleet: Fleet) -> Section:
         decisions = self._decisions(fleet)
-        return fleet_section(decisions, self.by) if self.by else decision_section(decisions[ONLY])
+        return fleet_section(decisions, self.by) if self.by else plant_summary(decisions[ONLY])
 
     def _sections(self, fleet: Fleet) -> list[Section]:
         decisions = self._decisions(fleet)

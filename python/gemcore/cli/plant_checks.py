@@ -22,7 +22,7 @@ def checks_of(decision: Decision, why: Explanation, placebos: int) -> list[Check
         _forecasts(decision, why),
         *([_placebos(decision, placebos)] if placebos else []),
         _free_settings(decision, why),
-        *(_precedent(decision, why) if decision.is_move else []),
+        *([*_precedent(decision, why), *_plausible(decision)] if decision.is_move else []),
         _rows_used(decision),
     ]
 
@@ -79,6 +79,15 @@ def _precedent(decision: Decision, why: Explanation) -> list[Check]:
     return [Check(False, finding, f"In them, {joined(untried)}. Go in steps.")] if untried else []
 
 
+def _plausible(decision: Decision) -> list[Check]:
+    """A gain's range is cut off where the outcome would change its sign."""
+    (gain, low, high), outcome = decision.gain, decision.parts.outcome
+    if not (low > 0 and high - gain < _BEYOND * (gain - low)):
+        return []
+    evidence = f"The model takes {outcome} all the way to zero, where real effects level off."
+    return [Check(False, "The gain is probably overstated.", evidence)]
+
+
 def _free_settings(decision: Decision, why: Explanation) -> Check:
     if unvaried := decision.present.unvaried():
         finding = f"{joined(unvaried)} hardly {'varies' if len(unvaried) == 1 else 'vary'}."
@@ -112,8 +121,10 @@ def _rows_used(decision: Decision) -> Check:
     rows, skipped = plant.history.rows, plant.skipped
     if not skipped:
         return Check(True, "The model left out no rows.", f"It learned {counted(rows, 'row')}.")
+    frozen = min(plant.frozen, skipped - plant.stopped)  # it counts other outcomes too
     causes = {
-        "had no usable outcome": skipped - plant.stopped,
+        "had no usable outcome": skipped - plant.stopped - frozen,
+        "came from a frozen meter": frozen,
         "showed a stopped plant": plant.stopped,
     }
     return Check(

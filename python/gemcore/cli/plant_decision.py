@@ -1,6 +1,7 @@
 """One stream's latest advice in words: what to do, what it is worth, and why."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -26,6 +27,8 @@ class Decision:
     request: dict[str, Any]
     """The options of `recommend`."""
     dated: bool
+    stated: Collection[str]
+    """The settings that have --bounds or a --step."""
 
     @property
     def is_move(self) -> bool:
@@ -49,7 +52,17 @@ class Decision:
 
     @cached_property
     def present(self) -> PresentSettings:
-        return PresentSettings.of(self.plant, self.parts, bool(self.request["equalities"]))
+        must_add_up = bool(self.request["equalities"])
+        return PresentSettings.of(self.plant, self.parts, must_add_up, self.stated)
+
+    @property
+    def marked(self) -> dict[str, Any]:
+        """The new values that the decision names."""
+        advised = self.plant.advised
+        if not (self.is_move or self.is_trial):
+            return {}
+        idle = [] if self.is_trial else self._idle
+        return {name: advised[name] for name in self.present.changed(advised) if name not in idle}
 
     def sentences(self) -> list[str]:
         """The first is the decision."""
@@ -146,7 +159,7 @@ class Decision:
         share = (
             f"That is {percent(gain / level, 0)}, "
             if 0.01 * level <= gain < 0.95 * level
-            else "That is "
+            else "That holds "
         )
         when = f" ({self.timeline.text(rows, with_time=True)})" if self.timeline else ""
         idle = f"Changing {joined(self._idle)} would add little. " if self._idle else ""

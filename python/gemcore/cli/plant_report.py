@@ -7,19 +7,19 @@ import numpy as np
 from gemcore.cli.plant_checks import checks_of
 from gemcore.cli.plant_decision import Decision
 from gemcore.cli.plant_regimes import regimes_section
-from gemcore.cli.plant_summary import decision_section, fleet_section
+from gemcore.cli.plant_summary import cautions, decision_section, fleet_section
 from gemcore.cli.sections import stream_sections
 from gemcore.cli.wording import percent, with_range
 from gemcore.regress.explanation import Explanation
 from gemcore.report import Chart, Section
 from gemcore.report.explanation import effect_chart, importance_chart
 from gemcore.report.optimization import gain_chart, setting_charts
-from gemcore.report.page import Check
 from gemcore.report.regression import forecast_charts
 
 _PLACEBOS, _PLACEBOS_IN_A_FLEET = 4, 2
 _MOST_SETTINGS, _MOST_IN_A_FLEET, _MOST_CONTEXT = 12, 3, 2
 _IMPORTANT = 0.05
+_BY_CHANCE = 0.05  # of the batches: the verdict's own rate of false moves
 
 
 def plant_report(decision: Decision) -> list[Section]:
@@ -33,43 +33,32 @@ def plant_report(decision: Decision) -> list[Section]:
         history.outcome, rows, test.actual, test.predicted, decision.timeline
     )
     return [
-        _with_caution(decision, checks),
+        decision_section(decision, checks),
         _effects(decision, why),
         _savings(decision, why),
-        Section(
-            "Can this log be trusted?",
-            checks=checks,
-            charts=forecasts,
-        ),
+        Section("Can this log be trusted?", checks=checks, charts=forecasts),
         regimes_section(decision),
     ]
 
 
 def fleet_report(decisions: dict[str, Decision], by: str) -> list[Section]:
-    streams = stream_sections(by, list(decisions), lambda key: _in_brief(decisions[key]))
-    return [fleet_section(decisions, by), *streams]
+    heading, *streams = stream_sections(by, list(decisions), lambda key: _in_brief(decisions[key]))
+    drawn = zip(decisions, streams, strict=False)
+    doubted = [key for key, own in drawn if cautions(decisions[key], own.checks)]
+    return [fleet_section(decisions, by, doubted), heading, *streams]
 
 
 def _in_brief(decision: Decision) -> Section:
-    section = decision_section(decision)
-    if decision.model.rows_seen:
-        why = decision.model.explain()
-        checks = checks_of(decision, why, _PLACEBOS_IN_A_FLEET * decision.is_move)
-        charts = _setting_effects(decision, why, _MOST_IN_A_FLEET)
-        charts.append(gain_chart(decision.plant.history, decision.timeline))
-        section = replace(_with_caution(decision, checks), checks=checks, charts=charts)
     verdict = "trial" if decision.is_trial else decision.plant.gain.get("verdict", "no advice")
-    is_doubtful = decision.is_move and any(check.passed is False for check in section.checks)
-    return replace(section, heading=verdict + ", with caution" * is_doubtful)
-
-
-def _with_caution(decision: Decision, checks: list[Check]) -> Section:
-    section = decision_section(decision)
-    failed = [check.finding for check in checks if check.passed is False]
-    if not (failed and decision.is_move):
-        return section
+    if not decision.model.rows_seen:
+        return replace(decision_section(decision), heading=verdict)
+    why = decision.model.explain()
+    checks = checks_of(decision, why, _PLACEBOS_IN_A_FLEET * decision.is_move)
+    charts = _setting_effects(decision, why, _MOST_IN_A_FLEET)
+    charts.append(gain_chart(decision.plant.history, decision.timeline))
+    heading = verdict + ", with caution" * bool(cautions(decision, checks))
     return replace(
-        section, sentences=[*section.sentences, " ".join(["Caution:", *failed])], tone="wary"
+        decision_section(decision, checks), heading=heading, checks=checks, charts=charts
     )
 
 
@@ -108,8 +97,7 @@ def _main_settings(decision: Decision, why: Explanation, most: int) -> list[str]
 
 
 def _setting_effects(decision: Decision, why: Explanation, most: int) -> list[Chart]:
-    advised = decision.plant.advised if decision.is_move or decision.is_trial else {}
-    names = _main_settings(decision, why, most)
+    advised, names = decision.marked, _main_settings(decision, why, most)
     return [effect_chart(name, why.effects[name], advised.get(name)) for name in names]
 
 
@@ -120,7 +108,7 @@ def _savings(decision: Decision, why: Explanation) -> Section:
         "After each batch, the model compared its best guess with the settings as run, in the same "
         "conditions and with only the rows up to then."
     ]
-    if (moves := moves & known).any():
+    if (moves := moves & known).sum() > _BY_CHANCE * known.sum():
         gain, low, high = (
             float(history.column(name)[moves].sum() / known.sum())
             for name in ("gain", "gain_low", "gain_high")
@@ -134,7 +122,8 @@ def _savings(decision: Decision, why: Explanation) -> Section:
             f"{with_range(gain, low, high)} on average{share}. That is modelled, and not measured."
         )
     elif known.any():
-        sentences.append("The evidence never justified a move, so no saving is claimed.")
+        rarely = "no more often than chance would" if moves.any() else "after no batch"
+        sentences.append(f"It advised a move {rarely}, so no saving is claimed.")
     shown = _main_settings(decision, why, _MOST_SETTINGS)
     charts = [chart for chart in setting_charts(history, timeline) if chart.title in shown]
     heading = "What would the advice have saved?"

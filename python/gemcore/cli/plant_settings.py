@@ -20,15 +20,19 @@ class PresentSettings:
     """The logged range of each numeric input, without its rarest values."""
     must_add_up: bool
     """Whether equalities hold among them, which rounding would break."""
+    stated: Collection[str]
+    """Those with a step or a bound of the user's, which rounding could cross."""
 
     @classmethod
-    def of(cls, plant: Plant, parts: Parts, must_add_up: bool) -> "PresentSettings":
+    def of(
+        cls, plant: Plant, parts: Parts, must_add_up: bool, stated: Collection[str]
+    ) -> "PresentSettings":
         spans, known = {}, plant.current or plant.last_row
         for name in [*parts.settings, *parts.context]:
             values = np.concatenate([[], *(period.numbers(name) for period in plant.periods.kept)])
             if len(values):
                 spans[name] = float(np.ptp(np.quantile(values, [0.02, 0.98])) or np.ptp(values))
-        return cls({name: known.get(name) for name in parts.settings}, spans, must_add_up)
+        return cls({name: known.get(name) for name in parts.settings}, spans, must_add_up, stated)
 
     def unvaried(self) -> list[str]:
         return [name for name in self.values if self.spans.get(name) == 0]
@@ -65,7 +69,7 @@ class PresentSettings:
         return self._texts(name, [value], tell_apart=False)[0]
 
     def _texts(self, name: str, values: list[Any], tell_apart: bool) -> list[str]:
-        """To a thirtieth of the range. A last value that is round, as on a step, stays as it is."""
+        """To a thirtieth of the range. A last value on a step or a bound stays as it is."""
         first, last = values[0], values[-1]
         if not isinstance(last, float) or math.isnan(last):
             return [rounded(value) for value in values]
@@ -74,7 +78,7 @@ class PresentSettings:
             doubt = min(doubt, 1.5 * abs(last - first))
         if self.must_add_up:
             doubt /= 100
-        elif not _is_exact(last, doubt) and _is_exact(last, doubt / 10):
+        elif name in self.stated and not _is_exact(last, doubt) and _is_exact(last, doubt / 10):
             doubt /= 10
         return [rounded(value, doubt) for value in values]
 

@@ -1,16 +1,35 @@
 """The summary of `optimize`: the decision, its table, and what was read."""
 
+from collections.abc import Collection, Sequence
+
 from gemcore.cli.console import counted
 from gemcore.cli.plant import Plant
+from gemcore.cli.plant_checks import checks_of
 from gemcore.cli.plant_decision import Decision
 from gemcore.cli.sections import stream_name
-from gemcore.cli.wording import with_range
+from gemcore.cli.wording import joined, with_range
 from gemcore.report import Section
+from gemcore.report.page import Check
 
 
-def decision_section(decision: Decision) -> Section:
-    tables = [decision.table()] if decision.plant.advised else []
-    return Section("", decision.sentences(), tables, tone="good" if decision.is_move else "wary")
+def plant_summary(decision: Decision) -> Section:
+    """For the terminal. The placebo test is left to the report, since it takes longer."""
+    checks = checks_of(decision, decision.model.explain(), placebos=0) if decision.is_move else []
+    return decision_section(decision, checks)
+
+
+def decision_section(decision: Decision, checks: Sequence[Check] = ()) -> Section:
+    sentences, tables = decision.sentences(), [decision.table()] if decision.plant.advised else []
+    if failed := cautions(decision, checks):
+        sentences.append(" ".join(["Caution:", *failed]))
+    return Section(
+        "", sentences, tables, tone="good" if decision.is_move and not failed else "wary"
+    )
+
+
+def cautions(decision: Decision, checks: Sequence[Check]) -> list[str]:
+    """Only a move needs them."""
+    return [check.finding for check in checks if check.passed is False and decision.is_move]
 
 
 def ranked(decisions: dict[str, Decision]) -> dict[str, Decision]:
@@ -23,8 +42,10 @@ def ranked(decisions: dict[str, Decision]) -> dict[str, Decision]:
     return {key: decisions[key] for key in sorted(decisions, key=urgency)}
 
 
-def fleet_section(decisions: dict[str, Decision], by: str) -> Section:
-    """`decisions` are `ranked`."""
+def fleet_section(
+    decisions: dict[str, Decision], by: str, doubted: Collection[str] = ()
+) -> Section:
+    """`decisions` are `ranked`. The `doubted` moves have failed a check."""
     names = {key: stream_name(key) for key in decisions}
     answered = {key: own for key, own in decisions.items() if own.plant.advised}
     moves = [key for key, own in answered.items() if own.is_move]
@@ -38,6 +59,9 @@ def fleet_section(decisions: dict[str, Decision], by: str) -> Section:
             f"The largest gain in {parts.outcome} is {with_range(*answered[moves[0]].gain)}, for "
             f"{by} {names[moves[0]]}. Gains are modelled, so confirm them with trials.",
         ]
+        if doubted:
+            listed = joined([names[key] for key in moves if key in doubted])
+            sentences.append(f"Caution: a check fails for {by} {listed}. The reasons are below.")
     else:
         sentences = [f"Hold: none of the {streams} has evidence for a change."] if answered else []
     for key, own in decisions.items():
@@ -51,7 +75,8 @@ def fleet_section(decisions: dict[str, Decision], by: str) -> Section:
         verdict = "trial" if own.is_trial else own.plant.gain.get("verdict", "")
         gain = "-" if verdict == "hold" else own.gain_text()
         table.append([names[key], verdict, gain, *own.setting_cells()])
-    return Section("", sentences, [table] if answered else [], tone="good" if moves else "wary")
+    is_sound = moves and not doubted
+    return Section("", sentences, [table] if answered else [], tone="good" if is_sound else "wary")
 
 
 def what_was_read(plants: list[Plant], outcome: str, rows: int, by: str | None) -> list[str]:
@@ -71,7 +96,8 @@ def what_was_read(plants: list[Plant], outcome: str, rows: int, by: str | None) 
     if frozen := total("frozen"):
         sentences.append(f"Took {counted(frozen, 'reading')} of a frozen meter for missing values.")
     if skipped := total("skipped") - total("stopped"):
-        sentences.append(f"Skipped {counted(skipped, 'row')} with no {outcome}.")
+        usable = "usable " if frozen or coded else ""
+        sentences.append(f"Skipped {counted(skipped, 'row')} with no {usable}{outcome}.")
     if imputed := total("imputed"):
         sentences.append(f"Filled in {counted(imputed, 'missing value')}.")
     if unanswered := total("unanswered"):

@@ -68,6 +68,8 @@ class Chart:
     density: Floats | None = None
     """How many of the logged rows lie at each `x`."""
     from_zero: bool = False
+    y_range: tuple[float, float] | None = None
+    """What lies outside it is cut off."""
 
     def legend(self) -> list[Key]:
         keys = [Key(each.label, each.colour, each.style) for each in self.series]

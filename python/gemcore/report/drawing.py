@@ -86,6 +86,8 @@ def draw(axes: Axes, chart: Chart | Bars) -> None:
         axes.set_yscale("log")
     for depth, series in enumerate(chart.series):
         _draw_series(axes, x, series, zorder=9 - depth)
+    if chart.y_range:
+        axes.set_ylim(chart.y_range)
     for mark in chart.marks:
         axes.axvline(mark.x, color=COLOURS[mark.colour], linewidth=1.6, zorder=4)
     along_foot = axes.get_xaxis_transform()

@@ -30,7 +30,7 @@ def effect_chart(name: str, effect: Effect, advised: Any = None) -> Chart:
     levels = list(map(str, effect.values)) if effect.values.dtype == object else []
     x = np.arange(len(levels), dtype=float) if levels else effect.values
     wanted: list[tuple[str, Any, Colour]] = [("now", effect.present, "second")]
-    if advised is not None and advised != effect.present:
+    if advised is not None:
         wanted.append(("advised", advised, "good"))
     marks = [
         Mark(label, levels.index(str(value)) if levels else value, colour)
@@ -52,4 +52,18 @@ def effect_chart(name: str, effect: Effect, advised: Any = None) -> Chart:
         marks=marks,
         density=effect.rows,
         from_zero=True,
+        y_range=_range_of_interest(effect),
     )
+
+
+def _range_of_interest(effect: Effect) -> tuple[float, float] | None:
+    """The untried part of a curve can be so steep as to flatten the rest."""
+    tried = np.append([effect.low[effect.supported], effect.high[effect.supported]], 0)
+    if effect.supported.all() or not (span := np.ptp(tried)) > 0:
+        return None
+    low, high = np.clip(
+        [effect.low.min(initial=0), effect.high.max(initial=0)],
+        tried.min() - span / 2,
+        tried.max() + span / 2,
+    )
+    return low - span / 20, high + span / 20
