@@ -51,17 +51,6 @@ def check_seed(seed: int | None) -> int:
     return check_integer("seed", seed, 0, 2**63)
 
 
-def check_bounds(bounds: Any, names: Sequence[object] | None = None) -> tuple[Floats, Floats]:
-    """The lower and upper ends of a list of (low, high) pairs. Equal ends are allowed."""
-    pairs = as_floats("bounds", bounds)
-    if pairs.ndim != 2 or pairs.shape[1] != 2 or not len(pairs):
-        raise ValueError(f"bounds has shape {pairs.shape}; it must be a list of (low, high) pairs")
-    for name, (low, high) in zip(names or range(len(pairs)), pairs.tolist(), strict=True):
-        if not low <= high:
-            raise ValueError(f"bounds of {name!r} are ({low}, {high}); they must be (low, high)")
-    return pairs[:, 0].copy(), pairs[:, 1].copy()
-
-
 def is_missing(value: Any) -> bool:
     """Whether a cell is None, any kind of NaN, NA or NaT, a masked value, or an Arrow null."""
     if isinstance(value, float | np.floating):

@@ -21,16 +21,16 @@ def placebo_test(
     The shift cuts the settings' link to the outcome, and keeps their habits. Each trial has another
     shift. A verdict of "move" here shows that this log can make chance look like a gain.
     """
-    twin, advice = copy.deepcopy(optimizer), []
-    learned = twin._learned
+    copied, advice = copy.deepcopy(optimizer), []
+    learned = copied._learned
     if learned.is_blank:
         raise ValueError("the optimiser has learned no rows yet; call tell first")
     log, settings = latest_rows(learned.process), learned.space.settings.all_inputs
-    setup = setup_of(learned.space, twin.seed, thread_count(twin.threads))
+    setup = setup_of(learned.space, copied.seed, thread_count(copied.threads))
     for trial in range(1, 1 + check_integer("trials", trials, 1)):
         x, process = log.x.copy(), learned.process.blank()
         x[:, settings] = np.roll(x[:, settings], len(x) * trial // (trials + 1), axis=0)
         process.learn(log._replace(x=x), setup)
-        twin._learned = learned._replace(process=process, outcomes=())
-        advice.append(twin.recommend(max_step=max_step))
+        copied._learned = learned._replace(process=process, outcomes=())
+        advice.append(copied.recommend(max_step=max_step))
     return advice

@@ -1,6 +1,6 @@
 """What a chart shows, as plain data. `drawing` turns it into a picture."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -12,6 +12,7 @@ from gemcore.report.timeline import Timeline
 Colour: TypeAlias = Literal["main", "second", "plain", "drift", "good"]
 Style: TypeAlias = Literal["line", "dashed", "dots", "mark", "area"]
 
+_LEGIBLE_SCORES = 64  # points
 COLOURS: dict[Colour, str] = {
     "main": "#2b7bce",
     "second": "#d9822b",
@@ -91,6 +92,16 @@ class Bars:
 
     def legend(self) -> list[Key]:
         return list(self.keys)
+
+
+def score_series(curve: Mapping[str, Floats], labels: Mapping[str, str]) -> list[Series]:
+    """From a curve of scores: the model's and then its two baselines', smoothed alike."""
+    span = 1 + len(curve["rows"]) // _LEGIBLE_SCORES
+    colours: tuple[Colour, ...] = "main", "second", "plain"
+    return [
+        Series(label, rolling_mean(curve[name], span), colour)
+        for (name, label), colour in zip(labels.items(), colours, strict=True)
+    ]
 
 
 def rolling_mean(values: Floats, span: int) -> Floats:

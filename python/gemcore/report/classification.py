@@ -6,15 +6,15 @@ from gemcore.classify import StreamClassifier
 from gemcore.evaluate import ClassificationScores
 from gemcore.evaluate.mistakes import Calibration
 from gemcore.regress.noise_map import NORMAL_90
-from gemcore.report.charts import Chart, Colour, Series, rolling_mean
+from gemcore.report.charts import Chart, Series, score_series
 from gemcore.report.timeline import Timeline
 
 _LEAST_ROWS = 10
-_LINES: list[tuple[str, str, Colour]] = [
-    ("accuracy", "gemcore", "main"),
-    ("no_change_accuracy", "repeat the last label", "second"),
-    ("majority_accuracy", "the commonest label", "plain"),
-]
+_LINES = {
+    "accuracy": "gemcore",
+    "no_change_accuracy": "repeat the last label",
+    "majority_accuracy": "the commonest label",
+}
 
 
 def classification_charts(scores: ClassificationScores, model: StreamClassifier) -> list[Chart]:
@@ -26,8 +26,7 @@ def accuracy_chart(
     scores: ClassificationScores, model: StreamClassifier, timeline: Timeline | None
 ) -> Chart:
     curve = scores.curve()
-    span = 1 + len(curve["rows"]) // 64
-    series = [Series(label, rolling_mean(curve[name], span), hue) for name, label, hue in _LINES]
+    series = score_series(curve, _LINES)
     drifts = [event.rows for event in model.drift_events]
     return Chart("Rolling accuracy", curve["rows"], series, drifts, "share", timeline=timeline)
 

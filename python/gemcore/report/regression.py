@@ -8,16 +8,12 @@ import numpy as np
 from gemcore.checks import Floats
 from gemcore.evaluate import RegressionScores
 from gemcore.regress.noise_map import NORMAL_90
-from gemcore.report.charts import Chart, Colour, Series, rolling_mean
+from gemcore.report.charts import Chart, Series, rolling_mean, score_series
 from gemcore.report.timeline import Timeline
 
 _LEGIBLE = 300  # rows
 _LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
-_LINES: list[tuple[str, str, Colour]] = [
-    ("mae", "gemcore", "main"),
-    ("last_value_mae", "repeat the last value", "second"),
-    ("mean_mae", "mean so far", "plain"),
-]
+_LINES = {"mae": "gemcore", "last_value_mae": "repeat the last value", "mean_mae": "mean so far"}
 
 
 def forecast_charts(
@@ -69,7 +65,6 @@ def error_chart(
     scores: RegressionScores, drifts: Sequence[int], timeline: Timeline | None
 ) -> Chart:
     curve = scores.curve()
-    span = 1 + len(curve["rows"]) // 64
-    series = [Series(label, rolling_mean(curve[name], span), hue) for name, label, hue in _LINES]
+    series = score_series(curve, _LINES)
     title = "Rolling mean error"
     return Chart(title, curve["rows"], series, drifts, timeline=timeline, from_zero=True)

@@ -18,7 +18,7 @@ from gemcore.search.searcher import Searcher, check_box, check_start, check_valu
 
 METHODS = ("auto", "de", "goa", "dgoa")
 AGENTS = 30
-POLISH_SHARE = 0.3
+BFGS_SHARE = 0.3  # of the budget
 HUGE, NEAR = 1e8, 100  # widths of a range, in sizes of the start
 
 
@@ -73,7 +73,7 @@ def minimize(
     bounds
         A (low, high) pair for each variable. Equal ends hold a variable fixed.
     method
-        "auto" is adaptive differential evolution with a local polish, and "de" plain differential
+        "auto" is adaptive differential evolution and then BFGS, and "de" plain differential
         evolution on islands. "goa" and "dgoa" are the standard and dynamic grasshopper swarms.
     max_evals
         Exactly this many points are evaluated, unless the time limit or the callback intervenes.
@@ -110,11 +110,7 @@ def minimize(
         # Huge bounds stand for none, and would leave every point but `x0` absurdly far off.
         while start is not None and near is not box:
             run.search_box(method, near, start, (max_evals - run.nfev) // 3 + 1, seed)
-            start, margin = run.x, (near[1] - near[0]) / 10
-            if not (
-                ((start < near[0] + margin) & (near[0] > box[0]))
-                | ((start > near[1] - margin) & (near[1] < box[1]))
-            ).any():
+            if not _is_at_an_edge(start := run.x, near, box):
                 break
             near = _about(start, box)
         run.search_box(method, near, start, max_evals - run.nfev, seed)
@@ -127,6 +123,13 @@ def _about(point: Floats, box: Floats) -> Floats:
     is_huge = box[1] - box[0] > HUGE * size
     near = np.array([point - NEAR * size, point + NEAR * size]).clip(*box)
     return np.where(is_huge, near, box) if is_huge.any() else box
+
+
+def _is_at_an_edge(point: Floats, near: Floats, box: Floats) -> bool:
+    """Whether `point` is close to a side of `near` beyond which `box` goes on."""
+    margin = (near[1] - near[0]) / 10
+    is_low, is_high = point < near[0] + margin, point > near[1] - margin
+    return bool(((is_low & (near[0] > box[0])) | (is_high & (near[1] < box[1]))).any())
 
 
 class _Finished(Exception):
@@ -161,7 +164,7 @@ class _Run:
         searcher = DE(box.T, max_evals=budget, adaptive=method == "auto", x0=start, seed=seed)
         if method == "auto":
             # Whatever the descent leaves of its share goes back to the evolution.
-            self.search(searcher, spent + (1 - POLISH_SHARE) * budget)
+            self.search(searcher, spent + (1 - BFGS_SHARE) * budget)
             bfgs(self.evaluate, box, self.x, self.value, spent + budget - self.nfev)
             searcher.evaluations = self.nfev - spent
         return self.search(searcher, spent + budget)

@@ -135,15 +135,11 @@ class _Swarm(Saveable, abc.ABC):
     def _resume(self, config: Fields, knowledge: Fields, cache: Fields | None) -> None:
         _Swarm.__init__(self, **config.tree)
         self._positions = knowledge.array("positions", *self._positions.shape)
-        self._best, self._random = (
-            knowledge.array("best", len(self._best)),
-            knowledge.generator("random"),
-        )
+        self._best = knowledge.array("best", len(self._best))
+        self._random = knowledge.generator("random")
         self.best_value, self._heat = map(knowledge.number, ("best_value", "heat"))
-        self.iteration, self._converged = (
-            knowledge.integer("iteration"),
-            knowledge.value("converged", bool),
-        )
+        self.iteration = knowledge.integer("iteration")
+        self._converged = knowledge.value("converged", bool)
 
     def _begin(self, heat: float) -> None:
         self._heat, self.iteration, self._converged, self.best_value = heat, 0, False, math.nan

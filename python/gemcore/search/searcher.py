@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gemcore.checks import Floats, as_floats, check_bounds
+from gemcore.checks import Floats, as_floats
 
 MAX_BOUND = 1e300  # sums of a few coordinates must not overflow
 
@@ -38,7 +38,13 @@ def check_box(bounds: ArrayLike) -> Floats:
         raise ValueError(f"bounds is {bounds!r:.60}; it must be a list of (low, high) pairs")
     if any(cell is None or cell in (-math.inf, math.inf) for cell in cells.flat):
         raise ValueError("bounds must be finite: the search starts from all over the box")
-    box = np.array(check_bounds(bounds))
+    pairs = as_floats("bounds", bounds)
+    if pairs.shape[1] != 2 or not len(pairs):
+        raise ValueError(f"bounds has shape {pairs.shape}; it must be a list of (low, high) pairs")
+    for index, (low, high) in enumerate(pairs.tolist()):
+        if not low <= high:
+            raise ValueError(f"bounds of {index} are ({low}, {high}); they must be (low, high)")
+    box = pairs.T.copy()
     if np.abs(box).max() > MAX_BOUND:
         raise ValueError(f"bounds must lie between {-MAX_BOUND} and {MAX_BOUND}")
     return box
