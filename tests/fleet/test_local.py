@@ -61,3 +61,13 @@ def test_a_fleet_is_saved_whole_and_missing_keys_share_a_model(rows, tmp_path):
     again = load(tmp_path / "fleet.gem")
     assert again[None].rows_seen == 2
     assert_array_equal(again.test_then_train(X, y, by=by), fleet.test_then_train(X, y, by=by))
+
+
+@pytest.mark.parametrize(
+    "series", [lambda keys: pd.Series(keys, dtype="Int64"), pl.Series, pa.array]
+)
+def test_long_serial_numbers_beside_a_gap_stay_apart(series):
+    keys = [None, 2**60 + 1, 2**60 + 2]
+    assert (
+        list(Fleet(StreamClassifier()).partial_fit(np.eye(3), [0, 1, 0], by=series(keys))) == keys
+    )

@@ -4,8 +4,10 @@ import gzip
 import io
 import json
 import lzma
+import os
 import subprocess
 import sys
+import threading
 import zipfile
 
 import numpy as np
@@ -169,3 +171,15 @@ def test_any_bytes_give_rows_or_a_clear_error(content):
     else:
         assert len({len(column) for column in rows.values()}) == 1
         assert not any(np.isinf(cells).any() for cells in rows.values() if cells.dtype == float)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="only POSIX can poll a pipe")
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
+def test_a_compressed_pipe_gives_its_rows_as_they_arrive(pack):
+    reading, writing = os.pipe()
+    os.write(writing, pack(b"x,y\n1,2\n3,4\n"))
+    (closer := threading.Timer(5, os.close, [writing])).start()
+    with open(reading, "rb") as pipe, TableReader(pipe) as table:
+        assert next(table.batches())["x"].tolist() == [1, 3]
+    closer.cancel()
+    os.close(writing)  # which fails if the rows came only once the timer had closed it

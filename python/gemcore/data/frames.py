@@ -99,7 +99,9 @@ def as_series(values: Any) -> Series:
     if not isinstance(series, nw.Series):
         return Series(as_cells(values))
     kind = series.dtype
-    if kind.is_numeric() or kind.is_temporal():
+    # Gaps make floats of integers, and two long ids would then be one.
+    is_long = kind.is_integer() and series.null_count() and (series.abs() >= 2**53).any()
+    if (kind.is_numeric() and not is_long) or kind.is_temporal():
         return Series(series.to_numpy())
     return Series(np.fromiter(series.to_list(), object), isinstance(kind, nw.Categorical | nw.Enum))
 

@@ -82,15 +82,15 @@ class Source:
     def _decompressed(self, file: Any) -> Any:
         starts = self.signature.startswith
         if starts(b"\x1f\x8b"):
-            return gzip.GzipFile(fileobj=file, mode="rb")
+            return gzip.GzipFile(fileobj=_Arrived(file) if self.live else file, mode="rb")
         if starts(b"BZh") and self.signature[4:] == b"1AY&":
             return io.BufferedReader(Streams(file, bz2.BZ2Decompressor))
         if starts(b"\xfd7zXZ"):
             return io.BufferedReader(Streams(file, lzma.LZMADecompressor))
         if starts(b"\x28\xb5\x2f\xfd"):
-            return pa.CompressedInputStream(_KeptOpen(file), "zstd")
+            return pa.CompressedInputStream(_Arrived(file), "zstd")
         if starts(b"\x04\x22\x4d\x18"):
-            return pa.CompressedInputStream(_KeptOpen(file), "lz4")
+            return pa.CompressedInputStream(_Arrived(file), "lz4")
         if starts((_ZIP, _OLD_OFFICE, b"PAR1")) and self.live:
             raise Fault("a workbook, Parquet or zip cannot come from a pipe; give the file's name")
         self.is_workbook = starts(_OLD_OFFICE)
@@ -109,17 +109,19 @@ def _only_member(archive: zipfile.ZipFile) -> Any:
     return archive.open(names[0])
 
 
-class _KeptOpen(io.RawIOBase):
-    """pyarrow closes the file under a stream that it is done with."""
+class _Arrived(io.RawIOBase):
+    """A view of a file that waits for no more than one read, and that pyarrow may close."""
 
     def __init__(self, file: Any) -> None:
-        self._file = file
+        self._read = getattr(file, "read1", file.read)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return int(self._file.readinto(buffer))
+        data = self._read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
 
 @contextmanager
