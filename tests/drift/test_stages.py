@@ -52,12 +52,8 @@ def test_input_drift_grows_with_the_shift_and_fires_once(rng, scale, offset):
 
 def test_gaps_constant_columns_and_a_wild_reading_are_no_input_drift(rng):
     detector, windows = InputDrift(), rng.normal(size=(4, 500, 3))
-    windows[..., 0], windows[1, :, 1], windows[2, ::2, 2], windows[3, 7, 2] = (
-        5,
-        np.nan,
-        np.nan,
-        1e300,
-    )
+    windows[..., 0], windows[1, 25:, 1], windows[2, ::2, 2] = 5, np.nan, np.nan
+    windows[3, 7, 2] = 1e300
     assert not any(detector.update(window) for window in windows)
 
 
@@ -65,3 +61,34 @@ def test_gaps_constant_columns_and_a_wild_reading_are_no_input_drift(rng):
 def test_bad_errors(errors):
     with pytest.raises(ValueError, match="errors must be"):
         ErrorDrift().update(errors)
+
+
+def test_errors_that_climb_slowly_raise_an_alarm(rng):
+    detector = ErrorDrift(sigmas=4)
+    rates = 0.05 + 0.01 * np.maximum(0, np.arange(40) - 10)
+    first = next(k for k, rate in enumerate(rates) if detector.update(rng.random(500) < rate))
+    assert 10 < first < 30
+    assert detector.is_gradual
+
+
+@pytest.mark.parametrize("first", [np.full((500, 1), np.nan), np.zeros((20, 1))])
+def test_a_poor_first_window_gives_way_to_a_better_one(rng, first):
+    detector, later = InputDrift(), rng.normal(size=(4, 500, 1))
+    later[2:] += 5
+    assert [detector.update(window) > 0 for window in (first, *later)] == [0, 0, 0, 1, 0]
+
+
+def test_input_drift_matches_columns_by_name_and_names_those_that_moved_or_died(rng):
+    def window(**means):
+        return {name: rng.normal(mean, 1, 500) for name, mean in means.items()}
+
+    detector = InputDrift()
+    assert detector.update(window(a=0, b=9, c=3)) == detector.update(window(c=3, b=9, a=0)) == 0
+    assert detector.update(window(b=7, a=0, c=np.nan)) == 1
+    assert detector.columns == ["c", "b"]
+
+
+def test_a_rare_flag_alarms_only_when_its_rate_changes(rng):
+    detector = InputDrift()
+    assert not any(detector.update(1.0 * flags) for flags in rng.random((200, 500, 1)) < 0.02)
+    assert detector.update(1.0 * (rng.random((500, 1)) < 0.4))

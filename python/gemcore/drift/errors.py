@@ -10,6 +10,9 @@ from gemcore.checks import Floats, Ints, as_floats, check_number
 
 _BASELINE_WINDOWS = 20  # the baseline's memory
 _IMPROVEMENT_SIGMAS = 2.0
+_RECENT_WINDOWS = 4  # the memory of the level that a slow rise is seen in
+_SETTLED_WINDOWS = 4  # that a baseline needs before it can count as the best
+_SLOW_RISE, _SLOW_SIGMAS = 1.5, 1  # a slow rise needs this factor, and so many more sigmas
 _PARTS = 10  # of a window; a rise is looked for in every run of consecutive parts
 _STARTS, _STOPS = np.triu_indices(_PARTS + 1, 1)
 _MEMBERS = 1.0 * ((_STARTS[:, None] <= range(_PARTS)) & (_STOPS[:, None] > range(_PARTS)))
@@ -29,17 +32,23 @@ class ErrorDrift(Saveable):
     sigmas : float, optional
         Asks also that the rise be significant, by this many standard errors; 4 is a good choice.
         The test allows for errors that come in bursts. It looks at stretches within the window too,
-        and so finds a change from which the learner has already recovered.
+        and so finds a change from which the learner has already recovered. It also
+        finds a rise that is too slow for that, once the error is half as high again as at its best.
 
     Attributes
     ----------
     onset : int
         The row of its window at which the last alarm's rise began.
+    is_gradual : bool
+        Whether that rise was a slow one, over many windows.
     """
 
     threshold: float
     sigmas: float | None
     onset: int
+    is_gradual: bool
+    _recent: float
+    _best: tuple[float, int] | None  # the lowest baseline since the last alarm, and its windows
     _windows: int
     _baseline: float
     _square: float  # the mean square of an error
@@ -51,7 +60,8 @@ class ErrorDrift(Saveable):
         self.threshold = check_number("threshold", threshold, 0)
         self.sigmas = None if sigmas is None else check_number("sigmas", sigmas, 0)
         self.onset = self._windows = self._compared = 0
-        self._baseline = self._square = self._bursts = self._swings = 0.0
+        self._baseline = self._square = self._bursts = self._swings = self._recent = 0.0
+        self.is_gradual, self._best = False, None
 
     def update(self, errors: ArrayLike) -> float:
         """Take a window's errors, such as 1 for a wrong label and 0 for a right one.
@@ -78,6 +88,7 @@ class ErrorDrift(Saveable):
                 "square": self._square,
                 "bursts": self._bursts,
                 "swings": self._swings,
+                "slow": {"recent": self._recent, "best": self._best, "alarmed": self.is_gradual},
             },
         )
 
@@ -88,6 +99,11 @@ class ErrorDrift(Saveable):
         )
         self._baseline, self._square = map(knowledge.number, ("baseline", "square"))
         self._bursts, self._swings = map(knowledge.number, ("bursts", "swings"))
+        self._recent = self._baseline
+        if slow := knowledge.optional("slow"):
+            self._recent, self.is_gradual = slow.number("recent"), slow.value("alarmed", bool)
+            if best := slow.tree["best"]:
+                self._best = float(best[0]), max(1, int(best[1]))
 
     def _test(self, values: Floats) -> float:
         edges, sizes = _runs(len(values))
@@ -103,11 +119,29 @@ class ErrorDrift(Saveable):
                 self._windows = 0  # the learner has improved, so the old level is no baseline
         if self._windows and is_significant and levels[run] > (1 + self.threshold) * self._baseline:
             self._windows, self.onset = 0, int(edges[_STARTS[run]])
+            self.is_gradual, self._best = False, None
             return 1 - self._baseline / float(levels[run])
         offsets = sums - sums.sum() / _PARTS
         bursts = float(offsets @ offsets) / (len(values) * (1 - 1 / _PARTS))
         self._absorb(level, square, bursts, len(values))
-        return 0.0
+        return 0.0 if self.sigmas is None else self._slow_rise(level, len(values), self.sigmas)
+
+    def _slow_rise(self, level: float, rows: int, sigmas: float) -> float:
+        """The baseline creeps up with such a rise, so its best value is the yardstick."""
+        self._recent += (level - self._recent) / min(self._windows, _RECENT_WINDOWS)
+        if self._windows < _SETTLED_WINDOWS:
+            return 0.0
+        if self._best is None or self._baseline <= self._best[0]:
+            self._best = self._baseline, self._windows
+        (best, windows), recent = self._best, self._recent
+        if recent <= max(_SLOW_RISE, 1 + self.threshold) * best:
+            return 0.0
+        dispersion = (self._square - self._baseline**2) / self._baseline * max(1, self._bursts)
+        variance = dispersion * recent * (1 / _RECENT_WINDOWS + 1 / windows) / rows
+        if (recent - best) ** 2 <= (sigmas + _SLOW_SIGMAS) ** 2 * variance:
+            return 0.0
+        self._windows, self.onset, self.is_gradual, self._best = 0, 0, True, None
+        return 1 - best / recent
 
     def _scores(self, levels: Floats, sizes: Floats, typical_error: float) -> Floats:
         """Signed squares of z-scores, from the quasi-Poisson deviance, which suits rare errors."""
