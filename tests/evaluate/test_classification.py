@@ -18,7 +18,12 @@ def test_scores_agree_with_scikit_learn(rng):
         scores.update(y[part], predicted[part], chances[part], classes)
     pair, unchanged = (y[100:], predicted[100:]), (y[100:] == y[99:-1]).mean()
     precision, recall, f1, _ = metrics.precision_recall_fscore_support(*pair, average="macro")
-    assert scores.summary() == pytest.approx(
+    summary, truth = scores.summary(), y[100:, None] == classes
+    assert [summary.pop("roc_auc"), summary.pop("pr_auc")] == pytest.approx(
+        [f(truth, chances[100:]) for f in (metrics.roc_auc_score, metrics.average_precision_score)],
+        abs=0.003,
+    )
+    assert summary == pytest.approx(
         {
             "rows": 800,
             "accuracy": metrics.accuracy_score(*pair),
@@ -71,3 +76,19 @@ def test_no_rows_give_nan_and_a_bad_call_changes_nothing():
         scores.update([1], [1], [[0.5, 0.5]], classes=[1])
     assert scores.summary()["rows"] == 0
     assert math.isnan(scores.summary()["macro_f1"])
+
+
+def test_a_rare_class_is_ranked_across_calls_and_checkpoints(rng):
+    chance = 1 / (1 + np.exp(rng.normal(6, 2, 20_000)))
+    chance[:50] = 0  # the class is not known yet
+    y, scores = rng.random(len(chance)) < chance, ClassificationScores()
+    scores.update(y[:50], y[:50], np.ones((50, 1)), [False])
+    scores.update(y[50:], chance[50:] > 0.5, np.c_[1 - chance, chance][50:], [False, True])
+    scores = pickle.loads(pickle.dumps(scores))
+    summary, best_first = scores.summary(), y[np.argsort(-chance)]
+    assert summary["roc_auc"] == pytest.approx(metrics.roc_auc_score(y, chance), abs=1e-3)
+    assert summary["pr_auc"] == pytest.approx(metrics.average_precision_score(y, chance), abs=5e-3)
+    assert scores.precision_at(200) == pytest.approx(best_first[:200].mean(), abs=0.01)
+    assert scores.precision_at(10**9, False) == pytest.approx(1 - y.mean())
+    with pytest.raises(ValueError, match="'fraud' is not among the classes"):
+        scores.precision_at(10, "fraud")

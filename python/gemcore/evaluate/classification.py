@@ -11,6 +11,7 @@ from gemcore.checks import Floats, Ints, as_floats, check_integer
 from gemcore.classify.labels import Labels
 from gemcore.data.frames import value_list
 from gemcore.data.pending import UNLABELLED
+from gemcore.evaluate import ranking
 from gemcore.interrupts import InterruptsHeld
 
 _CURVE_POINTS = 512
@@ -45,6 +46,7 @@ class ClassificationScores(Saveable):
     _tallies: Ints  # by class: rows, predictions and right predictions
     _loss: float
     _loss_rows: int
+    _ranks: Ints  # see ranking.add_rows
     _waiting: Ints  # the codes that have not reached the baselines
     _arrived: Ints  # by class
     _latest: int
@@ -59,6 +61,7 @@ class ClassificationScores(Saveable):
         self._tallies, self._loss, self._loss_rows = np.zeros((3, 0), np.int64), 0.0, 0
         self._waiting, self._arrived = np.zeros(0, np.int64), np.zeros(0, np.int64)
         self._latest = self._leader = UNLABELLED
+        self._ranks = np.zeros((0, 2, ranking.BINS), np.int64)
         self._span, self._hits = 100, np.zeros((4, _CURVE_POINTS), np.int64)
 
     def update(
@@ -66,7 +69,7 @@ class ClassificationScores(Saveable):
     ) -> None:
         """Take the next rows. Those whose label is missing are not scored.
 
-        The log loss needs `probabilities`, and the `classes` that name their columns.
+        The log loss and the ranking need `probabilities`, and the `classes` of their columns.
         """
         with self._lock, InterruptsHeld():
             self._count(y, predicted, probabilities, classes)
@@ -78,7 +81,10 @@ class ClassificationScores(Saveable):
         scored = np.flatnonzero(truth != UNLABELLED)
         scored = scored[scored >= self.warm_up - self.rows_seen]
         if probabilities is not None:
-            chances = _chances_of(truth, labels, probabilities, classes)[scored]
+            table = _by_code(count, labels, probabilities, classes)
+            chances = table[scored, truth[scored]]
+            self._ranks = ranking.with_classes(self._ranks, len(labels.codes))
+            ranking.add_rows(self._ranks, table[scored, : len(self._ranks)], truth[scored])
             self._loss -= float(np.log(np.maximum(chances, _LEAST_PROBABILITY)).sum())
             self._loss_rows += len(scored)
         if new := len(labels.codes) - len(self._arrived):
@@ -93,7 +99,11 @@ class ClassificationScores(Saveable):
         self.rows_seen += count
 
     def summary(self) -> dict[str, float]:
-        """`rows` scored, and the scores from `accuracy` on. A score that is undefined is NaN."""
+        """`rows` scored, and the scores from `accuracy` on. A score that is undefined is NaN.
+
+        With two classes, `roc_auc` and `pr_auc` (the average precision) are the rarer one's. With
+        up to 16 they are means over the classes, each against the rest.
+        """
         rows, right, unchanged, commonest = self._hits.sum(axis=1).tolist()
         actual, predicted, _ = self._tallies.astype(np.float64)
         by_class = self.by_class().values()
@@ -102,6 +112,8 @@ class ClassificationScores(Saveable):
             for name in ("f1", "precision", "recall")
         }
         by_chance = _ratio(float(actual @ predicted), rows)
+        ranked = self._ranked()
+        ranked = ranked[:1] if len(ranked) == 2 else ranked
         return {
             "rows": rows,
             "accuracy": _ratio(right, rows),
@@ -111,9 +123,22 @@ class ClassificationScores(Saveable):
             "kappa": _ratio(right - by_chance, rows - by_chance),
             "kappa_temporal": _ratio(right - unchanged, rows - unchanged),
             "log_loss": _ratio(self._loss, self._loss_rows),
+            "roc_auc": _ratio(sum(map(ranking.roc_auc, ranked)), len(ranked)),
+            "pr_auc": _ratio(sum(map(ranking.average_precision, ranked)), len(ranked)),
             "no_change_accuracy": _ratio(unchanged, rows),
             "majority_accuracy": _ratio(commonest, rows),
         }
+
+    def precision_at(self, alerts: int, label: Hashable | None = None) -> float:
+        """The share of `label`, by default the rarest, among the rows that were likeliest to be it.
+
+        `alerts` is their number, out of all the rows that have been scored.
+        """
+        alerts, codes = check_integer("alerts", alerts, 1), self._labels.codes
+        if label is not None and label not in codes:
+            raise ValueError(f"label {label!r} is not among the classes that have been seen")
+        ranked = self._ranked() if label is None else self._ranks[codes[label] :]
+        return ranking.precision_at(ranked[0], alerts) if len(ranked) else math.nan
 
     def by_class(self) -> dict[Hashable, dict[str, float]]:
         """Each class's `rows`, `precision`, `recall` and `f1`."""
@@ -147,6 +172,7 @@ class ClassificationScores(Saveable):
                 "tallies": self._tallies,
                 "loss": self._loss,
                 "loss_rows": self._loss_rows,
+                "ranks": self._ranks,
                 "waiting": self._waiting,
                 "arrived": self._arrived,
                 "latest": self._latest,
@@ -168,6 +194,17 @@ class ClassificationScores(Saveable):
         self._latest = knowledge.integer("latest", UNLABELLED, classes - 1)
         self._leader = knowledge.integer("leader", UNLABELLED, classes - 1)
         self._hits = knowledge.indices("hits", *self._hits.shape)
+        if "ranks" in knowledge.tree:
+            self._ranks = knowledge.indices("ranks", None, 2, ranking.BINS)
+        if len(self._ranks) > min(classes, ranking.MOST_CLASSES):
+            raise ValueError("the ranks do not fit the classes")
+
+    def _ranked(self) -> Ints:
+        """The counts of the classes that occur, the rarest first; none if there are too many."""
+        rows = self._ranks[:, 1].sum(axis=1)
+        if len(self._labels.codes) > ranking.MOST_CLASSES:
+            return self._ranks[:0]
+        return self._ranks[[code for code in rows.argsort(kind="stable") if rows[code]]]
 
     def _baselines(self, truth: Ints) -> tuple[Ints, Ints]:
         """The latest and the commonest label that had arrived before each row."""
@@ -202,17 +239,14 @@ class ClassificationScores(Saveable):
             hits += np.bincount(spans[chosen], minlength=_CURVE_POINTS)
 
 
-def _chances_of(truth: Ints, labels: Labels, probabilities: Any, classes: Any) -> Floats:
-    """The probability that each row gave to its true class."""
+def _by_code(rows: int, labels: Labels, probabilities: Any, classes: Any) -> Floats:
+    """The probabilities, with 0 for a class that has no column."""
     table = as_floats("probabilities", probabilities)
-    if classes is None or table.shape != (len(truth), len(classes)):
+    if classes is None or table.shape != (rows, len(classes)):
         raise ValueError("probabilities must have a row for each label and a column for each class")
     columns = {label: column for column, label in enumerate(classes)}
-    by_code = np.array([*(columns.get(label, -1) for label in labels.codes), -1])
-    known = np.flatnonzero(by_code[truth] >= 0)
-    chances = np.zeros(len(truth))
-    chances[known] = table[known, by_code[truth[known]]]
-    return chances
+    padded = np.hstack([table, np.zeros((rows, 1))])
+    return padded[:, [columns.get(label, -1) for label in labels.codes]]
 
 
 def _ratio(part: float, whole: float) -> float:
