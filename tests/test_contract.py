@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 from gemcore import GemParameters, StreamClassifier, StreamOptimizer, StreamRegressor, load
+from gemcore.classify import recall
+from gemcore.classify.members import trees
 from gemcore.problems import DriftingClasses
 
 
@@ -150,7 +152,13 @@ def test_a_failed_call_changes_nothing(kind, batches, answers, fault):
     assert answers(kind.trained(batches[4:], model)) == answers(kind.trained(batches))
 
 
-def test_memory_is_bounded(kind):
+def test_memory_is_bounded(kind, monkeypatch):
+    # The classifier's stores are made small enough to fill early, as the optimiser's archive is.
+    monkeypatch.setattr(recall, "MOST_CONCEPTS", 2)
+    for name in ("_MOST_TREES", "_MOST_UNTRUSTED_TREES"):
+        monkeypatch.setattr(trees, name, 16)
+    for member in (trees.LongTrees, trees.ConceptTrees):
+        monkeypatch.setattr(member, "most_rows", 1024)
     model, held = kind.new(seed=0), []
     tracemalloc.start()
     try:

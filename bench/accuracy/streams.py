@@ -1,6 +1,7 @@
 """The streams of the comparison. Text columns are categorical for both learners."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -125,5 +126,16 @@ def held_back_streams(folder: Path, seed: int) -> dict[str, Callable[[], Stream]
     }
 
 
+def steady_streams(folder: Path) -> dict[str, Callable[[], Stream]]:
+    """Files in which old rows still matter."""
+    names = "chessboard", "occupancy", "adult", "employee_access", "mammography"
+    return {name: partial(labelled_file, folder / f"{name}.csv") for name in names}
+
+
+def labelled_file(path: Path) -> Stream:
+    return labelled(pd.read_csv(path), "label")
+
+
 def load_stream(name: str, folder: Path, seed: int) -> Stream:
-    return (tuning_streams(folder, seed) | held_back_streams(folder, seed))[name]()
+    generated = tuning_streams(folder, seed) | held_back_streams(folder, seed)
+    return (generated | steady_streams(folder))[name]()

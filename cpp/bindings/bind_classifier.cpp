@@ -8,7 +8,9 @@
 namespace gemcore {
 namespace {
 
-using PoolState = std::tuple<Array<float>, Array<float>, Array<float>>;
+using PoolState = std::tuple<Array<float>, Array<float>, Array<float>, Array<float>, Array<float>>;
+using RecallState = std::tuple<std::vector<std::pair<py::capsule, Index>>, Array<double>,
+                               Array<double>, Array<double>>;
 
 constexpr char kMemberName[] = "gemcore.member", kViewName[] = "gemcore.ensemble";
 
@@ -36,23 +38,53 @@ py::capsule python_member(const py::object& function, Index count, Index width, 
   return member_capsule({count, 0, run}, width, classes, function);
 }
 
-Pool pool_of(PoolState& state, Index opinions) {
-  auto& [trust, covariance, noise] = state;
+Pool pool_of(PoolState& state, Index opinions, Index classes) {
+  auto& [trust, covariance, tallies, estimates, shares] = state;
   require(opinions > 0 && opinions <= kMaxOpinions, "too few or too many opinions");
-  const Index size = pool_size(opinions);
-  require(trust.size() == size && covariance.size() == size * size && noise.size() == 1,
+  require(trust.size() == kMaxOpinions && covariance.size() == kMaxOpinions * kMaxOpinions &&
+              tallies.size() == kTallies * kMaxOpinions && estimates.size() == kEstimates &&
+              shares.size() == classes,
           "the pool has the wrong shape");
-  return {trust.mutable_data(), covariance.mutable_data(), noise.mutable_data()};
+  return {trust.mutable_data(), covariance.mutable_data(), tallies.mutable_data(),
+          estimates.mutable_data(), shares.mutable_data()};
 }
 
 // An ensemble that has been checked, and what it points into.
 struct View {
-  std::tuple<std::vector<py::capsule>, RecentRowsState, PoolState> arrays;
+  std::tuple<std::vector<py::capsule>, RecentRowsState, PoolState, RecallState> arrays;
   Ensemble ensemble;
 };
 
+const Ensemble& ensemble_at(const py::capsule& view, Index time) {
+  require(view.name() == kViewName, "view must come from view_ensemble");
+  const Ensemble& ensemble = view.get_pointer<View>()->ensemble;
+  require(ensemble.oldest <= time && time < (1LL << 60), "time is out of range");
+  return ensemble;
+}
+
+Recall recall_of(RecallState& state, const RecentRows& live) {
+  auto& [views, odds, use, watch] = state;
+  require(odds.size() == std::ssize(views) && use.size() == odds.size() && watch.size() == kWatched,
+          "recall's arrays do not fit together");
+  Recall recall{{}, {odds.mutable_data(), views.size()}, use.mutable_data(), watch.mutable_data()};
+  for (const auto& [view, time] : views) {
+    const Ensemble& frozen = ensemble_at(view, time);
+    require(frozen.memory.width <= live.width && frozen.memory.classes <= live.classes,
+            "a concept does not fit the rows");
+    recall.concepts.push_back({&frozen, time});
+  }
+  return recall;
+}
+
+RawRows raw_rows(const Array<double>& rows, Index count, Index width) {
+  if (count == 0) return {};
+  require(rows.ndim() == 2 && rows.shape(0) == count && rows.shape(1) >= width,
+          "the rows do not fit");
+  return {rows.data(), rows.shape(1)};
+}
+
 py::capsule view_ensemble(const std::vector<py::capsule>& capsules, RecentRowsState recent,
-                          Index classes, PoolState pool, Index oldest,
+                          Index classes, PoolState pool, RecallState recall, Index oldest,
                           std::tuple<Index, Index, Index> lateness, int threads) {
   const auto [period, origin, delay] = lateness;
   require(oldest >= 0 && period > 0 && origin >= 0 && delay >= 0, "a time is out of range");
@@ -66,27 +98,25 @@ py::capsule view_ensemble(const std::vector<py::capsule>& capsules, RecentRowsSt
     require(held.width == ring.width && held.classes == classes, "a member does not fit the rows");
     opinions += members.emplace_back(held.member).opinions;
   }
-  const Ensemble ensemble{members, ring,   pool_of(pool, opinions), {period, origin, delay},
-                          oldest,  threads};
-  return py::capsule(new View{{capsules, recent, pool}, ensemble}, kViewName,
+  const Ensemble ensemble{members,
+                          ring,
+                          pool_of(pool, opinions, classes),
+                          recall_of(recall, ring),
+                          {period, origin, delay},
+                          oldest,
+                          threads};
+  return py::capsule(new View{{capsules, recent, pool, recall}, ensemble}, kViewName,
                      [](void* view) { delete static_cast<View*>(view); });
-}
-
-const Ensemble& ensemble_at(const py::capsule& view, Index time) {
-  require(view.name() == kViewName, "view must come from view_ensemble");
-  const Ensemble& ensemble = view.get_pointer<View>()->ensemble;
-  require(ensemble.oldest <= time && time < (1LL << 60), "time is out of range");
-  return ensemble;
 }
 
 // The next two serve a single row, and so take and make no more arrays than they must.
 Array<double> predict_row(const py::capsule& view, Index time, const py::handle& any_row) {
   const Ensemble& ensemble = ensemble_at(view, time);
   const auto row = as_array<double>(any_row);
-  require(row.size() >= ensemble.memory.width, "the row is too short");
   Array<double> probabilities({Index{1}, ensemble.memory.classes});
   const Index after[] = {0};
-  const LabelledBatch batch{nullptr, nullptr, nullptr, 0, row.data(), after};
+  const LabelledBatch batch{{},   nullptr, nullptr, 0, raw_rows(row, 1, ensemble.memory.width),
+                            after};
   double* output = probabilities.mutable_data();
   const ReleasedGil release;
   run_ensemble(ensemble, batch, time, output);
@@ -98,10 +128,10 @@ Index learn_row(const py::capsule& view, Index time, const py::handle& any_row, 
                 double weight) {
   const Ensemble& ensemble = ensemble_at(view, time);
   const auto row = as_array<double>(any_row);
-  require(row.size() == ensemble.memory.width && 0 <= label && label < ensemble.memory.classes,
-          "the row or its label does not fit");
+  require(ensemble.memory.rows && 0 <= label && label < ensemble.memory.classes,
+          "the label cannot be learned");
   std::vector<double> probabilities(ensemble.memory.classes);
-  const LabelledBatch batch{row.data(), &label, &weight, 1, nullptr, {}};
+  const LabelledBatch batch{raw_rows(row, 1, ensemble.memory.width), &label, &weight, 1, {}, {}};
   const ReleasedGil release;
   const Uninterrupted whole;
   run_ensemble(ensemble, batch, time, probabilities.data());
@@ -118,14 +148,13 @@ Array<double> advance(const py::capsule& view, Index time, const py::handle& any
       any_weights.is_none() ? std::nullopt : std::optional(as_array<double>(any_weights));
   const Index width = ensemble.memory.width, classes = ensemble.memory.classes,
               count = labels.size();
-  require(rows.size() == count * width && (!weights || weights->size() == count) &&
-              queries.size() == after.size() * width,
-          "rows, labels, weights and queries do not fit together");
-  const LabelledBatch batch{rows.data(),
+  require(!weights || weights->size() == count, "labels and weights do not fit together");
+  require(count == 0 || ensemble.memory.rows, "a frozen ensemble cannot learn");
+  const LabelledBatch batch{raw_rows(rows, count, width),
                             span_within(labels, 0, classes - 1, "a label is out of range").data(),
                             weights ? weights->data() : nullptr,
                             count,
-                            queries.data(),
+                            raw_rows(queries, after.size(), width),
                             span_within(after, 0, count, "a query's place is out of range")};
   require(std::is_sorted(batch.after.begin(), batch.after.end()), "queries must be in order");
   Array<double> probabilities({count + after.size(), classes});
@@ -140,12 +169,13 @@ Array<double> advance(const py::capsule& view, Index time, const py::handle& any
 RecentRows recent_rows_of(RecentRowsState& state, Index classes) {
   auto& [rows, inputs, labels, weights, mistakes, scaling] = state;
   const Index capacity = labels.size(), width = scaling.size() / kScalingRows;
+  const Index kept = rows.ndim() == 2 && rows.shape(0) == 0 ? 0 : capacity;  // none, if frozen
   require(std::has_single_bit<std::size_t>(capacity) && capacity >= 8 &&
               weights.size() == capacity && mistakes.size() == capacity &&
-              has_shape(rows, {capacity, width}) && has_shape(inputs, {capacity, width + 1}) &&
+              has_shape(rows, {kept, width}) && has_shape(inputs, {kept, width + 1}) &&
               has_shape(scaling, {kScalingRows, width}),
           "the recent rows' arrays do not fit together");
-  return {rows.mutable_data(),
+  return {kept > 0 ? rows.mutable_data() : nullptr,
           inputs.mutable_data(),
           labels.mutable_data(),
           weights.mutable_data(),
@@ -162,10 +192,20 @@ py::capsule member_capsule(Member member, Index width, Index classes, py::object
 }
 
 void bind_classifier(py::module_& module) {
-  module.def("pool_size", &pool_size, "opinions"_a);
+  const std::pair<const char*, Index> constants[] = {{"MAX_OPINIONS", kMaxOpinions},
+                                                     {"LATE_PERIOD", kLatePeriod},
+                                                     {"AUDITED", kAudited},
+                                                     {"ERROR", kError},
+                                                     {"WORTH", kWorth},
+                                                     {"TALLIES", kTallies},
+                                                     {"NOISE", kNoise},
+                                                     {"ESTIMATES", kEstimates},
+                                                     {"SAVED_MISTAKES", kSavedMistakes},
+                                                     {"WATCHED", kWatched}};
+  for (const auto& [name, value] : constants) module.attr(name) = value;
   module.def("python_member", &python_member, "function"_a, "opinions"_a, "width"_a, "classes"_a);
   module.def("view_ensemble", &view_ensemble, "members"_a, "recent"_a.noconvert(), "classes"_a,
-             "pool"_a.noconvert(), "oldest"_a, "lateness"_a, "threads"_a);
+             "pool"_a.noconvert(), "recall"_a.noconvert(), "oldest"_a, "lateness"_a, "threads"_a);
   module.def("predict_row", &predict_row, "view"_a, "time"_a, "row"_a);
   module.def("learn_row", &learn_row, "view"_a, "time"_a, "row"_a, "label"_a, "weight"_a);
   module.def("advance_ensemble", &advance, "view"_a, "time"_a, "rows"_a, "labels"_a, "weights"_a,

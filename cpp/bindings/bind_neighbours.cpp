@@ -16,9 +16,10 @@ Neighbours neighbours_of(NeighbourState& state, Index width) {
           stretch.data()};
 }
 
-py::capsule neighbours_member(NeighbourState state, Index width, Index classes) {
+py::capsule neighbours_member(NeighbourState state, Index reach, Index width, Index classes) {
+  require(reach > 0, "reach must be positive");
   const Member member{kNeighbourOpinions, 0,
-                      std::bind_front(run_neighbours, neighbours_of(state, width))};
+                      std::bind_front(run_neighbours, neighbours_of(state, width), reach)};
   return member_capsule(member, width, classes, py::cast(state));
 }
 
@@ -27,14 +28,14 @@ py::capsule neighbours_member(NeighbourState state, Index width, Index classes) 
 void bind_neighbours(py::module_& module) {
   module.attr("NEIGHBOUR_ROWS") = kNeighbourRows;
   module.attr("NEIGHBOUR_TILE") = kNeighbourTile;
-  module.def("neighbours_member", &neighbours_member, "neighbours"_a.noconvert(), "width"_a,
-             "classes"_a);
+  module.def("neighbours_member", &neighbours_member, "neighbours"_a.noconvert(), "reach"_a,
+             "width"_a, "classes"_a);
   module.def(
       "index_neighbours",
       [](NeighbourState state, RecentRowsState memory_state, Index time) {
         const RecentRows memory = recent_rows_of(memory_state, 1);
         const Neighbours neighbours = neighbours_of(state, memory.width);
-        require(time >= 0, "time must not be negative");
+        require(time >= 0 && memory.rows, "there are no rows at that time");
         require(neighbours.features.empty() || memory.capacity >= kNeighbourTile,
                 "the memory is too small");
         const ReleasedGil release;

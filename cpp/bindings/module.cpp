@@ -10,6 +10,8 @@ void bind_goa(py::module_& module);
 void bind_forecast(py::module_& module);
 void bind_mlp(py::module_& module);
 void bind_neighbours(py::module_& module);
+void bind_tokens(py::module_& module);
+void bind_trees(py::module_& module);
 void bind_rows(py::module_& module);
 void bind_runtime(py::module_& module);
 void bind_scaling(py::module_& module);
@@ -27,6 +29,8 @@ PYBIND11_MODULE(GEMCORE_MODULE, module) {
   bind_classifier(module);
   bind_mlp(module);
   bind_neighbours(module);
+  bind_tokens(module);
+  bind_trees(module);
   bind_rows(module);
   bind_scaling(module);
   bind_evolution(module);

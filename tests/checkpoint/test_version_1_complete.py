@@ -131,7 +131,9 @@ def test_a_classifier_answers_and_learns_as_it_did(opened, folder, name):
     np.testing.assert_array_equal(model.trace["error"], old["error"])
     later = model.test_then_train(X, y, return_proba=True)[1]
     # Rounding differs between processors, and a search for the next window's rates amplifies it.
-    assert later[:20] == pytest.approx(old["later"][:20], abs=2e-3)
+    # Late labels are weighed by a better rule than in 0.1, which shows from the first that is due.
+    same = 1 if name == "late" else 20
+    assert later[:same] == pytest.approx(old["later"][:same], abs=2e-3)
     assert (later.argmax(axis=1) == old["later"].argmax(axis=1)).mean() > 0.85
     assert model.rows_seen == 400
 
@@ -140,7 +142,7 @@ def test_odd_labels_and_an_untrained_classifier(opened):
     labels = [datetime.date(2024, 1, 1), (1, "a"), b"raw", frozenset([1]), 2.5]
     assert opened("odd-labels").classes_.tolist() == labels
     served = opened("untrained").test_then_train(np.zeros((5, 1)), list("aaaaa"))
-    assert served.tolist() == ["", "", "", "", "a"]
+    assert served.tolist() == [None, None, None, None, "a"]
 
 
 def test_a_fleet(opened):
@@ -163,7 +165,8 @@ def test_detectors_scores_and_histories(opened, folder, rng):
     assert opened("inputs").update(rng.normal(3, 1, (200, 2))) > 0
     scores, y = opened("scores"), np.load(folder / "rows.npz")["y"]
     scores.update(y[300:], y[299:-1])
-    assert scores.summary() == dict(np.load(folder / "scores.npz"))
+    old = dict(np.load(folder / "scores.npz"))
+    assert {name: scores.summary()[name] for name in old} == old
     history, old = opened("history"), np.load(folder / "history.npz")
     np.testing.assert_array_equal(
         [history.column("predicted"), history.setting(0)], [*old.values()]

@@ -105,7 +105,7 @@ def test_cold_start():
     assert model.predict(X[:2]).tolist() == [None, None]
     assert model.predict_proba(X[:2]).shape == (2, 0)
     served, chances = model.test_then_train(X[:3], [None, "b", "a"], return_proba=True)
-    assert served.tolist() == ["", "", "b"]
+    assert served.tolist() == [None, None, "b"]
     assert chances.tolist() == [[0, 0], [0, 0], [0, 1]]
 
 
@@ -215,7 +215,7 @@ def test_the_last_column_may_be_missing_for_many_calls(rng):
     X[:600, -1] = np.nan
     whole, model = StreamClassifier(seed=0).test_then_train(X, y), StreamClassifier(seed=0)
     parts = [model.test_then_train(X[at : at + 10], y[at : at + 10]) for at in range(0, 700, 10)]
-    assert np.concatenate(parts).tolist() == whole.tolist()
+    assert np.ma.concatenate(parts).tolist() == whole.tolist()
 
 
 def test_memory_follows_the_rows_seen(rng):

@@ -8,10 +8,14 @@ import pytest
 from gemcore import StreamClassifier
 from gemcore._native import core as native
 from gemcore.classify import ensemble as ensemble_module
-from gemcore.classify.members import mlp_bank, neighbours
+from gemcore.classify import recall
+from gemcore.classify.members import mlp_bank, neighbours, token_model, trees
 from gemcore.classify.members.member import Options
 from gemcore.classify.members.mlp_bank import JOINED, MlpBank
+from gemcore.classify.pool import Pool
+from gemcore.classify.recall import Recall
 from gemcore.classify.recent_rows import RecentRows
+from gemcore.data.tokens import value_tokens
 from gemcore.problems import DriftingClasses
 
 LIVE, MOMENTUM, RATE = native.LIVE, native.MOMENTUM, native.RATE
@@ -74,16 +78,17 @@ def identity_rows(width, classes):
 
 
 def view_of(core, member, recent, trust):
-    weights = np.pad(np.array(trust, np.float32), (0, 8 - len(trust)))
-    pool = weights, np.zeros((8, 8), np.float32), np.zeros(1, np.float32)
-    return core.view_ensemble([member], recent.arrays(), recent.classes, pool, 0, (1, 0, 0), 1)
+    pool = Pool(trust, variance=0, label_noise=0)
+    pool.grow(recent.classes)
+    arrays = recent.arrays(), recent.classes, pool.arrays(), Recall().arrays()
+    return core.view_ensemble([member], *arrays, 0, (1, 0, 0), 1)
 
 
 def neighbours_view(core, relevance, classes, trust):
     member = neighbours.Neighbours(Options(None, 1, 500, 0, 1), identity_rows(3, classes))
     member.reindex(np.array(relevance), time=0)
     return member, view_of(
-        core, core.neighbours_member(member.index, 3, classes), member.recent, trust
+        core, core.neighbours_member(member.index, member.reach, 3, classes), member.recent, trust
     )
 
 
@@ -139,6 +144,60 @@ def test_indexing_afresh_gives_the_points_that_learning_left(core, rng, rows):
     np.testing.assert_array_equal(afresh, points)
 
 
+def boosted(core, X, y, classes, count):
+    """Gives the trees, and the rows' scores as boosting left them."""
+    scores, width = np.zeros((core.outputs_for(classes), len(y)), np.float32), X.shape[1]
+    rows = X.T.astype(np.float32, order="C"), np.zeros(width, bool), y.astype(np.int32)
+    weights = np.ones(len(y), np.float32)
+    grown = core.boost_trees(*rows, weights, scores, np.ones(width), np.zeros(width), 0, count)
+    return grown, scores
+
+
+def leaves_of(splits, X):
+    feature, low, high, left = splits
+    x = X.astype(np.float32)[:, feature]
+    goes_right = (x > low.view(np.float32)) & (x <= high.view(np.float32))
+    ruled_out = np.bitwise_or.reduce(left * goes_right, axis=1)
+    return (ruled_out[:, None] >> np.arange(32) & 1).argmin(axis=1)
+
+
+@pytest.mark.parametrize(("classes", "width"), [(2, 3), (4, 20)])
+def test_each_tree_takes_a_newton_step_in_every_leaf(core, rng, classes, width):
+    X = rng.normal(size=(1280, width))
+    y = ((X[:, 0] > 0) + 2 * (X[:, 1] > 0.5)) % classes
+    (splits, values), kept = boosted(core, X, y, classes, 30)
+    scores, outputs = np.zeros((len(y), classes)), values.shape[1]
+    for tree, leaf_values in zip(splits, values, strict=True):
+        members, chances = np.eye(32)[leaves_of(tree, X)], softmax(scores)
+        steps = members.T @ (np.eye(classes)[y] - chances)
+        steps /= members.T @ (chances * (1 - chances)) + 6
+        np.testing.assert_allclose(leaf_values.T, 0.4 * steps.clip(-3, 3)[:, -outputs:], atol=1e-3)
+        scores[:, -outputs:] += members @ leaf_values.T
+    assert (scores.argmax(axis=1) == y).mean() > 0.99
+    features = np.arange(width), np.zeros(width, np.float32), width
+    for found in (kept, core.score_rows(features, (splits, values), X)[1]):
+        np.testing.assert_allclose(found.T, scores[:, -outputs:], atol=1e-4)
+
+
+def test_the_token_model_is_a_kalman_filter_with_independent_weights(core, rng):
+    member = token_model.TokenModel(Options(None, 1, 500, 0, 1), identity_rows(0, 2))
+    member.make_room(10)
+    arrays = member.input_weights, member.input_seen, member.weights, member.entries, member.used
+    view = view_of(core, core.token_member(arrays, 0, 2), member.recent, [1.0])
+    codes, y = rng.integers(5, size=200), rng.integers(2, size=200)
+    rows = np.array([value_tokens(0, code) for code in codes]).view(np.float64)
+    served = core.advance_ensemble(view, 0, rows, y, None, *NOTHING)[:, 1]
+    mean, variance = np.zeros(6), np.ones(6)
+    for code, label, found in zip(codes, y, served, strict=True):
+        x = np.append(np.arange(5) == code, 3)  # and the bias
+        chance = 1 / (1 + np.exp(-mean @ x))
+        assert found == pytest.approx(chance, abs=1e-3)
+        curvature = max(chance * (1 - chance), abs(label - chance) / 4)
+        reach, damping = variance * x, 1 / (1 + curvature * variance @ x**2)
+        mean += reach * (label - chance) * damping
+        variance += 0.001 * (1 - variance) * (x > 0) - reach**2 * curvature * damping
+
+
 def test_input_relevance(core):
     bank = MlpBank(JOINED, [3], batch_size=1, seed=0)
     bank.grow(4, 5)
@@ -174,7 +233,7 @@ def test_trailing_deviations(core):
 
 
 def test_every_level_learns_a_stream(core, monkeypatch):
-    for module in (ensemble_module, mlp_bank, neighbours):
+    for module in (ensemble_module, recall, mlp_bank, neighbours, token_model, trees):
         monkeypatch.setattr(module, "core", core)
     X, y = DriftingClasses(10, 3, seed=0).take(3000)
     assert (StreamClassifier(seed=0).test_then_train(X, y) == y)[1000:].mean() > 0.9
@@ -189,7 +248,7 @@ def test_every_level_learns_a_stream(core, monkeypatch):
         lambda ensemble: setattr(ensemble.recent, "labels", np.zeros(5, np.int32)),
         lambda ensemble: setattr(ensemble.recent, "oldest", 10**9),
         lambda ensemble: ensemble.members[2].index[1].fill(1000),
-        lambda ensemble: setattr(ensemble, "trust", np.zeros(3, np.float32)),
+        lambda ensemble: setattr(ensemble.pool, "trust", np.zeros(3, np.float32)),
     ],
 )
 def test_a_state_that_does_not_fit_together_is_refused(damage):

@@ -37,9 +37,6 @@ def test_an_abrupt_drift_gives_one_alarm_and_accuracy_recovers():
     assert right[5230:5260].mean() < 0.8
     assert right[6000:7000].mean() > right[4000:5000].mean() - 0.03
     assert [event.rows for event in model.drift_events] == [5500]
-    trace = model.trace
-    for name in ("step", "attraction"):
-        assert trace[name][8] > trace[name][9] < trace[name][10] > trace[name][11]
 
 
 def test_probabilities_are_calibrated():

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "gemcore/classify/recall.hpp"
 #include "gemcore/classify/scaling.hpp"
 #include "gemcore/runtime/parallel.hpp"
 #include "gemcore/simd/lanes.hpp"
@@ -18,17 +19,17 @@ std::vector<float> take_in(const RecentRows& memory, const LabelledBatch& batch,
   std::vector<float> inputs(queries * (width + 1));
   const auto remember = [&](Index i) {
     const Index slot = memory.slot(time + i);
-    std::copy_n(batch.rows + i * width, width, memory.rows + slot * width);
+    std::copy_n(batch.rows[i], width, memory.rows + slot * width);
     memory.labels[slot] = static_cast<std::int32_t>(batch.labels[i]);
     memory.weights[slot] = batch.weights ? static_cast<float>(batch.weights[i]) : 1;
-    scale_row(memory.scaling, width, batch.rows + i * width, memory.input(time + i));
+    scale_row(memory.scaling, width, batch.rows[i], memory.input(time + i));
   };
   parallel_ranges(batch.count, 64, 2e-9 * static_cast<double>(width), threads,
                   [&](Index first, Index count) {
                     for (Index i = first; i < first + count; ++i) remember(i);
                   });
   for (Index q = 0; q < queries; ++q) {
-    scale_row(memory.scaling, width, batch.queries + q * width, &inputs[q * (width + 1)]);
+    scale_row(memory.scaling, width, batch.queries[q], &inputs[q * (width + 1)]);
   }
   return inputs;
 }
@@ -44,8 +45,8 @@ void run_ensemble(const Ensemble& ensemble, const LabelledBatch& batch, Index ti
                   double* probabilities) {
   const RecentRows& memory = ensemble.memory;
   const std::vector<float> inputs = take_in(memory, batch, time, ensemble.threads);
-  const Segment segment{memory,          ensemble.lateness, time,         batch.count,
-                        ensemble.oldest, batch.after,       inputs.data()};
+  const Segment segment{memory,      ensemble.lateness, time,       batch.count,  ensemble.oldest,
+                        batch.after, inputs.data(),     batch.rows, batch.queries};
   const auto& members = ensemble.members;
   const auto opinions_before = [&](Index member) {
     return std::transform_reduce(members.begin(), members.begin() + member, Index{0}, std::plus(),
@@ -64,6 +65,7 @@ void run_ensemble(const Ensemble& ensemble, const LabelledBatch& batch, Index ti
     take_logarithms(std::span(buffer).subspan(first * stride, members[member].opinions * stride));
   });
   run_pool(ensemble.pool, segment, opinions, count, probabilities);
+  run_recall(ensemble.recall, segment, probabilities);
 }
 
 }  // namespace gemcore

@@ -186,7 +186,7 @@ void index_neighbours(const Neighbours& neighbours, const RecentRows& memory, In
   }
 }
 
-void run_neighbours(const Neighbours& neighbours, const Segment& segment,
+void run_neighbours(const Neighbours& neighbours, Index reach, const Segment& segment,
                     const Opinions& opinions) {
   const RecentRows& memory = segment.memory;
   const auto opine = [&](Index item, const Point& point, Index time, Index known) {
@@ -202,7 +202,7 @@ void run_neighbours(const Neighbours& neighbours, const Segment& segment,
     Search search(neighbours, point, known);
     search.extend(std::max(oldest, known - kRecentRows));
     search.vote(memory, opinions.at(0, item), nullptr);
-    search.extend(oldest);
+    search.extend(std::max(oldest, known - reach));
     search.vote(memory, opinions.at(1, item), opinions.at(2, item));
     vote_latest(memory, known, opinions.at(3, item), opinions.at(4, item));
   };

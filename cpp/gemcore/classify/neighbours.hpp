@@ -21,6 +21,8 @@ struct Neighbours {
 // Fills the points again from the rows before `time`, after the features or the scaling changed.
 void index_neighbours(const Neighbours& neighbours, const RecentRows& memory, Index time);
 
-void run_neighbours(const Neighbours& neighbours, const Segment& segment, const Opinions& opinions);
+// Searches no further back than about `reach` rows.
+void run_neighbours(const Neighbours& neighbours, Index reach, const Segment& segment,
+                    const Opinions& opinions);
 
 }  // namespace gemcore

@@ -2,100 +2,220 @@
 
 #include <cmath>
 #include <numeric>
-#include <utility>
 #include <vector>
+
+#include "gemcore/simd/lanes.hpp"
 
 namespace gemcore {
 namespace {
 
-constexpr float kWander = 3e-5f;  // the variance that each weight gains with each row
+constexpr float kWander = 3e-5f;   // the variance that a weight gains with each prompt row
+constexpr Index kWanderRows = 16;  // for which it is added at once
 constexpr float kLargestVariance = 0.1f;
-constexpr float kLeastCurvature = 0.02f;
-constexpr float kLeastHeed = 0.05f;
+constexpr float kLeastCurvature = 0.02f, kLeastHeed = 0.05f;
 constexpr float kNoiseRate = 0.005f, kLeastNoise = 0.001f, kMostNoise = 0.8f;
+constexpr float kShareRate = 0.002f, kEvenShare = 0.002f;
+constexpr float kEchoRows = 30, kEchoRate = 0.001f;
+constexpr float kAuditRetention = 0.9995f;
+constexpr float kLeastRest = 0.3f;
 
-template <int Size>
+static_assert(kMaxOpinions == kLanes, "an opinion has a lane");
+
+// `Classes` is 2, or 0 for any number.
+template <Index Classes>
 class PoolRun {
-  using ByOpinion = Eigen::Matrix<float, Size, 1, Eigen::DontAlign>;
-  using Covariance = Eigen::Matrix<float, Size, Size, Eigen::DontAlign>;
-
  public:
   PoolRun(const Pool& pool, const Opinions& opinions, Index count, Index period)
-      : opinions_(opinions),
+      : pool_(pool),
+        opinions_(opinions),
         count_(count),
-        classes_(opinions.classes),
+        period_(static_cast<float>(period)),
+        least_evidence_(1 / std::sqrt(period_)),
         trust_(pool.trust),
-        covariance_(pool.covariance),
-        noise_(*pool.noise),
-        // Rows that were predicted from the same stale state err together, so each says less.
-        evidence_(1 / std::sqrt(static_cast<float>(period))),
-        wander_(kWander / static_cast<float>(period)),
-        chances_(classes_) {}
+        buffer_(2 * classes()),
+        chances_(buffer_.data()),
+        scores_(chances_ + classes()) {
+    for (Index k = 0; k < count; ++k) {
+      if (tally(kAudited)[k] != 0) audited_[audits_++] = k;
+    }
+  }
 
   void predict(Index item, double* probabilities) {
-    for (Index c = 0; c < classes_; ++c) chances_[c] = trust_[0] * opinions_.at(0, item)[c];
-    for (Index k = 1; k < count_; ++k) {
-      const float trust = trust_[k], *opinion = opinions_.at(k, item);
-      for (Index c = 0; c < classes_; ++c) chances_[c] += trust * opinion[c];
+    if constexpr (Classes == 2) {
+      contrast_ = Lanes::Zero();
+      for (Index k = 0; k < count_; ++k) {
+        contrast_[k] = opinions_.at(k, item)[1] - opinions_.at(k, item)[0];
+      }
+      scores_[0] = 0;
+      scores_[1] = (trust_ * contrast_).sum();
+    } else {
+      std::fill_n(scores_, classes(), 0.f);
+      for (Index k = 0; k < count_; ++k) {
+        const float trust = trust_[k], *opinion = opinions_.at(k, item);
+        for (Index c = 0; c < classes(); ++c) scores_[c] += trust * opinion[c];
+      }
     }
-    const float top = *std::max_element(chances_.begin(), chances_.end());
+    softmax(scores_, chances_);
+    const double noise = pool_.estimates[kNoise];
     double total = 0;
-    for (float& chance : chances_) total += chance = std::exp(std::max(chance - top, -30.f));
-    const double share = 1 / total, floor = double{noise_} / classes_;
-    for (Index c = 0; c < classes_; ++c) {
-      probabilities[c] = (1.0 - noise_) * share * chances_[c] + floor;
-      chances_[c] *= static_cast<float>(share);
+    for (Index c = 0; c < classes(); ++c) {
+      total += probabilities[c] = (1 - noise) * chances_[c] + noise * pool_.shares[c];
     }
+    for (Index c = 0; c < classes(); ++c) probabilities[c] *= 1 / total;
   }
 
   // Takes the item just predicted as one observation of "this class against the rest".
-  void learn(Index item, Index label, float weight) {
-    const float hit = std::exchange(chances_[label], 0.f);
-    const float miss = std::accumulate(chances_.begin(), chances_.end(), 0.f);
-    ByOpinion margin = ByOpinion::Zero();
-    for (Index k = 0; k < count_; ++k) {
-      const float* opinion = opinions_.at(k, item);
-      margin[k] = opinion[label] -
-                  std::inner_product(chances_.begin(), chances_.end(), opinion, 0.f) / miss;
-    }
-    const float genuine = (1 - noise_) * hit / ((1 - noise_) * hit + noise_ / classes_);
-    if (noise_ > 0) {
-      noise_ = std::clamp(noise_ + kNoiseRate * evidence_ * weight * (1 - genuine - noise_),
-                          kLeastNoise, kMostNoise);
-    }
+  void learn(Index item, Index time, Index label, float weight) {
+    if (time % (classes() / 2) == 0) audit(item, label, weight);
+    const float hit = chances_[label];
+    float miss = 0;
+    for (Index c = 0; c < classes(); ++c) miss += chances_[c] = c == label ? 0 : chances_[c];
+    const Lanes margin = margins(item, label, miss);
+    const float genuine = track_noise(label, hit, weight);
     // A label that looks random may be the first sign of drift, so none is ignored.
-    const float heed = std::max(genuine, kLeastHeed);
-    filter(margin, weight * evidence_ * heed * miss, std::max(hit, kLeastCurvature));
+    const float slope = weight * std::max(genuine, kLeastHeed) * miss;
+    filter(margin, slope * evidence(slope * margin), std::max(hit, kLeastCurvature));
+    if (time % kWanderRows == 0) {
+      wander();
+      if (period_ > kLatePeriod) keep_trust_positive();
+    }
   }
 
  private:
-  // The loss has the gradient -slope * margin, and along the margin the curvature slope * bend.
-  void filter(const ByOpinion& margin, float slope, float bend) {
-    const ByOpinion direction = covariance_.lazyProduct(margin);
-    const float step = slope / (1 + slope * bend * std::max(margin.dot(direction), 0.f));
-    trust_ += step * direction;
-    const ByOpinion shrinkage = std::sqrt(step * bend) * direction;
-    covariance_ -= shrinkage.lazyProduct(shrinkage.transpose());
-    for (Index k = 0; k < count_; ++k) {
-      const float variance = covariance_(k, k);
-      if (variance != 0 && variance < kLargestVariance) covariance_(k, k) += wander_;
+  Index classes() const { return Classes > 0 ? Classes : opinions_.classes; }
+  Eigen::Map<Lanes> tally(Tally row) const { return Lanes::Map(pool_.tallies + row * kLanes); }
+
+  void softmax(const float* scores, float* chances) const {
+    if constexpr (Classes == 2) {
+      const float odds = std::exp(std::min(std::max(-30.f, scores[1] - scores[0]), 30.f));
+      chances[0] = 1 / (1 + odds);
+      chances[1] = odds * chances[0];
+    } else {
+      const float top = *std::max_element(scores, scores + classes());
+      float total = 0;
+      for (Index first = 0; first < classes(); first += kLanes) {
+        const Index count = std::min(kLanes, classes() - first);
+        Lanes some = Lanes::Zero();
+        for (Index c = 0; c < count; ++c) some[c] = scores[first + c] - top;
+        some = some.max(-30.f).exp();
+        for (Index c = 0; c < count; ++c) total += chances[first + c] = some[c];
+      }
+      for (Index c = 0; c < classes(); ++c) chances[c] *= 1 / total;
     }
   }
 
+  Lanes margins(Index item, Index label, float miss) const {
+    if constexpr (Classes == 2) return contrast_ * (2.f * label - 1);
+    Lanes margin = Lanes::Zero();
+    for (Index k = 0; k < count_; ++k) {
+      const float* opinion = opinions_.at(k, item);
+      margin[k] =
+          opinion[label] - std::inner_product(chances_, chances_ + classes(), opinion, 0.f) / miss;
+    }
+    return margin;
+  }
+
+  // Gives the chance that the label is not random.
+  float track_noise(Index label, float hit, float weight) const {
+    float& noise = pool_.estimates[kNoise];
+    const float genuine = (1 - noise) * hit / ((1 - noise) * hit + noise * pool_.shares[label]);
+    if (noise > 0) {
+      noise += kNoiseRate * least_evidence_ * weight * (1 - genuine - noise);
+      noise = std::clamp(noise, kLeastNoise, kMostNoise);
+    }
+    const float rate = kShareRate * weight, even = kEvenShare / classes();
+    for (Index c = 0; c < classes(); ++c) pool_.shares[c] += rate * (even - pool_.shares[c]);
+    pool_.shares[label] += rate * (1 - kEvenShare);
+    return genuine;
+  }
+
+  // Rows that were predicted from the same stale state may err together, and each then says less.
+  float evidence(const Lanes& gradient) const {
+    if (period_ == 1) return 1;
+    float &alike = pool_.estimates[kAlike], &square = pool_.estimates[kSquare];
+    tally(kEcho) *= 1 - 1 / std::min(period_, kEchoRows);
+    alike += kEchoRate * ((gradient * tally(kEcho)).sum() - alike);
+    square += kEchoRate * (gradient.square().sum() - square);
+    tally(kEcho) += gradient;
+    return std::max(least_evidence_, square / (square + 2 * std::max(alike, 0.f) + 1e-30f));
+  }
+
+  // The loss has the gradient -slope * margin, and along the margin the curvature slope * bend.
+  void filter(const Lanes& margin, float slope, float bend) {
+    const auto column = [&](Index k) { return Lanes::Map(pool_.covariance + k * kLanes); };
+    Lanes even = Lanes::Zero(), odd = even;
+    for (Index k = 0; k < count_; k += 2) {
+      even += column(k) * margin[k];
+      odd += column(k + 1) * margin[k + 1];
+    }
+    const Lanes direction = even + odd;
+    const float step = slope / (1 + slope * bend * std::max((margin * direction).sum(), 0.f));
+    trust_ += step * direction;
+    const Lanes shrinkage = std::sqrt(step * bend) * direction;
+    for (Index k = 0; k < count_; ++k) column(k) -= shrinkage * shrinkage[k];
+  }
+
+  void wander() const {
+    for (Index k = 0; k < count_; ++k) {
+      float& variance = pool_.covariance[k * kLanes + k];
+      if (variance != 0 && variance < kLargestVariance) {
+        variance += kWanderRows * kWander * least_evidence_;
+      }
+    }
+  }
+
+  // A negative weight bets that a member goes on being wrong, and late labels call that off too
+  // late. The weights move to the nearest point, by their covariance, at which it is 0.
+  void keep_trust_positive() {
+    for (Index k = 0; k < count_; ++k) {
+      const auto column = Lanes::Map(pool_.covariance + k * kLanes);
+      if (trust_[k] < 0 && column[k] > 0) trust_ -= column * (trust_[k] / column[k]);
+    }
+    trust_ = trust_.max(0.f);
+  }
+
+  // Trust does not tell an opinion's worth, since one that only repeats the others gets its share.
+  // So the row is predicted again without it, the others' trust scaled up to the same total.
+  void audit(Index item, Index label, float weight) {
+    if (audits_ == 0) return;
+    const float total = trust_.sum(), error = weight * squared_error(chances_, label);
+    without_.resize(classes());
+    for (const Index k : std::span(audited_, audits_)) {
+      const float scale = total > 0 ? total / std::max(total - trust_[k], kLeastRest * total) : 1;
+      const float* opinion = opinions_.at(k, item);
+      for (Index c = 0; c < classes(); ++c) {
+        without_[c] = scale * (scores_[c] - trust_[k] * (opinion[c] - opinion[0]));
+      }
+      softmax(without_.data(), without_.data());
+      const float gain = weight * squared_error(without_.data(), label) - error;
+      tally(kError)[k] = kAuditRetention * tally(kError)[k] + error;
+      tally(kWorth)[k] = kAuditRetention * tally(kWorth)[k] + gain;
+    }
+  }
+
+  float squared_error(const float* chances, Index label) const {
+    float sum = 0;
+    for (Index c = 0; c < classes(); ++c)
+      sum += (chances[c] - (c == label)) * (chances[c] - (c == label));
+    return sum;
+  }
+
+  const Pool& pool_;
   const Opinions& opinions_;
-  const Index count_, classes_;
-  Eigen::Map<ByOpinion> trust_;
-  Eigen::Map<Covariance> covariance_;
-  float& noise_;
-  const float evidence_, wander_;
-  std::vector<float> chances_;  // of each class, were the label not random
+  const Index count_;
+  const float period_, least_evidence_;
+  Eigen::Map<Lanes> trust_;
+  Lanes contrast_;  // by opinion: the log-odds of the second of two classes
+  Index audited_[kMaxOpinions], audits_ = 0;
+  std::vector<float> buffer_, without_;
+  float *const chances_, *const scores_;  // of each class, were the label not random
 };
 
-template <int Size>
-[[gnu::flatten]] void run_sized(const Pool& pool, const Segment& segment, const Opinions& opinions,
-                                Index count, double* probabilities) {
+template <Index Classes>
+[[gnu::flatten]] void run_with(const Pool& pool, const Segment& segment, const Opinions& opinions,
+                               Index count, double* probabilities) {
   const RecentRows& memory = segment.memory;
-  PoolRun<Size> run(pool, opinions, count, segment.lateness.period);
+  PoolRun<Classes> run(pool, opinions, count, segment.lateness.period);
   segment.walk([&](Index item, Index) { run.predict(item, probabilities + item * memory.classes); },
                [&](Index item, Index time) {
                  double* served = probabilities + item * memory.classes;
@@ -103,7 +223,7 @@ template <int Size>
                  const Index label = memory.label(time);
                  memory.mistakes[memory.slot(time)] =
                      *std::max_element(served, served + memory.classes) > served[label];
-                 if (memory.classes > 1) run.learn(item, label, memory.weight(time));
+                 if (memory.classes > 1) run.learn(item, time, label, memory.weight(time));
                });
 }
 
@@ -111,8 +231,8 @@ template <int Size>
 
 void run_pool(const Pool& pool, const Segment& segment, const Opinions& opinions, Index count,
               double* probabilities) {
-  const auto run = count <= kFewOpinions ? run_sized<kFewOpinions> : run_sized<kMaxOpinions>;
-  run(pool, segment, opinions, count, probabilities);
+  (opinions.classes == 2 ? run_with<2> : run_with<0>)(pool, segment, opinions, count,
+                                                      probabilities);
 }
 
 }  // namespace gemcore

@@ -5,20 +5,31 @@
 
 namespace gemcore {
 
-inline constexpr Index kFewOpinions = 8, kMaxOpinions = 16;
+inline constexpr Index kMaxOpinions = 16;
+inline constexpr Index kLatePeriod = 24;  // labels count as late when they take more rows than this
 
-// A pool's arrays have room for so many opinions, which fills whole vectors.
-inline Index pool_size(Index opinions) {
-  return opinions <= kFewOpinions ? kFewOpinions : kMaxOpinions;
-}
+// The rows of a pool's tallies, which have a column for each opinion.
+enum Tally {
+  kEcho,     // the latest gradients, summed
+  kAudited,  // 1 if the next two are kept
+  kError,    // the pool's recent squared error
+  kWorth,    // by how much that would be larger without the opinion
+  kTallies
+};
 
-// A label is taken to be random with the chance `noise`, which keeps confidence honest on noisy
-// streams. The weights are tracked by an extended Kalman filter and the noise by online EM.
-// A weight with no variance, and a noise of 0, stay as they are.
+// What a pool estimates: the chance that a label is random, and the mean product of a gradient
+// with the echo and with itself.
+enum Estimate { kNoise, kAlike, kSquare, kEstimates };
+
+// Random labels fall among the classes by their shares, which keeps confidence honest on noisy
+// streams and rare classes rare. The weights are tracked by an extended Kalman filter and the
+// noise by online EM. A weight with no variance, and a noise of 0, stay as they are.
 struct Pool {
-  float* trust;       // pool_size weights
-  float* covariance;  // pool_size × pool_size
-  float* noise;
+  float* trust;       // kMaxOpinions weights
+  float* covariance;  // kMaxOpinions × kMaxOpinions
+  float* tallies;
+  float* estimates;
+  float* shares;  // of the classes
 };
 
 // From `count` opinions, as logarithms, writes the class probabilities of each item.

@@ -44,6 +44,14 @@ struct Lateness {
   }
 };
 
+// Rows as they came: at least the memory's inputs, and perhaps tokens.
+struct RawRows {
+  const double* data;
+  Index cells;  // in each
+
+  const double* operator[](Index row) const { return data + row * cells; }
+};
+
 // Rows to learn, which are already in the memory, and queries to answer in between.
 struct Segment {
   const RecentRows& memory;
@@ -53,8 +61,13 @@ struct Segment {
   Index oldest;                  // the time of the oldest row that still counts
   std::span<const Index> after;  // for each query, how many of the rows come before it; ascending
   const float* queries;          // scaled
+  RawRows raw_rows, raw_queries;
 
   Index items() const { return rows + std::ssize(after); }
+  const double* raw(Index item) const {
+    return item < rows ? raw_rows[item] : raw_queries[item - rows];
+  }
+  Index cells(Index item) const { return (item < rows ? raw_rows : raw_queries).cells; }
   const float* input(Index item) const {
     return item < rows ? memory.input(first + item) : queries + (item - rows) * (memory.width + 1);
   }

@@ -9,35 +9,56 @@ import numpy.typing
 import typing_extensions
 
 __all__: list[str] = [
+    "AUDITED",
     "AVERAGED",
+    "COLUMN_BITS",
     "COPIES",
     "DEGREES",
     "DRIFT_ROWS",
+    "ERROR",
+    "ESTIMATES",
     "FIRST_DRIFT_PART",
     "FORECAST_FIELDS",
+    "HASH_BITS",
     "INPUT_REACH",
+    "KEY_BITS",
     "LANES",
+    "LATE_PERIOD",
     "LEAST_REFERENCE",
+    "LEAVES",
     "LIVE",
     "LOSS",
     "LOSS_HORIZON",
+    "MAX_OPINIONS",
     "MOMENTUM",
     "NEIGHBOUR_ROWS",
     "NEIGHBOUR_TILE",
+    "NOISE",
+    "PRIOR_VARIANCE",
     "RATE",
+    "SAVED_MISTAKES",
     "SCALED_CLIP",
     "SCALING_ROWS",
     "SNAPSHOT",
+    "SPLIT_FIELDS",
+    "TALLIES",
     "TRAITS",
+    "TREE_BLOCK",
+    "VARIANCE",
     "VARIANCE_PARTS",
     "VELOCITY",
     "WANDER_PART",
+    "WATCHED",
+    "WEIGHT_PARTS",
+    "WORTH",
     "activations",
     "advance_ensemble",
     "bank_member",
+    "boost_trees",
     "centre_gradient",
     "conjugate_gradients",
     "count_missing",
+    "count_tokens",
     "covariance_root",
     "cross_products",
     "dgoa_move",
@@ -56,6 +77,7 @@ __all__: list[str] = [
     "follow_process",
     "forecast_rows",
     "forecaster_shapes",
+    "forest_member",
     "gaussian_process_covariance",
     "gaussian_process_std",
     "goa_move",
@@ -76,8 +98,8 @@ __all__: list[str] = [
     "neighbour_sharpness",
     "neighbours_member",
     "observe_rows",
+    "outputs_for",
     "persistence",
-    "pool_size",
     "posterior_covariance",
     "predict_row",
     "python_member",
@@ -85,6 +107,7 @@ __all__: list[str] = [
     "row_keys",
     "rows_per_bowl",
     "scale_rows",
+    "score_rows",
     "search_islands",
     "serve_rows",
     "size_quantile",
@@ -92,8 +115,10 @@ __all__: list[str] = [
     "standardised",
     "summarise_columns",
     "thread_limit",
+    "token_member",
     "trailing_deviations",
     "trailing_means",
+    "tree_seconds",
     "trial_losses",
     "view_ensemble",
     "view_forecaster",
@@ -124,6 +149,17 @@ def bank_member(
         tuple[int, int, int, int],
     ],
 ) -> typing_extensions.CapsuleType: ...
+def boost_trees(
+    features: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    is_category: typing.Annotated[numpy.typing.ArrayLike, numpy.bool],
+    labels: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    scores: numpy.typing.NDArray[numpy.float32],
+    priorities: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    gains: numpy.typing.NDArray[numpy.float64],
+    seed: typing.SupportsInt | typing.SupportsIndex,
+    trees: typing.SupportsInt | typing.SupportsIndex,
+) -> tuple[numpy.typing.NDArray[numpy.int32], numpy.typing.NDArray[numpy.float32]]: ...
 def centre_gradient(
     points: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
@@ -139,6 +175,7 @@ def conjugate_gradients(
     iterations: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 def count_missing(values: typing.Any) -> int: ...
+def count_tokens(rows: typing.Any) -> tuple[int, int]: ...
 def covariance_root(
     covariance: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
@@ -280,6 +317,19 @@ def forecaster_shapes(
         typing.SupportsInt | typing.SupportsIndex,
     ],
 ) -> dict[str, tuple[tuple[int, int], numpy.dtype[typing.Any]]]: ...
+def forest_member(
+    features: tuple[numpy.typing.NDArray[numpy.int64], numpy.typing.NDArray[numpy.float32], int],
+    present: tuple[
+        tuple[numpy.typing.NDArray[numpy.int32], numpy.typing.NDArray[numpy.float32]],
+        numpy.typing.NDArray[numpy.float32] | None,
+    ],
+    earlier: tuple[
+        tuple[numpy.typing.NDArray[numpy.int32], numpy.typing.NDArray[numpy.float32]],
+        numpy.typing.NDArray[numpy.float32] | None,
+    ],
+    fitted: typing.SupportsInt | typing.SupportsIndex,
+    classes: typing.SupportsInt | typing.SupportsIndex,
+) -> typing_extensions.CapsuleType: ...
 def gaussian_process_covariance(
     function: typing.Any,
     variances: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
@@ -388,16 +438,17 @@ def neighbours_member(
         numpy.typing.NDArray[numpy.int64],
         numpy.typing.NDArray[numpy.float32],
     ],
+    reach: typing.SupportsInt | typing.SupportsIndex,
     width: typing.SupportsInt | typing.SupportsIndex,
     classes: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing_extensions.CapsuleType: ...
 def observe_rows(
     view: typing_extensions.CapsuleType, x: typing.Any
 ) -> numpy.typing.NDArray[numpy.float64]: ...
+def outputs_for(classes: typing.SupportsInt | typing.SupportsIndex) -> int: ...
 def persistence(
     values: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
 ) -> float: ...
-def pool_size(opinions: typing.SupportsInt | typing.SupportsIndex) -> int: ...
 def posterior_covariance(
     precision: typing.Annotated[
         numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
@@ -430,6 +481,21 @@ def scale_rows(
     rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     scaling: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]"]: ...
+def score_rows(
+    features: tuple[
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+        typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+        typing.SupportsInt | typing.SupportsIndex,
+    ],
+    trees: tuple[
+        typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
+        typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    ],
+    rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+) -> tuple[
+    typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]"],
+    typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]"],
+]: ...
 def search_islands(
     goals: collections.abc.Sequence[typing.Any],
     populations: collections.abc.Sequence[
@@ -465,6 +531,17 @@ def summarise_columns(
     x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def thread_limit() -> int: ...
+def token_member(
+    model: tuple[
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.int64],
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.int64],
+        numpy.typing.NDArray[numpy.int64],
+    ],
+    width: typing.SupportsInt | typing.SupportsIndex,
+    classes: typing.SupportsInt | typing.SupportsIndex,
+) -> typing_extensions.CapsuleType: ...
 def trailing_deviations(
     rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     rates: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
@@ -477,6 +554,11 @@ def trailing_means(
     rate: typing.SupportsFloat | typing.SupportsIndex,
     start: typing.SupportsFloat | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
+def tree_seconds(
+    rows: typing.SupportsInt | typing.SupportsIndex,
+    features: typing.SupportsInt | typing.SupportsIndex,
+    classes: typing.SupportsInt | typing.SupportsIndex,
+) -> float: ...
 def trial_losses(
     architecture: tuple[
         typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
@@ -509,6 +591,14 @@ def view_ensemble(
         numpy.typing.NDArray[numpy.float32],
         numpy.typing.NDArray[numpy.float32],
         numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.float32],
+    ],
+    recall: tuple[
+        list[tuple[typing_extensions.CapsuleType, int]],
+        numpy.typing.NDArray[numpy.float64],
+        numpy.typing.NDArray[numpy.float64],
+        numpy.typing.NDArray[numpy.float64],
     ],
     oldest: typing.SupportsInt | typing.SupportsIndex,
     lateness: tuple[
@@ -556,26 +646,45 @@ def winsorised(
     errors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 
+AUDITED: int = 1
 AVERAGED: int = 2
+COLUMN_BITS: int = 7
 COPIES: int = 4
 DEGREES: int = 9
 DRIFT_ROWS: float = 100.0
+ERROR: int = 2
+ESTIMATES: int = 3
 FIRST_DRIFT_PART: int = 6
-FORECAST_FIELDS: int = 46
+FORECAST_FIELDS: int = 57
+HASH_BITS: int = 27
 INPUT_REACH: float = 6.0
+KEY_BITS: int = 35
 LANES: int = 16
+LATE_PERIOD: int = 24
 LEAST_REFERENCE: int = 20
+LEAVES: int = 32
 LIVE: int = 0
 LOSS: int = 2
 LOSS_HORIZON: int = 500
+MAX_OPINIONS: int = 16
 MOMENTUM: int = 1
 NEIGHBOUR_ROWS: int = 2048
 NEIGHBOUR_TILE: int = 128
+NOISE: int = 0
+PRIOR_VARIANCE: float = 1.0
 RATE: int = 0
+SAVED_MISTAKES: int = 3
 SCALED_CLIP: float = 6.0
 SCALING_ROWS: int = 5
 SNAPSHOT: int = 3
+SPLIT_FIELDS: int = 4
+TALLIES: int = 4
 TRAITS: int = 3
+TREE_BLOCK: int = 64
+VARIANCE: int = 1
 VARIANCE_PARTS: int = 11
 VELOCITY: int = 1
 WANDER_PART: int = 8
+WATCHED: int = 4
+WEIGHT_PARTS: int = 3
+WORTH: int = 3

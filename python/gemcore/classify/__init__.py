@@ -1,5 +1,6 @@
 """Classification of a stream that drifts."""
 
 from gemcore.classify.classifier import StreamClassifier
+from gemcore.classify.explanation import Explanation
 
-__all__ = ["StreamClassifier"]
+__all__ = ["Explanation", "StreamClassifier"]

@@ -20,23 +20,26 @@ from gemcore.checks import (
     check_threads,
     is_missing,
 )
+from gemcore.classify.blocks import dealt_out
 from gemcore.classify.ensemble import Ensemble
+from gemcore.classify.explanation import Explanation, importance
 from gemcore.classify.history import HISTORY_RATES, History
 from gemcore.classify.labels import Labels
 from gemcore.classify.lateness import LabelAges
+from gemcore.classify.layout import Layout
 from gemcore.classify.members.member import Options
 from gemcore.classify.weights import ClassWeights, RowWeights
 from gemcore.data.frames import value_list
-from gemcore.data.inputs import InputRows, encode, missing_values
+from gemcore.data.inputs import InputRows, encode, missing_values, most_cells
 from gemcore.data.pending import UNLABELLED, LabelledBatch, PendingLabels
-from gemcore.data.schema import Policy, Schema, check_inputs
+from gemcore.data.schema import Schema, check_inputs
+from gemcore.data.tokens import MOST_TOKENS
 from gemcore.data.waiting import IdCounts, WaitingRows, check_ids
 from gemcore.drift.events import DriftEvent
 from gemcore.interrupts import InterruptsHeld
 from gemcore.search import Searcher
 
 MAX_INPUTS = 10_000
-POLICY = Policy(most_levels=200, is_open=True, reads_text_as_numbers=False)
 
 # By name, since the papers' package is built on this one.
 _METHODS = {"auto": "gemcore.classify.live:LiveMethod", "dgoa": "gemcore.papers.dgoa:DgoaMethod"}
@@ -139,7 +142,6 @@ class StreamClassifier(Saveable):
         self.delay = None if delay is None else check_integer("delay", delay, 0)
         self.history, self._history = bool(history), None
         self.rows_seen = self.rows_skipped = self.missing_values = 0
-        self._schema = Schema("X", POLICY, tuple(_listed(categorical)))
         self._labels, self._pending = Labels(), PendingLabels(self.delay or 0)
         self._waiting, self._ages = WaitingRows(), LabelAges()
         self._row_weights = RowWeights()
@@ -150,6 +152,7 @@ class StreamClassifier(Saveable):
             _check_hidden(hidden), batch_size, window, seed, check_threads(threads), searcher
         )
         self._ensemble = Ensemble(pkgutil.resolve_name(_METHODS[method])(options), options)
+        self._schema = Schema("X", self._ensemble.method.policy, _check_categorical(categorical))
 
     def __repr__(self) -> str:
         classes = len(self._labels.codes)
@@ -174,7 +177,7 @@ class StreamClassifier(Saveable):
     def drift_events(self) -> list[DriftEvent]:
         """The last 1,000 drift alarms."""
         with self._lock:
-            return [DriftEvent(*alarm) for alarm in self._ensemble.log.alarms]
+            return [DriftEvent(*alarm, alarm.columns) for alarm in self._ensemble.log.alarms]
 
     @property
     def drift_count(self) -> int:
@@ -203,7 +206,9 @@ class StreamClassifier(Saveable):
             call = self._checked(X, y, sample_weight)
             if self._serve_row(*call) is None:
                 batch = len(call[3]) if self.delay is None else 1
-                self._in_chunks(_Call(*call), batch, self._learn)
+                deals = self._ensemble.method.deals_out_blocks and not self.history
+                order = dealt_out(call[3]) if deals and batch > 1 else None
+                self._in_chunks(_Call(*call), batch, self._learn, order)
         return self
 
     @overload
@@ -226,7 +231,7 @@ class StreamClassifier(Saveable):
         Returns
         -------
         labels : ndarray
-            Until a label has been learned, the blank of the labels' type: 0, False, "" or None.
+            Until a label has been learned, they are masked, or None among objects.
         probabilities : ndarray
             Only with `return_proba`. The columns are `classes_` as it is after the call; a class
             has probability 0 until it is first learned.
@@ -243,7 +248,9 @@ class StreamClassifier(Saveable):
                     kept.append(self._labels.sorted_columns(served))
 
             self._in_chunks(_Call(*call), 1, serve)
-            labels = self._labels.by_code[np.concatenate(winners)]
+            labels = self._labels.by_code[codes := np.concatenate(winners)]
+            if len(codes) and codes[0] == UNLABELLED and labels.dtype != object:
+                labels = np.ma.masked_array(labels, codes == UNLABELLED)
             if not return_proba:
                 return labels
             return labels, np.concatenate(kept or [np.empty((0, len(self._labels.codes)))])
@@ -267,7 +274,7 @@ class StreamClassifier(Saveable):
         with self._lock:
             schema, encoded, may_lack_values = encode(self._schema, X, MAX_INPUTS)
             keys, parts = check_ids(ids, len(encoded)), [np.empty((0, self._ensemble.classes))]
-            for part in self._chunks(schema, self._labels, len(keys)):
+            for part in self._chunks(most_cells(encoded), self._labels, len(keys)):
                 with InterruptsHeld():
                     rows = self._take_in(schema, encoded[part], may_lack_values)
                     self._waiting.add(keys[part], rows)
@@ -288,8 +295,9 @@ class StreamClassifier(Saveable):
             places, strays = waiting.match([keys[at] for at in given])
             places = [given[place] for place in places]
             labels, codes, _ = self._labels.encode([values[at] for at in places], len(places))
-            width = self._schema.width + (self._history.averages.size if self._history else 0)
-            for part in self._chunks(self._schema, labels, len(places)):
+            widest = waiting.widest([keys[at] for at in places])
+            width = max(widest, len(self._ensemble.recent.layout.column))
+            for part in self._chunks(width, labels, len(places)):
                 with InterruptsHeld():
                     rows, serials = waiting.take([keys[at] for at in places[part]], width)
                     if not part.start:
@@ -299,6 +307,11 @@ class StreamClassifier(Saveable):
                     self._learn(LabelledBatch(rows, codes[part], None))
             waiting.count_strays(strays)
         return self
+
+    def explain(self) -> Explanation:
+        """Which columns the answers depend on now. It changes nothing."""
+        with self._lock:
+            return Explanation(importance(self._ensemble, bool(self._schema.sparse_columns)))
 
     def _likeliest(self, probabilities: Floats) -> NDArray[Any]:
         if not self._ensemble.classes:
@@ -329,7 +342,8 @@ class StreamClassifier(Saveable):
         ensemble, mean = self._ensemble, self._row_weights
         if (
             type(rows) is not np.ndarray
-            or rows.shape != (1, ensemble.width)
+            or len(rows) != 1
+            or schema.width != ensemble.width
             or not 0 <= (code := codes.item()) < ensemble.classes
             or ensemble.time + 1 >= ensemble.next_refresh
             or ensemble.expected != (self.delay or 0, 1)
@@ -341,6 +355,9 @@ class StreamClassifier(Saveable):
             return None
         relative = 1.0 if weight == 1 and mean.total == mean.rows else mean.of_next(weight)
         missing = missing_values(schema, rows) if may_lack_values else 0
+        if ensemble.recent.layout.may_have_tokens:
+            with InterruptsHeld():
+                ensemble.make_room(rows)
         view, time = ensemble.view, ensemble.time
         # Python runs a signal's handler only at a call or a loop, so none can come between these.
         mean.rows, mean.total, ensemble.time = mean.rows + 1, mean.total + weight, time + 1
@@ -348,12 +365,18 @@ class StreamClassifier(Saveable):
         self.missing_values += missing
         return core.learn_row(view, time, rows, code, relative)
 
-    def _in_chunks(self, call: _Call, batch: int, take: Callable[[LabelledBatch], None]) -> None:
+    def _in_chunks(
+        self,
+        call: _Call,
+        batch: int,
+        take: Callable[[LabelledBatch], None],
+        order: Ints | None = None,
+    ) -> None:
         """Ctrl-C waits for the end of a chunk, so the counts are true of what has been learned."""
-        for part in self._chunks(call.schema, call.labels, len(call.codes)):
-            codes = call.codes[part]
+        for chunk in self._chunks(most_cells(call.rows), call.labels, len(call.codes)):
+            codes = call.codes[part := chunk if order is None else order[chunk]]
             with InterruptsHeld():
-                if not part.start:
+                if not chunk.start:
                     self._labels = call.labels
                     self._ensemble.expect(self.delay or 0, batch)
                 self.rows_seen += len(codes)
@@ -365,15 +388,20 @@ class StreamClassifier(Saveable):
 
     def _take_in(self, schema: Schema, rows: Floats, may_lack_values: bool) -> Floats:
         """Count the next rows of the stream, and give them as the ensemble reads them."""
-        self._schema = schema
         if may_lack_values:
             self.missing_values += missing_values(schema, rows)
         if self.history and self._history is None:
             self._history = History(len(schema.inputs))
+        if schema is not self._schema:
+            self._describe(schema)
         return self._history.extend(rows) if self._history else rows
 
-    def _chunks(self, schema: Schema, labels: Labels, rows: int) -> list[slice]:
-        size = 1 + _CHUNK_CELLS // (schema.width + 8 * len(labels.codes) + 8)
+    def _describe(self, schema: Schema) -> None:
+        self._schema, tracked = schema, self._history.averages.shape[1] if self._history else 0
+        self._ensemble.describe(Layout.of(schema, tracked))
+
+    def _chunks(self, cells: int, labels: Labels, rows: int) -> list[slice]:
+        size = 1 + _CHUNK_CELLS // (cells + 8 * len(labels.codes) + 8)
         size = min(size, _CHUNK_WINDOWS * self._ensemble.options.window)
         return [slice(start, start + size) for start in range(0, rows, size)]
 
@@ -402,12 +430,14 @@ class StreamClassifier(Saveable):
 
     def _probabilities(self, X: Any) -> Floats:
         """By code, for the classes that the ensemble has learned."""
-        schema, rows, _ = encode(self._schema, X, MAX_INPUTS)
+        _, rows, _ = encode(self._schema, X, MAX_INPUTS)
         if len(rows) == 1 and type(rows) is np.ndarray and not self.history:
             found = self._ensemble.predict(rows)
         else:
             history = copy.deepcopy(self._history) if self._history else None
-            chunks = (rows[part] for part in self._chunks(schema, self._labels, len(rows)))
+            chunks = (
+                rows[part] for part in self._chunks(most_cells(rows), self._labels, len(rows))
+            )
             parts = [self._ensemble.predict(history.extend(c) if history else c) for c in chunks]
             found = np.concatenate(parts or [np.empty((0, self._ensemble.classes))])
         return self._tilted(found)
@@ -455,15 +485,15 @@ class StreamClassifier(Saveable):
             self._history = History(0)
             self._history.averages = knowledge.array("averages", len(HISTORY_RATES), None)
             width += self._history.averages.size
+        if self._history and self._history.averages.shape[1] > self._schema.width:
+            raise ValueError("the inputs do not fit the columns")
+        self._describe(self._schema)
+        width += MOST_TOKENS * self._schema.may_have_tokens
         self._pending.resume(knowledge.part("pending"), width, classes)
         if waiting := knowledge.optional("waiting"):
             self._waiting.resume(waiting, width)
             self._ages.resume(waiting.part("ages"))
         self._ensemble.resume(knowledge.part("ensemble"), classes, cache)
-        if self._ensemble.width > width or (
-            self._history and self._history.averages.shape[1] > self._schema.width
-        ):
-            raise ValueError("the inputs do not fit the columns")
 
 
 def _winners(probabilities: Floats) -> Ints:
@@ -481,6 +511,13 @@ def _listed(option: Any) -> list[Any]:
     if isinstance(option, Iterable) and not isinstance(option, str):
         return list(option)
     return [] if option is None else [option]
+
+
+def _check_categorical(categorical: Iterable[Hashable] | None) -> tuple[Hashable, ...]:
+    names = tuple(_listed(categorical))
+    if any(isinstance(name, bool | np.bool_) for name in names):
+        raise TypeError("categorical must list names or positions, and not be a mask")
+    return names
 
 
 def _check_hidden(hidden: int | Iterable[int] | None) -> list[int] | None:

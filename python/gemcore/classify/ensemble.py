@@ -7,15 +7,18 @@ import numpy as np
 
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
-from gemcore.checkpoint.state import stored_members
 from gemcore.checks import Floats, Ints
-from gemcore.classify.members.member import Options
+from gemcore.classify.layout import Layout
+from gemcore.classify.members.member import Options, Window, member_states, resume_members
 from gemcore.classify.method import Method
+from gemcore.classify.pool import Pool
+from gemcore.classify.recall import Recall
 from gemcore.classify.record import WindowLog
 from gemcore.threads import thread_count
 
 _PROMPT = 1, 0, 0  # see Lateness in cpp/gemcore/classify/segment.hpp
 
+_MOST_NAMED = 5  # columns, in a drift event
 _NO_ROWS, _NO_CODES = np.empty((0, 0)), np.empty(0, np.int64)
 
 
@@ -34,14 +37,23 @@ class Ensemble:
         self.time, self.next_refresh, self.width, self.classes = 0, 1, 0, 0
         self.lateness, self.log = _PROMPT, WindowLog()
         first = [trust for member in self.members for trust in member.first_trust]
-        size = core.pool_size(len(first))
-        self.trust = np.pad(np.array(first, np.float32), (0, size - len(first)))
-        self.covariance = method.trust_variance * np.eye(size, dtype=np.float32)
-        self.label_noise = np.full(1, method.label_noise, np.float32)
+        self.pool, self.recall = Pool(first, method.trust_variance, method.label_noise), Recall()
         self.expected = 0, 1
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "view"}
+
+    def describe(self, layout: Layout) -> None:
+        """Say what the inputs are, before rows with new ones come."""
+        self.recent.layout = layout
+        self._forget_view()
+
+    def make_room(self, rows: Floats) -> None:
+        """For the tokens of rows that are about to be learned."""
+        tokens, latest = core.count_tokens(rows)[0], self.recent.with_tokens
+        if tokens and sum(member.make_room(tokens) for member in self.members):
+            self._forget_view()
+        latest.extend(row.copy() for row in rows[-(latest.maxlen or 0) :])
 
     def expect(self, delay: int, batch: int) -> None:
         """Say how late the coming labels are: each by `delay` rows, or in batches of `batch`."""
@@ -64,11 +76,18 @@ class Ensemble:
         if len(queries) == 1:
             return core.predict_row(self.view, self.time, queries)
         after = np.zeros(len(queries), np.int64)
-        return self._advance(_NO_ROWS, _NO_CODES, None, queries[:, : self.width], after)
+        return self._advance(_NO_ROWS, _NO_CODES, None, queries, after)
 
     def learn(self, rows: Floats, codes: Ints, weights: Floats | None) -> None:
         """Learn the rows in order. They may bring new inputs and classes."""
         self.serve(rows, codes, weights, _NO_ROWS, _NO_CODES)
+
+    def relevance(self) -> Floats:
+        """How strongly the members respond to each input, as far as they can tell."""
+        relevance = np.zeros(self.width)
+        for member in self.members:
+            relevance += member.relevance()
+        return relevance
 
     @cached_property
     def view(self) -> Any:
@@ -77,7 +96,8 @@ class Ensemble:
             [member.kernel() for member in self.members],
             self.recent.arrays(),
             self.classes,
-            (self.trust, self.covariance, self.label_noise),
+            self.pool.arrays(),
+            self.recall.arrays(),
             self.recent.oldest,
             self.lateness,
             thread_count(self.options.threads),
@@ -100,7 +120,7 @@ class Ensemble:
         """
         growth = self._growth(rows, codes)
         if after is None and not growth and 0 < len(rows) <= self.next_refresh - self.time:
-            return self._advance(rows[:, : self.width], codes, weights, _NO_ROWS, _NO_CODES)
+            return self._advance(rows, codes, weights, _NO_ROWS, _NO_CODES)
         served = np.zeros((len(queries), max(self.classes, codes.max(initial=-1) + 1)))
         places = np.arange(len(rows)) if after is None else after
         start = asked = 0
@@ -108,12 +128,12 @@ class Ensemble:
             while start < edge:
                 stop = min(edge, start + self.next_refresh - self.time)
                 part = slice(asked, int(places.searchsorted(stop)))
-                batch = rows[start:stop, : self.width], codes[start:stop]
+                batch = rows[start:stop], codes[start:stop]
                 weighed = None if weights is None else weights[start:stop]
                 if after is None:
                     answers = self._advance(*batch, weighed, _NO_ROWS, _NO_CODES)[asked - start :]
                 else:
-                    between = queries[part, : self.width], after[part] - start
+                    between = queries[part], after[part] - start
                     answers = self._advance(*batch, weighed, *between)[stop - start :]
                 served[part, : self.classes] = answers
                 start, asked = stop, max(asked, part.stop)
@@ -130,9 +150,10 @@ class Ensemble:
 
     def _growth(self, rows: Floats, codes: Ints) -> dict[int, tuple[int, int]]:
         """The rows that need more inputs or classes, with the numbers that each needs."""
-        if rows.shape[1] == self.width and codes.max(initial=-1) < self.classes:
+        known = len(self.recent.layout.column)  # any further cells are tokens
+        if known == self.width and codes.max(initial=-1) < self.classes:
             return {}
-        present = ~np.isnan(rows[:, self.width :])
+        present = ~np.isnan(rows[:, self.width : known])
         extra = (present * np.arange(1, present.shape[1] + 1)).max(axis=1, initial=0)
         needs = np.column_stack([self.width + extra, codes + 1])
         needs = np.maximum.accumulate(np.vstack([(self.width, self.classes), needs]))
@@ -143,6 +164,8 @@ class Ensemble:
         self, rows: Floats, codes: Ints, weights: Floats | None, queries: Floats, after: Ints
     ) -> Floats:
         """Probabilities for the rows, then for the queries. The rows end by the next refresh."""
+        if self.recent.layout.may_have_tokens and len(rows):
+            self.make_room(rows)
         probabilities = core.advance_ensemble(
             self.view, self.time, rows, codes, weights, queries, after
         )
@@ -154,6 +177,7 @@ class Ensemble:
     def _grow(self) -> None:
         self.width, self.classes = self.recent.width, self.recent.classes
         self._forget_view()
+        self.pool.grow(self.classes)
         for member in self.members:
             member.grow()
 
@@ -172,37 +196,40 @@ class Ensemble:
         self._schedule()
         recent.oldest = max(recent.oldest, self.next_refresh - recent.most_rows)
         if time % window == 0:
-            error = np.count_nonzero(recent.mistakes[recent.slots(start, time)]) / window
-            entries = {"error": float(error), "severity": self.method.detect(start, time)}
-            for member in self.members:
-                entries |= member.retune(start, time, entries["severity"])
-            self.log.add(time, entries)
+            self._end_window(start, time)
         if self.method.rescale(start, time, self.lateness[0]):
-            relevance = np.zeros(self.width)
-            for member in self.members:
-                relevance += member.relevance()
+            relevance = self.relevance()
             for member in self.members:
                 member.reindex(relevance, time)
 
+    def _end_window(self, start: int, time: int) -> None:
+        recent, layout, drift = self.recent, self.recent.layout, self.method.detect(start, time)
+        mistakes = np.count_nonzero(recent.mistakes[recent.slots(start, time)])
+        error = float(mistakes - self.recall.take_saved_mistakes()) / (time - start)
+        entries, first = {"error": error, "severity": drift.severity}, 0
+        window = start, time, drift.severity, drift.change
+        trust = self.pool.trust.tolist()
+        for member in self.members:
+            stop, was_audited = first + len(member.first_trust), member.is_audited
+            worth = self.pool.audit(first, was_audited) if was_audited else 0.0
+            entries |= member.retune(Window(*window, trust[first:stop], worth))
+            if member.is_audited != was_audited:
+                self.pool.audit(first, member.is_audited)
+            first = stop
+        if self.method.recalls:
+            self.recall.update(Window(*window), recent, self.members, self.pool)
+        moved = dict.fromkeys(layout.names[layout.column[at]] for at in drift.inputs)
+        self.log.add(time, entries, list(moved)[:_MOST_NAMED])
+
     def state(self) -> Tree:
-        members = [
-            {
-                "type": m.name,
-                "version": m.version,
-                "opinions": len(m.first_trust),
-                "arrays": m.state(),
-            }
-            for m in self.members
-        ]
         return {
             "time": self.time,
             "lateness": dict(zip(("period", "origin", "delay"), self.lateness, strict=True)),
             "recent": self.recent.state(self.time),
             "method": self.method.state(),
-            "members": members,
-            "trust": self.trust,
-            "covariance": self.covariance,
-            "label_noise": self.label_noise,
+            "members": member_states(self.members),
+            **self.pool.state(),
+            "recall": self.recall.state(),
             "log": self.log.state(),
         }
 
@@ -218,26 +245,13 @@ class Ensemble:
         self.recent.resume(state.part("recent"), self.time, cache)
         if self.recent.classes > classes or (self.time and not self.recent.classes):
             raise ValueError("the classes do not fit the labels")
+        if self.recent.width > len(self.recent.layout.column):
+            raise ValueError("the inputs do not fit the columns")
         self._grow()
         self.method.resume(state.part("method"))
         self.log.resume(state.part("log"))
-        self.label_noise = state.array("label_noise", 1, dtype=np.float32)
-        stored = stored_members(state, {member.name: member.version for member in self.members})
         for member in self.members:
             member.expect_lateness(self.lateness[0])
-            if own := stored.get(member.name):
-                member.resume(own.part("arrays"), own.integer("version"), self.time)
-        self._resume_pool(
-            state, {name: own.integer("opinions", 1, 100) for name, own in stored.items()}
-        )
-
-    def _resume_pool(self, state: Fields, stored: dict[str, int]) -> None:
-        """Opinions are matched by their member's name. A new one starts with no trust."""
-        before = [(name, k) for name, count in stored.items() for k in range(count)]
-        now = [(member.name, k) for member in self.members for k in range(len(member.first_trust))]
-        new = [at for at, opinion in enumerate(now) if opinion in before]
-        old, size = [before.index(now[at]) for at in new], core.pool_size(len(before))
-        self.trust[:] = 0
-        self.trust[new] = state.array("trust", size, dtype=np.float32)[old]
-        covariance = state.array("covariance", size, size, dtype=np.float32)
-        self.covariance[np.ix_(new, new)] = covariance[np.ix_(old, old)]
+        self.pool.resume(state, *resume_members(self.members, state, self.time))
+        if recall := state.optional("recall"):
+            self.recall.resume(recall, self.members, self.time)

@@ -1,7 +1,9 @@
 """The latest labelled rows and their scaling, which all members read."""
 
+import copy
 import math
-from typing import Any, TypeAlias
+from collections import deque
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -9,12 +11,15 @@ from numpy.typing import DTypeLike, NDArray
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Bools, Floats, Ints
+from gemcore.classify.layout import NO_COLUMNS
 
 Singles: TypeAlias = NDArray[np.float32]
 Codes: TypeAlias = NDArray[np.int32]
+FeatureMap: TypeAlias = tuple[Ints, Singles, int]  # see cpp/gemcore/classify/trees.hpp
 
 _CACHE_LINE = 64
 _CHECKED_ROWS, _FITTED_ROWS = 128, 512
+_TOKEN_ROWS = 256
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
@@ -54,10 +59,40 @@ class RecentRows:
         self.weights = np.zeros(capacity, np.float32)
         self.mistakes = np.zeros(capacity, np.bool_)
         self.scaling, self.oldest, self.classes = np.zeros((core.SCALING_ROWS, 0)), 0, 0
+        self.layout = NO_COLUMNS
+        self.with_tokens: deque[Floats] = deque(maxlen=_TOKEN_ROWS)  # the latest rows, whole
 
     @property
     def width(self) -> int:
         return int(self.rows.shape[1])
+
+    @property
+    def is_frozen(self) -> bool:
+        return not len(self.rows)
+
+    def feature_map(self) -> FeatureMap:
+        """The inputs as the trees take them."""
+        layout, width = self.layout, self.width
+        return layout.feature[:width], layout.code[:width], layout.features[width]
+
+    def frozen(self) -> Self:
+        """A copy with the labels and the scaling, but no rows."""
+        frozen = copy.copy(self)
+        frozen.rows, frozen.inputs = self.rows[:0].copy(), self.inputs[:0].copy()
+        for name in ("labels", "weights", "mistakes", "scaling"):
+            setattr(frozen, name, getattr(self, name).copy())
+        frozen.with_tokens = deque()
+        return frozen
+
+    def resumed_frozen(self, state: Fields, time: int) -> Self:
+        """An earlier state of these rows."""
+        frozen = self.frozen()
+        frozen._resume_labels(state, time)
+        width = frozen.scaling.shape[1]
+        if width > self.width or frozen.classes > self.classes:
+            raise ValueError("an earlier concept does not fit the rows")
+        frozen.rows, frozen.inputs = np.zeros((0, width)), np.zeros((0, width + 1), np.float32)
+        return frozen
 
     def arrays(self) -> tuple[Floats, Singles, Codes, Singles, Bools, Floats]:
         """The ring as the core takes it."""
@@ -113,20 +148,28 @@ class RecentRows:
         kept = {
             name: getattr(self, name)[:time] for name in ("rows", "labels", "weights", "mistakes")
         }
+        ends = np.array([len(row) for row in self.with_tokens], np.int64).cumsum()
+        kept |= {"token_cells": np.concatenate([*self.with_tokens, []]), "token_ends": ends}
         return kept | {"scaling": self.scaling, "oldest": self.oldest, "classes": self.classes}
 
     def resume(self, state: Fields, time: int, cache: Fields | None) -> None:
-        self.scaling = state.array("scaling", core.SCALING_ROWS, None)
-        self.oldest, self.classes = state.integer("oldest", 0, time), state.integer("classes")
+        self._resume_labels(state, time)
         capacity, width = len(self.labels), self.scaling.shape[1]
         count, self.rows = min(time, capacity), np.full((capacity, width), np.nan)
         self.rows[:count] = state.array("rows", count, width)
-        for name in ("labels", "weights", "mistakes"):
-            ring = getattr(self, name)
-            ring[:count] = state.array(name, count, dtype=ring.dtype)
+        if "token_ends" in state.tree:
+            cells, ends = state.array("token_cells", None), state.indices("token_ends", None)
+            self.with_tokens.extend(np.split(cells, ends)[:-1])
         self.inputs = core.scale_rows(self.rows, self.scaling)
         if cache:
             self.inputs[:count] = cache.array("inputs", count, width + 1, dtype=np.float32)
+
+    def _resume_labels(self, state: Fields, time: int) -> None:
+        self.scaling = state.array("scaling", core.SCALING_ROWS, None)
+        self.oldest, self.classes = state.integer("oldest", 0, time), state.integer("classes")
+        for name in ("labels", "weights", "mistakes"):
+            ring = getattr(self, name)
+            ring[:time] = state.array(name, min(time, len(ring)), dtype=ring.dtype)
 
     def _sample(self, start: int, stop: int, rows: int) -> Ints:
         """The slots of about so many rows. An odd stride does not lock onto even cycles."""

@@ -3,14 +3,17 @@
 import zlib
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
 
-from gemcore.checks import Floats, Ints, as_floats, is_missing
+from gemcore.checks import Floats, Ints, as_floats, distinct_values
 from gemcore.data.schema import Schema, Table
+from gemcore.data.tokens import Tokens, blank_rows_with, most_in_a_row, row_numbers
 
 _MISSING = -1
+_LEVELS_OF_FORMAT_1 = 200
 
 
 @dataclass(frozen=True)
@@ -21,23 +24,34 @@ class EncodedRows:
     width: int
     numbers: dict[int, Floats]  # by input
     categories: list[tuple[list[int], Ints]]  # a column's inputs, and the one that each row has
+    tokens: list[Tokens]
+    most_cells: int  # in a row
 
     @classmethod
     def of(cls, schema: Schema, table: Table) -> "EncodedRows":
-        numbers, categories = {}, []
+        numbers, categories, tokens = {}, [], {}
         for name, (values, _) in table.columns.items():
-            if name in schema.levels:
-                categories.append((schema.inputs_of(name), _inputs(schema, name, values.tolist())))
-            else:
+            if name not in schema.levels:
                 numbers[schema.inputs[name]] = as_floats(schema.argument, values, [name])
-        return cls(table.rows, schema.width, numbers, categories)
+                continue
+            inputs, unlisted, which = _inputs(schema, name, values.tolist())
+            categories.append((schema.inputs_of(name), inputs))
+            if (
+                unlisted
+                and (column := schema.hashed.get(name)) is not None
+                and not shares_inputs(schema, name)
+            ):
+                tokens[column] = Tokens.of_values(column, unlisted, which)
+        in_order = [tokens[column] for column in sorted(tokens)]
+        cells = schema.width + (most_in_a_row(in_order, schema.argument) if tokens else 0)
+        return cls(table.rows, schema.width, numbers, categories, in_order, cells)
 
     def __len__(self) -> int:
         return self.count
 
-    def __getitem__(self, part: slice) -> Floats:
+    def __getitem__(self, part: slice | Ints) -> Floats:
         """With 1 for the category that a row has. NaN fills all that is absent or missing."""
-        rows = np.full((len(range(self.count)[part]), self.width), np.nan)
+        rows = blank_rows_with(self.tokens, row_numbers(part, self.count), self.width)
         for position, values in self.numbers.items():
             rows[:, position] = values[part]
         for _, inputs in self.categories:
@@ -55,18 +69,36 @@ class EncodedRows:
             )
 
 
-def _inputs(schema: Schema, name: Hashable, values: list[Any]) -> Ints:
+def shares_inputs(schema: Schema, name: Hashable) -> bool:
+    """Whether a column's later categories take the inputs of its first ones."""
+    # gemcore 0.1 trained its classifiers so, and only they have more levels than their policy.
+    return not schema.policy.hashes or len(schema.levels[name]) == _LEVELS_OF_FORMAT_1
+
+
+def _inputs(schema: Schema, name: Hashable, values: list[Any]) -> tuple[Ints, list[Hashable], Ints]:
+    """Each row's input; the values that have none of their own; and which of those each row has."""
     levels = schema.levels[name]
-    inputs = {value: levels.get(value, _MISSING) for value in dict.fromkeys(values)}
-    for value, found in inputs.items():
-        if found != _MISSING or is_missing(value):
-            continue
-        if not schema.policy.is_open:
-            row = next(row for row, cell in enumerate(values) if cell is value)
-            raise ValueError(
-                f"{schema.argument} holds {value!r} at row {row}, column {name!r}, which is "
-                f"not among its categories: {', '.join(map(repr, levels))}"
-            )
-        digest = zlib.crc32(str(value).encode(errors="replace"))
-        inputs[value] = list(levels.values())[digest % len(levels)]
-    return np.fromiter(map(inputs.__getitem__, values), np.int64, len(values))
+    try:
+        inputs = np.fromiter(map(levels.get, values, repeat(_MISSING)), np.int64, len(values))
+    except TypeError:
+        distinct_values(schema.called(name), values)  # which says why
+        raise
+    others = np.flatnonzero(inputs == _MISSING)
+    cells = [values[row] for row in others.tolist()]
+    if not (unlisted := distinct_values(schema.called(name), cells)):
+        return inputs, [], inputs
+    if not schema.policy.is_open:
+        row = next(row for row, cell in enumerate(values) if cell is unlisted[0])
+        raise ValueError(
+            f"{schema.argument} holds {unlisted[0]!r} at row {row}, column {name!r}, which is "
+            f"not among its categories: {', '.join(map(repr, levels))}"
+        )
+    places, which = dict(zip(unlisted, count())), np.full(len(values), _MISSING)
+    which[others] = np.fromiter(map(places.get, cells, repeat(_MISSING)), np.int64, len(cells))
+    if shares_inputs(schema, name):
+        own = list(levels.values())
+        digests = (zlib.crc32(str(value).encode(errors="replace")) for value in unlisted)
+        inputs[others] = np.array([*(own[at % len(own)] for at in digests), _MISSING])[
+            which[others]
+        ]
+    return inputs, unlisted, which

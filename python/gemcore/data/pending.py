@@ -46,15 +46,15 @@ class PendingLabels:
         """Add rows, and give back those that fall due."""
         added, width = batch.rows.shape
         if self.start + self.count + added > len(self.codes) or width > self.rows.shape[1]:
-            self._move(2 * self.count + added, width)
+            self._move(2 * self.count + added, max(width, self.rows.shape[1]))
         room = slice(self.start + self.count, self.start + self.count + added)
-        self.rows[room], self.codes[room] = batch.rows, batch.codes
+        self.rows[room, :width], self.codes[room] = batch.rows, batch.codes
         self.weights[room] = 1 if batch.weights is None else batch.weights
         self.count += added
         return self._pop(max(0, self.count - self.delay))
 
     def drain(self, width: int) -> LabelledBatch:
-        self._move(self.count, width)
+        self._move(self.count, max(width, self.rows.shape[1]))
         return self._pop(self.count)
 
     def state(self) -> Tree:

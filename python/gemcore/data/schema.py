@@ -4,6 +4,7 @@ A numeric column has one input. A categorical column has one for each value.
 """
 
 import enum
+import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -36,6 +37,8 @@ class Policy(NamedTuple):
     A flat list is then always one row, and a frame must have no columns but the known ones.
     """
     reads_text_as_numbers: bool
+    hashes: bool = False
+    """Whether those later categories, their words and wide sparse matrices become tokens."""
 
 
 class Table(NamedTuple):
@@ -58,6 +61,7 @@ class Schema:
     levels: dict[Hashable, Levels] = field(default_factory=dict)  # of the categorical columns
     closed: frozenset[Hashable] = frozenset()  # those that take no further categories
     empty: frozenset[Hashable] = frozenset()  # with no value so far, and so of no known kind
+    sparse_columns: int = 0  # of a matrix that is so wide that only some have inputs
 
     @cached_property
     def names(self) -> list[Hashable]:
@@ -74,7 +78,17 @@ class Schema:
 
     @cached_property
     def is_numeric(self) -> bool:
-        return bool(self.inputs) and not (self.levels or self.empty)
+        return bool(self.inputs) and not (self.levels or self.empty or self.sparse_columns)
+
+    @cached_property
+    def hashed(self) -> dict[Hashable, int]:
+        """The columns whose further categories become tokens, with their places among all."""
+        most = self.policy.most_levels if self.policy.hashes else math.inf
+        return {n: at for at, n in enumerate(self.inputs) if len(self.levels.get(n, ())) >= most}
+
+    @property
+    def may_have_tokens(self) -> bool:
+        return bool(self.hashed or self.sparse_columns)
 
     def inputs_of(self, name: Hashable) -> list[int]:
         return list(self.levels.get(name, {}).values()) or [self.inputs[name]]
@@ -158,13 +172,14 @@ class Schema:
             }
             for name, first in self.inputs.items()
         ]
-        return {"named": self.named, "columns": columns}
+        return {"named": self.named, "columns": columns, "sparse_columns": self.sparse_columns}
 
     def resumed(self, state: Fields) -> "Schema":
         columns = {column.tree["name"]: column for column in state.parts("columns")}
         return replace(
             self,
             named=state.value("named", bool),
+            sparse_columns=state.integer("sparse_columns") if "sparse_columns" in state.tree else 0,
             inputs={name: column.integer("input") for name, column in columns.items()},
             levels={n: c.value("levels", dict) for n, c in columns.items() if c.optional("levels")},
             closed=frozenset(n for n, c in columns.items() if c.value("closed", bool)),
@@ -201,8 +216,10 @@ class Schema:
         self, name: Hashable, levels: Levels, values: list[Any]
     ) -> list[tuple[int, Hashable, Hashable]]:
         """Each with the row at which it arrives."""
+        room = max(0, self.policy.most_levels - len(levels))
+        if not room and self.policy.is_open:
+            return []
         new = [value for value in distinct_values(self.called(name), values) if value not in levels]
-        room = self.policy.most_levels - len(levels)
         if len(new) > room and not self.policy.is_open:
             raise ValueError(
                 f"column {name!r} has more than {self.policy.most_levels} different values, such "

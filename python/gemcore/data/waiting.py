@@ -73,6 +73,10 @@ class WaitingRows:
                 strays.append(key)
         return [places[serial] for serial in sorted(places)], strays
 
+    def widest(self, ids: list[Hashable]) -> int:
+        """The most cells that any of these matched rows has."""
+        return max((len(self._rows[key][1]) for key in ids), default=0) // 8
+
     def take(self, ids: list[Hashable], width: int) -> tuple[Floats, Ints]:
         """Remove matched rows. Gives them, filled up with NaN, and their serial numbers."""
         taken = [self._rows.pop(key) for key in ids]

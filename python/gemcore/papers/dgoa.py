@@ -10,9 +10,11 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Saveable, Tree
 from gemcore.checks import Floats, Ints
-from gemcore.classify.members.member import Member, Options
+from gemcore.classify.members.member import Member, Options, Window
 from gemcore.classify.members.mlp_bank import BankMember, Design, MlpBank
+from gemcore.classify.method import Drift
 from gemcore.classify.recent_rows import RecentRows, Singles
+from gemcore.data.schema import Policy
 from gemcore.drift import ErrorDrift, InputDrift
 from gemcore.search import DGOA, Searcher
 from gemcore.search.searcher import improves, lowest
@@ -49,10 +51,10 @@ class TunedNetwork(BankMember):
         super().grow()
         self._begin_window(self.bank.traits[_SETTINGS, 0].astype(np.float64))
 
-    def retune(self, start: int, time: int, severity: float) -> dict[str, float]:
-        slots, copies = self.recent.slots(start, time), self.bank.copies
-        if start:
-            self.searcher.restart(severity)
+    def retune(self, window: Window) -> dict[str, float]:
+        slots, copies = self.recent.slots(window.start, window.time), self.bank.copies
+        if window.start:
+            self.searcher.restart(window.severity)
         move = {
             name: float(getattr(self.searcher, name, math.nan)) for name in ("step", "attraction")
         }
@@ -101,7 +103,8 @@ class DgoaMethod:
     """Min-max scaling, and drift from either of two stages: the error rate, then the inputs."""
 
     members: Sequence[type[Member]] = (TunedNetwork,)
-    longest_lateness = 0
+    policy = Policy(most_levels=200, is_open=True, reads_text_as_numbers=False)
+    longest_lateness, recalls, deals_out_blocks = 0, False, False
     trust_variance = label_noise = 0.0
 
     def __init__(self, options: Options) -> None:
@@ -109,12 +112,13 @@ class DgoaMethod:
         self.extremes = np.empty((2, 0))  # of each input
         self.error_drift, self.input_drift = ErrorDrift(), InputDrift()
 
-    def detect(self, start: int, time: int) -> float:
+    def detect(self, start: int, time: int) -> Drift:
         slots = self.recent.slots(start, time)
-        return max(
+        severity = max(
             self.error_drift.update(self.recent.mistakes[slots]),
             self.input_drift.update(self.recent.rows[slots]),
         )
+        return Drift(severity, None, cast(list[int], self.input_drift.columns))
 
     def rescale(self, start: int, time: int, lateness: int) -> bool:
         known = np.full((2, self.recent.width), np.nan)

@@ -1,9 +1,11 @@
 """What the ensemble asks of a member. One that is written in Python need only give `opinions`."""
 
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
+from gemcore.checkpoint.state import stored_members
 from gemcore.checks import Floats, Ints
 from gemcore.classify.recent_rows import RecentRows, Singles
 from gemcore.search import Searcher
@@ -20,6 +22,17 @@ class Options(NamedTuple):
     searcher: Searcher | None = None
 
 
+class Window(NamedTuple):
+    """The rows from time `start` to `time`, which have just been learned."""
+
+    start: int
+    time: int
+    severity: float  # of any drift
+    change: int | None  # the time at which a new concept began, if one did
+    trust: Sequence[float] = ()  # in the member's opinions
+    worth: float = 0.0  # of its first, if that `is_audited`; see Pool.audit
+
+
 class Member:
     """It reads labelled rows from `recent`, which the ensemble fills."""
 
@@ -29,9 +42,16 @@ class Member:
     """Of what `state` gives."""
     first_trust: ClassVar[tuple[float, ...]]
     """The weight that each of its opinions starts with."""
+    heir: ClassVar[str | None] = None
+    """The member that takes over its trust where it is not `frozen`."""
 
     def __init__(self, options: Options, recent: RecentRows) -> None:
         self.options, self.recent = options, recent
+
+    @property
+    def is_audited(self) -> bool:
+        """Whether it wants to know what its first opinion is worth."""
+        return False
 
     def kernel(self) -> Any:
         """The member as the core runs it. It is asked for again after every other call."""
@@ -49,11 +69,15 @@ class Member:
     def grow(self) -> None:
         """`recent` has gained inputs or classes."""
 
+    def make_room(self, tokens: int) -> bool:
+        """The next rows bring so many tokens. Whether that takes a new `kernel`."""
+        return False
+
     def expect_lateness(self, period: int) -> None:
         """Labels are from now on up to `period` rows late."""
 
-    def retune(self, start: int, time: int, severity: float) -> dict[str, float]:
-        """After each window, whose drift had this `severity`. Gives entries for the trace."""
+    def retune(self, window: Window) -> dict[str, float]:
+        """After each window. Gives entries for the trace."""
         return {}
 
     def relevance(self) -> Floats | float:
@@ -63,8 +87,37 @@ class Member:
     def reindex(self, relevance: Floats, time: int) -> None:
         """The scaling of `recent` has been refitted."""
 
+    def frozen(self, recent: RecentRows) -> Self | None:
+        """A copy that need only predict, from a frozen `recent`; None to play no part in recall."""
+        return None
+
+    def lasting_trust(self, trust: list[float]) -> list[float]:
+        """What of its opinions' trust holds for that copy."""
+        return trust
+
     def state(self) -> Tree:
         return {}
 
     def resume(self, state: Fields, version: int, time: int) -> None:
         """Take back a `state`, once `grow` has given the member its shape."""
+
+
+def member_states(members: list[Member]) -> list[Tree]:
+    return [
+        {"type": m.name, "version": m.version, "opinions": len(m.first_trust), "arrays": m.state()}
+        for m in members
+    ]
+
+
+def resume_members(
+    members: list[Member], state: Fields, time: int
+) -> tuple[dict[str, int], dict[str, int]]:
+    """Gives the number of opinions of each stored member, and of each of these."""
+    stored = stored_members(state, {member.name: member.version for member in members})
+    for member in members:
+        if own := stored.get(member.name):
+            member.resume(own.part("arrays"), own.integer("version"), time)
+    return (
+        {name: own.integer("opinions", 1, 100) for name, own in stored.items()},
+        {member.name: len(member.first_trust) for member in members},
+    )

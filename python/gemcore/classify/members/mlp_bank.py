@@ -86,10 +86,9 @@ class MlpBank:
         for old, new in zip(old_layers, self._layers(self.copies), strict=True):
             new[:, : old.shape[1], : old.shape[2]] = old
 
-    def clone(self, parent: int, children: Ints) -> None:
-        for child in children.tolist():
-            self.copies[..., child] = self.copies[..., parent]
-        self.traits[core.LOSS, children] = self.traits[core.LOSS, parent]
+    def clone(self, parent: int, child: int) -> None:
+        self.copies[..., child] = self.copies[..., parent]
+        self.traits[core.LOSS, child] = self.traits[core.LOSS, parent]
 
     def revive(self, inputs: Singles) -> None:
         """Redraw the hidden units of identical networks that none of the scaled `inputs` wakes.

@@ -1,17 +1,19 @@
 """Votes of the nearest rows, and of the latest labels."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats, Ints
-from gemcore.classify.members.member import Member, Options
+from gemcore.classify.members.member import Member, Options, Window
 from gemcore.classify.recent_rows import RecentRows, Singles, aligned_zeros
 
 _MOST_FEATURES = 12
 _LEAST_RELEVANCE = 0.05  # relative to the greatest
+_LEAST_TRUST, _SHORT_REACH = 0.2, 384  # with less in the far votes, only so many rows are searched
 _LARGEST_DISTANCE = 30_000  # fits in 16 bits
 
 
@@ -23,10 +25,18 @@ class Neighbours(Member):
 
     def __init__(self, options: Options, recent: RecentRows) -> None:
         super().__init__(options, recent)
+        self.reach = core.NEIGHBOUR_ROWS
         self.reindex(np.empty(0), time=0)
 
     def kernel(self) -> Any:
-        return core.neighbours_member(self.index, self.recent.width, self.recent.classes)
+        return core.neighbours_member(
+            self.index, self.reach, self.recent.width, self.recent.classes
+        )
+
+    def retune(self, window: Window) -> dict[str, float]:
+        is_trusted = sum(window.trust[1:3]) > _LEAST_TRUST
+        self.reach = core.NEIGHBOUR_ROWS if is_trusted else _SHORT_REACH
+        return {}
 
     def reindex(self, relevance: Floats, time: int) -> None:
         features = (-relevance).argsort(kind="stable")[:_MOST_FEATURES]
@@ -36,14 +46,28 @@ class Neighbours(Member):
         stretch = _LARGEST_DISTANCE / (2 * core.SCALED_CLIP) * stretch / stretch.sum()
         self._fill(features, stretch.astype(np.float32), time)
 
+    def frozen(self, recent: RecentRows) -> Self:
+        frozen = copy.copy(self)
+        frozen.recent, frozen.index = recent, (self.index[0].copy(), *self.index[1:])
+        return frozen
+
+    def lasting_trust(self, trust: list[float]) -> list[float]:
+        return [*trust[:3], 0, 0]
+
     def state(self) -> Tree:
-        return {"features": self.index[1], "stretch": self.index[2]}
+        points, features, stretch = self.index
+        own = {"features": features, "stretch": stretch, "reach": self.reach}
+        return own | {"points": points} if self.recent.is_frozen else own
 
     def resume(self, state: Fields, version: int, time: int) -> None:
+        self.reach = state.integer("reach", 1) if "reach" in state.tree else self.reach
         features = state.indices("features", None, below=self.recent.width)
         self._fill(features, state.array("stretch", len(features), dtype=np.float32), time)
+        if self.recent.is_frozen:
+            self.index[0][:] = state.array("points", *self.index[0].shape, dtype=np.int16)
 
     def _fill(self, features: Ints, stretch: Singles, time: int) -> None:
         shape = core.NEIGHBOUR_ROWS // core.NEIGHBOUR_TILE, len(features) + 1, core.NEIGHBOUR_TILE
         self.index = aligned_zeros(shape, np.int16), features, stretch
-        core.index_neighbours(self.index, self.recent.arrays(), time)
+        if not self.recent.is_frozen:
+            core.index_neighbours(self.index, self.recent.arrays(), time)

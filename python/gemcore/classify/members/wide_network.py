@@ -1,5 +1,8 @@
 """One wide network, which learns in small batches and replays older rows."""
 
+import copy
+from typing import Self
+
 from gemcore._native import core
 from gemcore.checks import Floats
 from gemcore.classify.members.member import Options
@@ -22,6 +25,12 @@ class WideNetwork(BankMember):
 
     def expect_lateness(self, period: int) -> None:
         self.bank.average_over(max(averaging_horizon(period), _LEAST_HORIZON))
+
+    def frozen(self, recent: RecentRows) -> Self:
+        frozen = copy.copy(self)
+        frozen.recent, frozen.bank = recent, copy.copy(self.bank)
+        frozen.bank.copies = self.bank.copies.copy()
+        return frozen
 
     def relevance(self) -> Floats:
         return core.input_relevance(self.bank.arrays())

@@ -1,0 +1,121 @@
+#include "bindings/members.hpp"
+#include "gemcore/classify/boosting.hpp"
+#include "gemcore/runtime/parallel.hpp"
+
+namespace gemcore {
+namespace {
+
+using MapState = std::tuple<Array<Index>, Array<float>, Index>;
+using TreesState = std::tuple<Array<std::int32_t>, Array<float>>;
+
+constexpr Index kSplitFields = sizeof(Splits) / sizeof(Splits::feature);
+
+FeatureMap map_of(const MapState& state) {
+  const auto& [feature, code, features] = state;
+  require(code.size() == feature.size() && 0 <= features && features <= feature.size(),
+          "the features' arrays do not fit together");
+  return {span_within(feature, 0, features - 1, "a feature is out of range"), code.data(),
+          features};
+}
+
+Trees trees_of(const TreesState& state, Index features) {
+  const auto& [splits, values] = state;
+  require(values.ndim() == 3 && values.shape(1) > 0 && values.shape(2) == kLeaves &&
+              has_shape(splits, {values.shape(0), kSplitFields, kLeaves}),
+          "the trees' arrays do not fit together");
+  const Trees trees{reinterpret_cast<const Splits*>(splits.data()), values.data(), values.shape(0),
+                    std::max<Index>(values.shape(1), 2)};
+  std::uint32_t largest = 0;
+  for (const Splits& tree : std::span(trees.splits, trees.count)) {
+    largest = std::max(largest, Eigen::Array<std::uint32_t, kLeaves, 1>::Map(
+                                    reinterpret_cast<const std::uint32_t*>(tree.feature))
+                                    .maxCoeff());
+  }
+  require(trees.count == 0 || largest < features, "a split's feature is out of range");
+  return trees;
+}
+
+using GenerationState = std::tuple<TreesState, std::optional<Array<float>>>;
+
+py::capsule forest_member(const MapState& map_state, const GenerationState& present,
+                          const GenerationState& earlier, Index fitted, Index classes) {
+  const FeatureMap map = map_of(map_state);
+  const auto generation_of = [&](const GenerationState& state) {
+    const auto& [arrays, levels] = state;
+    const Trees trees = trees_of(arrays, map.features);
+    require(trees.count == 0 || trees.classes <= classes, "the trees have too many classes");
+    require(!levels || levels->size() == map.features, "the levels do not fit the features");
+    return Generation{trees, levels ? levels->data() : nullptr};
+  };
+  const Forest forest{map, generation_of(present), generation_of(earlier), fitted};
+  const Member member{1, 1e-9 * forest.present.trees.count, std::bind_front(run_forest, forest)};
+  return member_capsule(member, std::ssize(map.feature), classes,
+                        py::make_tuple(map_state, present, earlier));
+}
+
+Index whole_blocks(Index rows) { return (rows + kTreeBlock - 1) / kTreeBlock * kTreeBlock; }
+
+// The features and the scores of raw rows, each by column and filled up to whole blocks.
+std::pair<MatrixF, MatrixF> score_rows(const MapState& map_state, const TreesState& trees_state,
+                                       const MatrixView& rows) {
+  const FeatureMap map = map_of(map_state);
+  const Trees trees = trees_of(trees_state, map.features);
+  require(rows.cols() == std::ssize(map.feature), "the rows do not fit the features");
+  const Index stride = whole_blocks(rows.rows());
+  MatrixF features = MatrixF::Zero(map.features, stride);
+  MatrixF scores = MatrixF::Zero(outputs_for(trees.classes), stride);
+  const ReleasedGil release;
+  for (Index i = 0; i < rows.rows(); ++i) {
+    write_features(map, rows.row(i).data(), {features.data() + i, stride});
+  }
+  add_scores(trees, {features.data(), stride}, rows.rows(), {scores.data(), stride});
+  return {std::move(features), std::move(scores)};
+}
+
+TreesState boost_trees(const Array<float>& features, const Array<bool>& is_category,
+                       const Array<std::int32_t>& labels, const Array<float>& weights,
+                       Array<float> scores, const Array<double>& priorities, Array<double> gains,
+                       std::uint64_t seed, Index trees) {
+  const Index count = weights.size(), stride = labels.size(), width = is_category.size();
+  require(count % kTreeBlock == 0 && count <= stride && has_shape(features, {width, stride}) &&
+              scores.ndim() == 2 && scores.shape(1) == stride && priorities.size() == width &&
+              gains.size() == width && trees >= 0,
+          "the stored rows' arrays do not fit together");
+  const Index outputs = scores.shape(0), classes = std::max<Index>(outputs, 2);
+  require(outputs == outputs_for(classes), "the scores do not fit any number of classes");
+  const auto codes = Eigen::ArrayXi::Map(labels.data(), count);
+  require(count > 0 && codes.minCoeff() >= 0 && codes.maxCoeff() < classes,
+          "a label is out of range");
+  require((Vector::Map(priorities.data(), width).array() > 0).all(), "a priority is not positive");
+  const TrainingRows rows{{features.data(), stride},
+                          {is_category.data(), static_cast<std::size_t>(width)},
+                          labels.data(),
+                          weights.data(),
+                          {scores.mutable_data(), stride},
+                          count,
+                          classes};
+  Array<std::int32_t> splits({trees, kSplitFields, kLeaves});
+  Array<float> values({trees, outputs, kLeaves});
+  const auto work = std::bind_front(boost, rows, priorities.data(), seed, trees,
+                                    reinterpret_cast<Splits*>(splits.mutable_data()),
+                                    values.mutable_data(), gains.mutable_data());
+  without_gil([&] { parallel_for(1, 0, 1, [&](Index) { work(); }); });
+  return {splits, values};
+}
+
+}  // namespace
+
+void bind_trees(py::module_& module) {
+  module.attr("LEAVES") = kLeaves;
+  module.attr("SPLIT_FIELDS") = kSplitFields;
+  module.attr("TREE_BLOCK") = kTreeBlock;
+  module.def("outputs_for", &outputs_for, "classes"_a);
+  module.def("forest_member", &forest_member, "features"_a.noconvert(), "present"_a.noconvert(),
+             "earlier"_a.noconvert(), "fitted"_a, "classes"_a);
+  module.def("score_rows", &score_rows, "features"_a, "trees"_a, "rows"_a);
+  module.def("boost_trees", &boost_trees, "features"_a, "is_category"_a, "labels"_a, "weights"_a,
+             "scores"_a.noconvert(), "priorities"_a, "gains"_a.noconvert(), "seed"_a, "trees"_a);
+  module.def("tree_seconds", &tree_seconds, "rows"_a, "features"_a, "classes"_a);
+}
+
+}  // namespace gemcore

@@ -1,0 +1,152 @@
+#include "gemcore/classify/trees.hpp"
+
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <memory>
+
+#include "gemcore/simd/lanes.hpp"
+
+namespace gemcore {
+namespace {
+
+constexpr float kLargest = std::numeric_limits<float>::max();
+constexpr std::uint32_t kLastLeaf = 1u << (kLeaves - 1);
+constexpr Index kFewRows = 6;  // are quicker one by one than as a block
+
+// The number of trailing zeros, read from a float's exponent, since that vectorises.
+std::int32_t first_leaf(std::uint32_t ruled_out) {
+  const std::uint32_t open = ~ruled_out | kLastLeaf;
+  const auto lowest = static_cast<float>(static_cast<std::int32_t>(open & (0 - open)));
+  return (std::bit_cast<std::int32_t>(lowest) >> 23 & 0xff) - 127;
+}
+
+void add_row_scores(const Trees& trees, Columns<const float> features, Columns<float> scores) {
+  const Index outputs = outputs_for(trees.classes);
+  const auto stride = static_cast<std::int32_t>(features.stride);
+  for (Index tree = 0; tree < trees.count; ++tree) {
+    const Splits& splits = trees.splits[tree];
+    std::uint32_t ruled_out = 0;
+#pragma omp simd reduction(| : ruled_out)
+    for (Index s = 0; s < kLeaves; ++s) {
+      const float x = features.data[splits.feature[s] * stride];
+      const std::uint32_t goes_right = (x > splits.low[s]) & (x <= splits.high[s]);
+      ruled_out |= splits.left_leaves[s] & (0 - goes_right);
+    }
+    const float* values = trees.values + tree * outputs * kLeaves + first_leaf(ruled_out);
+    for (Index k = 0; k < outputs; ++k) *scores[k] += values[k * kLeaves];
+  }
+}
+
+void opine(const FeatureMap& map, const Generation& generation, const Segment& segment, Index first,
+           Index stop, const Opinions& opinions) {
+  const auto& [trees, levels] = generation;
+  const Index classes = opinions.classes, outputs = outputs_for(trees.classes);
+  std::fill(opinions.at(0, first), opinions.at(0, stop), 1.f / classes);
+  if (trees.count == 0 || first == stop) return;
+  const bool is_few = stop - first <= kFewRows;
+  const Index stride = is_few ? 1 : kTreeBlock;
+  std::vector<float> buffer(map.features * stride + outputs * kTreeBlock);
+  const Columns<float> scores{buffer.data(), kTreeBlock}, features{scores[outputs], stride};
+  for (Index start = first; start < stop; start += kTreeBlock) {
+    const Index count = std::min(kTreeBlock, stop - start);
+    std::fill(scores[0], scores[outputs], 0.f);
+    for (Index i = 0; i < count; ++i) {
+      const Columns<float> row = features.from(is_few ? 0 : i);
+      if (levels) {
+        const float* inputs = segment.input(start + i) + 1;
+        for (Index j = 0; j < map.features; ++j) *row[j] = inputs[j] - levels[j];
+      } else {
+        write_features(map, segment.raw(start + i), row);
+      }
+      if (is_few) add_row_scores(trees, {features.data, stride}, scores.from(i));
+    }
+    if (!is_few) add_scores(trees, {features.data, stride}, count, scores);
+    block_probabilities({scores.data, kTreeBlock}, outputs, scores);
+    for (Index i = 0; i < count; ++i) {
+      float* opinion = opinions.at(0, start + i);
+      if (outputs == 1) *opinion++ = 1 - scores[0][i];
+      for (Index k = 0; k < outputs; ++k) opinion[k] = scores[k][i];
+    }
+  }
+}
+
+}  // namespace
+
+void write_features(const FeatureMap& map, const double* row, Columns<float> features) {
+  for (Index j = 0; j < std::ssize(map.feature); ++j) {
+    float& feature = *features[map.feature[j]];
+    if (map.code[j] == 0) {
+      feature = static_cast<float>(std::min<double>(std::max<double>(-kLargest, row[j]), kLargest));
+    } else {
+      feature = !std::isnan(row[j]) ? map.code[j] : map.code[j] == 1 ? -kLargest : feature;
+    }
+  }
+}
+
+void find_leaves(const Splits& splits, Columns<const float> features, std::int32_t* leaves) {
+  std::uint32_t ruled_out[kTreeBlock] = {};
+  for (Index s = 0; s < kLeaves && splits.left_leaves[s] != 0; ++s) {
+    const float *x = features[splits.feature[s]], low = splits.low[s], high = splits.high[s];
+    const std::uint32_t left = splits.left_leaves[s];
+    for (Index i = 0; i < kTreeBlock; ++i) {
+      ruled_out[i] = (x[i] > low) & (x[i] <= high) ? ruled_out[i] | left : ruled_out[i];
+    }
+  }
+  for (Index i = 0; i < kTreeBlock; ++i) leaves[i] = first_leaf(ruled_out[i]);
+}
+
+void add_leaf_values(const float* values, const std::int32_t* leaves, float* scores) {
+#ifdef EIGEN_VECTORIZE_AVX512
+  // Two registers hold a whole tree's values, which no compiler finds by itself.
+  const __m512 first = _mm512_loadu_ps(values), second = _mm512_loadu_ps(values + kLanes);
+  for (Index i = 0; i < kTreeBlock; i += kLanes) {
+    const __m512 found = _mm512_permutex2var_ps(first, _mm512_loadu_si512(leaves + i), second);
+    _mm512_storeu_ps(scores + i, _mm512_add_ps(_mm512_loadu_ps(scores + i), found));
+  }
+#else
+  for (Index i = 0; i < kTreeBlock; ++i) scores[i] += values[leaves[i]];
+#endif
+}
+
+[[gnu::flatten]] void add_scores(const Trees& trees, Columns<const float> features, Index rows,
+                                 Columns<float> scores) {
+  const Index outputs = outputs_for(trees.classes);
+  for (Index start = 0; start < rows; start += kTreeBlock) {
+    for (Index tree = 0; tree < trees.count; ++tree) {
+      std::int32_t leaves[kTreeBlock];
+      find_leaves(trees.splits[tree], features.from(start), leaves);
+      for (Index k = 0; k < outputs; ++k) {
+        add_leaf_values(trees.values + (tree * outputs + k) * kLeaves, leaves, scores[k] + start);
+      }
+    }
+  }
+}
+
+[[gnu::flatten]] void block_probabilities(Columns<const float> scores, Index outputs,
+                                          Columns<float> probabilities) {
+  for (Index i = 0; i < kTreeBlock; i += kLanes) {
+    const auto score = [&](Index k) { return Lanes::Map(scores[k] + i); };
+    const auto chance = [&](Index k) { return Lanes::Map(probabilities[k] + i); };
+    if (outputs == 1) {
+      chance(0) = (1 + (-score(0)).max(-15.f).min(15.f).exp()).inverse();
+      continue;
+    }
+    Lanes top = score(0), total = Lanes::Zero();
+    for (Index k = 1; k < outputs; ++k) top = top.max(score(k));
+    for (Index k = 0; k < outputs; ++k) total += chance(k) = (score(k) - top).max(-15.f).exp();
+    const Lanes share = total.inverse();
+    for (Index k = 0; k < outputs; ++k) chance(k) *= share;
+  }
+}
+
+void run_forest(const Forest& forest, const Segment& segment, const Opinions& opinions) {
+  Index stale = 0;
+  while (stale < segment.rows && segment.lateness.known(segment.first + stale) < forest.fitted) {
+    ++stale;
+  }
+  opine(forest.map, forest.earlier, segment, 0, stale, opinions);
+  opine(forest.map, forest.present, segment, stale, segment.items(), opinions);
+}
+
+}  // namespace gemcore

@@ -1,0 +1,64 @@
+"""The weights by which opinions are joined; see Pool in cpp/gemcore/classify/pooling.hpp."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gemcore._native import core
+from gemcore.checkpoint import Fields, Tree
+from gemcore.classify.recent_rows import Singles
+
+_SIZE = core.MAX_OPINIONS
+
+
+class Pool:
+    def __init__(self, trust: Sequence[float], variance: float, label_noise: float) -> None:
+        self.trust = np.zeros(_SIZE, np.float32)
+        self.trust[: len(trust)] = trust
+        self.covariance = variance * np.eye(_SIZE, dtype=np.float32)
+        self.tallies = np.zeros((core.TALLIES, _SIZE), np.float32)
+        self.estimates, self.shares = np.zeros(core.ESTIMATES, np.float32), np.zeros(0, np.float32)
+        self.estimates[core.NOISE] = label_noise
+
+    def arrays(self) -> tuple[Singles, Singles, Singles, Singles, Singles]:
+        return self.trust, self.covariance, self.tallies, self.estimates, self.shares
+
+    def grow(self, classes: int) -> None:
+        """A new class starts with an even share."""
+        if new := classes - len(self.shares):
+            kept = self.shares * (1 - new / classes)
+            self.shares = np.pad(kept, (0, new), constant_values=1 / classes)
+
+    def audit(self, opinion: int, goes_on: bool) -> float:
+        """By what share the squared error would lately have been larger without this opinion."""
+        self.tallies[core.AUDITED, opinion] = goes_on
+        error, worth = (
+            self.tallies.item(core.ERROR, opinion),
+            self.tallies.item(core.WORTH, opinion),
+        )
+        return worth / (error + 1)
+
+    def state(self) -> Tree:
+        return dict(vars(self))
+
+    def resume(self, state: Fields, stored: dict[str, int], present: dict[str, int]) -> None:
+        """Opinions are matched by their member's name. A new one starts with no trust."""
+        before, now = (
+            [(name, k) for name, count in members.items() for k in range(count)]
+            for members in (stored, present)
+        )
+        new = [at for at, opinion in enumerate(now) if opinion in before]
+        old, trust = (
+            [before.index(now[at]) for at in new],
+            state.array("trust", None, dtype=np.float32),
+        )
+        self.trust[:] = 0
+        self.trust[new] = trust[old]
+        covariance = state.array("covariance", len(trust), len(trust), dtype=np.float32)
+        self.covariance[np.ix_(new, new)] = covariance[np.ix_(old, old)]
+        if "label_noise" in state.tree:  # format 1
+            self.estimates[core.NOISE] = state.array("label_noise", 1, dtype=np.float32)[0]
+            return
+        self.tallies[:, new] = state.array("tallies", *self.tallies.shape, dtype=np.float32)[:, old]
+        self.estimates = state.array("estimates", core.ESTIMATES, dtype=np.float32)
+        self.shares = state.array("shares", len(self.shares), dtype=np.float32)

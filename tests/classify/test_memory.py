@@ -1,0 +1,117 @@
+"""What the classifier keeps: steady concepts, earlier ones, and rare or absent classes."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+from gemcore import StreamClassifier
+from gemcore.classify import live
+from gemcore.classify.members.stored_rows import StoredRows
+from gemcore.classify.members.trees import ConceptTrees, LevelTrees, LongTrees
+from gemcore.problems import DriftingClasses
+
+
+def hits(X, y, **options):
+    return StreamClassifier(seed=0, **options).test_then_train(X, y) == y
+
+
+def leave_out(monkeypatch, kind):
+    monkeypatch.setattr(live.LiveMethod, "members", [m for m in live.MEMBERS if m is not kind])
+
+
+def squares(X):
+    return (np.floor(6 * X[:, :2]).sum(axis=1) % 2).astype(int)
+
+
+def returning(rows=4130, seed=0):
+    """Two concepts, and then the first again."""
+    first, second = (
+        DriftingClasses(20, 10, drift="none", seed=seed + k).take(2 * rows) for k in (0, 1)
+    )
+    return [
+        np.concatenate([a[:rows], b[:rows], a[rows:]]) for a, b in zip(first, second, strict=True)
+    ]
+
+
+def test_what_was_shown_long_ago_is_still_known(rng, monkeypatch):
+    X = rng.random((13_000, 2))
+    X[:12_000] = X[np.argsort(X[:12_000, 0] // 0.5, kind="stable")]  # one half, then the other
+    assert hits(X, squares(X))[12_000:12_300].mean() > 0.9
+    leave_out(monkeypatch, LongTrees)
+    assert hits(X, squares(X))[12_000:12_300].mean() < 0.87
+
+
+def test_trees_start_afresh_when_the_concept_changes(rng, monkeypatch):
+    X = rng.random((16_000, 6))
+    steps = (X > 0.3) & (X < 0.6)
+    y = np.where(np.arange(len(X)) < 10_100, steps[:, 0] ^ steps[:, 1], steps[:, 2] ^ steps[:, 3])
+    errors = 1 - hits(X, y)[13_000:].mean()
+    leave_out(monkeypatch, ConceptTrees)
+    assert errors < min(0.02, 0.7 * (1 - hits(X, y)[13_000:].mean()))
+
+
+def test_late_labels_on_a_sensor_whose_level_wanders(rng, monkeypatch):
+    y = rng.random(20_000) < 0.3
+    level = np.arange(len(y)) * 2e-4
+    X = np.c_[level + y + rng.normal(0, 0.1, len(y)), rng.normal(size=len(y))]
+    errors = 1 - hits(X, y, delay=500)[5000:].mean()
+    leave_out(monkeypatch, LevelTrees)
+    assert errors < 0.7 * (1 - hits(X, y, delay=500)[5000:].mean())
+
+
+def test_a_returning_concept_is_recalled(monkeypatch):
+    X, y = returning()
+    wrong = ~hits(X, y)
+    assert wrong[8260:8760].mean() < 0.5 * wrong[:500].mean()
+    monkeypatch.setattr(live.LiveMethod, "recalls", False)
+    assert wrong[8260:8760].mean() < 0.7 * (~hits(X, y))[8260:8760].mean()
+
+
+@pytest.mark.parametrize("delay", [0, 100])
+def test_trees_and_concepts_resume_exactly_and_ignore_calls_and_threads(delay):
+    X, y = returning()
+    whole = StreamClassifier(delay=delay, seed=0, threads=2).test_then_train(X, y, None, True)[1]
+    model = StreamClassifier(delay=delay, seed=0, threads=1)
+    model.test_then_train(X[:3210], y[:3210])
+    for part in np.split(np.arange(3210, len(y)), [2000, 5100, 5101, 5102, 5400]):
+        model = pickle.loads(pickle.dumps(model))
+        served = model.test_then_train(X[part], y[part], return_proba=True)[1]
+        np.testing.assert_array_equal(served, whole[part])
+
+
+def test_stored_rows_are_bounded_and_keep_a_rare_class_at_its_true_weight():
+    rows, zeros = StoredRows(1024), np.zeros((1, 512), np.float32)
+    for call in range(40):
+        labels = (np.arange(512) < 20 * (call == 0)).astype(np.int32)
+        rows.add(zeros, zeros, labels, np.ones(512, np.float32), (0, call))
+    is_rare, weights = rows.labels[: rows.count] == 1, rows.training_weights()
+    assert (rows.count, is_rare.sum()) == (1024, 20)
+    assert weights[is_rare].sum() / weights.sum() == pytest.approx(20 / (40 * 512), rel=1e-3)
+
+
+def test_classes_that_come_in_blocks_are_all_kept(rng):
+    centres, y = np.array([[0, 0], [6, 0], [0, 6]]), np.repeat([0, 1, 2], 1000)
+    model = StreamClassifier(seed=0).partial_fit(centres[y] + rng.normal(size=(3000, 2)), y)
+    assert (model.predict(centres[y] + rng.normal(size=(3000, 2))) == y).mean() > 0.98
+
+
+def test_positives_that_come_last_in_each_call_do_no_harm(rng):
+    X = rng.normal(size=(5, 2000, 3))
+    y = X[..., 0] + rng.normal(0, 0.5, (5, 2000)) > 2
+    model = StreamClassifier(seed=0)
+    for rows, labels in zip(X[:4], y, strict=False):
+        model.partial_fit(rows[np.argsort(labels)], np.sort(labels))
+    chances = model.predict_proba(X[4])[:, 1]
+    assert chances.mean() == pytest.approx(y.mean(), rel=0.25)
+    assert chances[y[4]].mean() > 0.4
+
+
+@pytest.mark.parametrize("delay", [0, 500])
+def test_a_rare_class_gets_honest_probabilities(rng, delay):
+    X = rng.normal(size=(80_000, 5))
+    y = rng.random(len(X)) < 1 / (1 + np.exp(7.2 - 1.5 * X[:, 0]))
+    chances = StreamClassifier(delay=delay, seed=0).test_then_train(X, y, None, True)[1][20_000:, 1]
+    y = y[20_000:]
+    assert chances.mean() == pytest.approx(y.mean(), rel=0.3)
+    assert (chances[y, None] > chances[~y][::20]).mean() > 0.75
