@@ -19,6 +19,30 @@ def test_the_classifiers_report_has_scores_confusions_and_calibration(gemcore):
     assert "Can its probabilities be believed?" in page
 
 
+def fault_log(rows, shift_at=None):
+    """One row in 15 is a fault, for its heat alone. Its sensor jumps at `shift_at`."""
+    heat, hum, noise = np.random.default_rng(0).normal(size=(3, rows))
+    labels = np.where(heat + 0.3 * noise > 1.55, "fault", "ok")
+    heat[shift_at or rows :] += 3
+    lines = (f"{a:.3f},{b:.3f},{c}\n" for a, b, c in zip(heat, hum, labels, strict=True))
+    return "heat,hum,state\n" + "".join(lines)
+
+
+def test_a_rare_class_is_judged_on_its_own_beside_a_blind_guess(gemcore):
+    found = gemcore("classify log.csv --target state --json" + REPORT, fault_log(3000)).json
+    page, fault = report_text(), found["classes"]["fault"]
+    assert f"of class fault. It found {fault['recall']:.0%} of those" in page
+    assert re.search(rf"PR AUC +{found['pr_auc']:.3f} +{fault['rows'] / 3000:.3f}", page)
+    checked = re.search(rf"rows checked.* {fault['rows']} +\d+% +(\d+)% +(\d+)%", page, re.DOTALL)
+    assert int(checked[1]) == int(checked[2]) > 70
+    assert "depend most on heat." in page
+
+
+def test_an_alarm_names_the_column_that_moved(gemcore):
+    gemcore("classify log.csv --target state" + REPORT, fault_log(4000, shift_at=2500))
+    assert "what moved most was heat." in report_text()
+
+
 def test_the_regressors_report_has_scores_residuals_and_the_column_that_matters(gemcore):
     gemcore(REGRESS + REPORT, log(1500))
     page = report_text()

@@ -9,11 +9,12 @@ from gemcore.cli.console import counted
 from gemcore.cli.job import ONLY
 from gemcore.cli.scoreboard import BASELINES, Scoreboard
 from gemcore.cli.sections import Stream, drift_section, stream_name, stream_sections
-from gemcore.cli.wording import percent
+from gemcore.cli.wording import joined, percent
 from gemcore.evaluate import ClassificationScores
 from gemcore.evaluate.mistakes import Mistakes
 from gemcore.report import Section
 from gemcore.report.classification import accuracy_chart, calibration_chart, swarm_charts
+from gemcore.report.explanation import importance_chart
 from gemcore.report.page import Check, Table
 
 Classified: TypeAlias = Stream[StreamClassifier, ClassificationScores]
@@ -30,9 +31,13 @@ _SCORES = {
     "kappa": "kappa",
     "kappa_temporal": "kappa-temporal",
     "log_loss": "log loss",
+    "roc_auc": "ROC AUC",
+    "pr_auc": "PR AUC",
 }
 _MOST_CLASSES, _MOST_CONFUSIONS = 20, 10
 _CALIBRATED, _LEAST_ROWS = 0.05, 200
+_RARE, _RANKS_WELL = 0.15, 0.7  # a share of the rows; a ROC AUC
+_MOST_NAMED, _IMPORTANT = 3, 0.1  # a share of the most important column's
 
 
 def classifier_summary(
@@ -50,14 +55,14 @@ def classifier_report(
     opening = _opening(board, streams, target, by)
     if not opening.tables:
         return [opening]
-    sections = [opening, _mistakes(board), *_calibration(board.mistakes)]
+    sections = [opening, _mistakes(board), *_alerts(board), *_calibration(board.mistakes)]
     if by:
         return sections + stream_sections(by, list(streams), lambda key: _in_brief(streams[key]))
     model, scores, timeline = (own := streams[ONLY]).model, own.scores, own.timeline
     chart = accuracy_chart(scores, model, timeline)
     drifts = drift_section(model.drift_events, model.drift_count, chart, percent)
     swarm = swarm_charts(model, timeline) if model.method != "auto" else []
-    return [*sections, replace(drifts, charts=[chart, *swarm])]
+    return [*sections, _columns(model), replace(drifts, charts=[chart, *swarm])]
 
 
 def _opening(
@@ -70,20 +75,54 @@ def _opening(
     alarms = sum(own.model.drift_count for own in streams.values())
     sentences = [
         f"Predicted {target}: {_verdict(scores)}.",
+        *(rare := _rare_class(board, scores)),
         f"Each row was predicted before its label was learned{late}. "
         f"Raised {counted(alarms, 'drift alarm')}.",
     ]
     tables = [
         [["", "accuracy"], *([label, percent(scores[n])] for n, label in _ACCURACIES.items())],
-        [["", "gemcore"], *([label, _decimal(scores[n])] for n, label in _SCORES.items())],
+        _beside_a_guess(board, scores),
     ]
     if by:
-        tables.append([[by, "rows", "accuracy", *BASELINES.values()]])
+        by_stream = [[by, "rows", "accuracy", *BASELINES.values()]]
         for key, own in streams.items():
             shares = (percent(own.scores.summary()[name]) for name in _ACCURACIES)
-            tables[-1].append([stream_name(key), f"{own.scores.rows_seen:,}", *shares])
-    is_ahead = scores["accuracy"] > scores[_rival(scores)]
+            by_stream.append([stream_name(key), f"{own.scores.rows_seen:,}", *shares])
+        tables.append(by_stream)
+    rivals = ["no_change_accuracy"] if rare and scores["roc_auc"] > _RANKS_WELL else BASELINES
+    is_ahead = all(scores["accuracy"] > scores[rival] for rival in rivals)
     return Section("", sentences, tables, tone="good" if is_ahead else "wary")
+
+
+def _rare_class(board: Scoreboard, scores: dict[str, float]) -> list[str]:
+    """Never predicting it would score a high accuracy, so it is judged on its own."""
+    *others, (label, own) = board.by_class().items()
+    if len(others) != 1 or (share := own["rows"] / scores["rows"]) >= _RARE:
+        return []
+    right = f", and was right {percent(own['precision'], 0)} of the times that it said so"
+    return [
+        f"Accuracy says little, as only {percent(share)} of the rows are of class {label}. "
+        f"It found {percent(own['recall'], 0)} of those{right * (own['recall'] > 0)}."
+    ]
+
+
+def _beside_a_guess(board: Scoreboard, scores: dict[str, float]) -> Table:
+    """The guess knows each class's share of all the rows, and gives every row those."""
+    shares = [own["rows"] / scores["rows"] for own in board.by_class().values()]
+    most, count = max(shares), len(shares)
+    guess = {
+        "macro_f1": 2 * most / (1 + most) / count,
+        "precision": most / count,
+        "recall": 1 / count,
+        "kappa": 0,
+        "kappa_temporal": math.nan,  # it is measured against the last label
+        "log_loss": sum(share * math.log(1 / share) for share in shares),
+        "roc_auc": 0.5,
+        "pr_auc": min(shares) if count == 2 else 1 / count,
+    }
+    known = [name for name in _SCORES if not math.isnan(scores[name])]
+    rows = [[_SCORES[name], _decimal(scores[name]), _decimal(guess[name])] for name in known]
+    return [["", "gemcore", "blind guess"], *rows]
 
 
 def _rival(scores: dict[str, float]) -> str:
@@ -124,6 +163,35 @@ def _mistakes(board: Scoreboard) -> Section:
     return Section("Where does it go wrong?", [sentence], [_classes(board), *[table] * bool(rows)])
 
 
+def _alerts(board: Scoreboard) -> list[Section]:
+    *others, (label, own) = board.by_class().items()
+    total = (scores := board.overall())["rows"]
+    if len(others) != 1 or total < _LEAST_ROWS or math.isnan(scores["roc_auc"]):
+        return []
+    table = [["rows checked", "of all rows", "precision", "recall"]]
+    for count in sorted({math.ceil(own["rows"] * times) for times in (0.1, 0.5, 1, 2)}):
+        precision = board.precision_at(count)
+        shares = count / total, precision, min(precision * count / own["rows"], 1)
+        table.append([f"{count:,}", *(percent(share, 0) for share in shares)])
+    sentence = (
+        f"Take the rows to which it gave the highest probability of class {label}. Checking more "
+        "of them finds more, at the cost of more false alarms."
+    )
+    return [Section("What if only some rows can be checked?", [sentence], [table])]
+
+
+def _columns(model: StreamClassifier) -> Section:
+    heading, importance = "Which columns matter?", model.explain().importance
+    least = _IMPORTANT * max(importance.values(), default=0)
+    if not (main := [str(name) for name, share in importance.items() if share > least]):
+        return Section(heading, ["No column sways its answers yet."])
+    sentence = (
+        f"Its answers now depend most on {joined(main[:_MOST_NAMED])}. A column's share is how "
+        "much the latest probabilities move when it is shuffled. That need not make it a cause."
+    )
+    return Section(heading, [sentence], charts=[importance_chart(importance)])
+
+
 def _calibration(mistakes: Mistakes) -> list[Section]:
     calibration = mistakes.calibration()
     if calibration.rows.sum() < _LEAST_ROWS:
@@ -140,7 +208,7 @@ def _calibration(mistakes: Mistakes) -> list[Section]:
 
 
 def _in_brief(own: Classified) -> Section:
-    charts = [accuracy_chart(own.scores, own.model, own.timeline)]
+    charts = [accuracy_chart(own.scores, own.model, own.timeline), *_columns(own.model).charts]
     return Section(_verdict(own.scores.summary()), charts=charts)
 
 

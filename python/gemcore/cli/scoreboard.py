@@ -57,5 +57,8 @@ class Scoreboard:
         classes = sorted(self._all().by_class().items(), key=lambda c: (-c[1]["rows"], str(c[0])))
         return {str(label): scores for label, scores in classes}
 
+    def precision_at(self, alerts: int) -> float:
+        return self._all().precision_at(alerts)
+
     def _all(self) -> ClassificationScores:
         return self._pooled or next(iter(self.streams.values()))
