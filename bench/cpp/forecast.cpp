@@ -34,7 +34,8 @@ void learn_rows(benchmark::State& state, double multiply_adds, const Learn& lear
   state.counters["FLOP"] = {2 * multiply_adds, benchmark::Counter::kIsIterationInvariantRate};
 }
 
-// Each row stands in 16 places of a batch: forward, the gradients, and back through the second layer.
+// Each row stands in 16 places of a batch: forward, the gradients, and back through the second
+// layer.
 void forecast_network(benchmark::State& state) {
   OwnStorage storage;
   Network network(storage, "", state.range(0), 4096, 0);

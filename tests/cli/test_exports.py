@@ -254,3 +254,11 @@ def test_two_machines_files_are_not_taken_for_one_that_was_mended(gemcore):
     Path("b.csv").write_text(table().replace(",1,", ",5,").replace(",gas,", ",coal,"))
     command = CLASSIFY.replace("log.csv", "log.csv b.csv")
     assert "other values for times that were read before" in gemcore(command, table(), 1).err
+
+
+@pytest.mark.parametrize("job", [OPTIMIZE, REGRESS + " -o -"])
+def test_the_account_has_the_outcomes_that_the_model_itself_leaves_out(gemcore, job):
+    text = with_cell(log(300), 100, "cost", "")
+    for row in (150, 200, 250):
+        text = with_cell(text, row, "cost", "9999")
+    assert "300 read, 296 used; left out 3 whose cost is a code" in gemcore(job, text).err

@@ -174,9 +174,10 @@ class ClassifyJob(SupervisedJob[ClassifyOptions, Classified]):
 
 
 def _as_labels(values: Floats, formula: Formula) -> NDArray[Any]:
-    names = {0.0: "false", 1.0: "true"} if formula.is_test else {}
-    names = {value: typed_text(value) for value in set(values[~np.isnan(values)].tolist())} | names
-    return np.array([names.get(value) for value in values.tolist()], object)
+    distinct, places = np.unique(values, return_inverse=True)
+    spelled = (lambda value: "true" if value else "false") if formula.is_test else typed_text
+    names = [spelled(value) if value == value else None for value in distinct.tolist()]
+    return np.array(names, object)[places]
 
 
 def _first_classes(first: NDArray[Any], target: Column, given: list[str]) -> list[str]:
@@ -186,7 +187,7 @@ def _first_classes(first: NDArray[Any], target: Column, given: list[str]) -> lis
     if fractions > 20 and 2 * len(seen) > min(len(labels), 200):
         raise CommandError(
             f"{target.name!r} looks like a measurement, not a class: its first {len(labels):,} "
-            f"values hold {len(seen):,} different numbers"
+            f"values hold {len(seen):,} different numbers. 'gemcore regress' predicts numbers"
         )
     classes = {fold(label): label for label in [*given, *seen, *target.declared]}
     ordered = sorted({*classes.values(), *target.declared})

@@ -33,7 +33,7 @@ def main(options: Namespace) -> int:
         say(f"The charts are in {options.report}.", sys.stdout)
     else:
         say("For charts: gemcore demo --report demo.html", sys.stdout)
-    say("On your own log: gemcore optimize --help, or gemcore classify --help", sys.stdout)
+    say("On your own log: gemcore optimize, classify or regress, each with --help", sys.stdout)
     return 0
 
 

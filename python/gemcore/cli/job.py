@@ -142,9 +142,12 @@ class Job(ABC, Generic[Options]):
     def _results(self, fleet: Fleet) -> Section:
         return Section()
 
-    def _refused(self) -> dict[str, int]:
+    def _refused(self, fleet: Fleet) -> dict[str, int]:
         """By cause, the rows that the models themselves left out."""
         return {}
+
+    def _whole_account(self, fleet: Fleet) -> Account:
+        return self.account.without(self._refused(fleet))
 
     def _sections(self, fleet: Fleet) -> list[Section]:
         """Of the report, but for the last."""
@@ -155,7 +158,7 @@ class Job(ABC, Generic[Options]):
 
     def _notes(self, fleet: Fleet) -> list[str]:
         first, *rest = self.what_was_read(fleet)
-        return [first, *self.account.without(self._refused()).sentences(), *self.remarks, *rest]
+        return [first, *self._whole_account(fleet).sentences(), *self.remarks, *rest]
 
     def summary(self, fleet: Fleet) -> Section:
         return replace(self._results(fleet), notes=self._notes(fleet))

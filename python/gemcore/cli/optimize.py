@@ -248,8 +248,14 @@ class OptimizeJob(Job[OptimizeOptions]):
         decisions = self._decisions(fleet)
         return fleet_report(decisions, self.by) if self.by else plant_report(decisions[ONLY])
 
-    def _refused(self) -> dict[str, int]:
-        return {"in which the plant stood still": sum(p.stopped for p in self.plants.values())}
+    def _refused(self, fleet: Fleet) -> dict[str, int]:
+        plants, outcome = self.plants.values(), self.parts.outcome
+        stopped = sum(plant.stopped for plant in plants)
+        others = sum(plant.skipped for plant in plants) - stopped - self.account.blank(outcome)
+        return {
+            "in which the plant stood still": stopped,
+            f"whose {outcome} is a code or from a frozen meter": others,
+        }
 
     def conclude(self, options: OptimizeOptions, fleet: Fleet) -> int:
         say(summary_text(self.summary(fleet)))

@@ -136,7 +136,7 @@ class PredictJob(Job[PredictOptions]):
             notes.append(f"The model's columns have no names, and were read from: {read}.")
         return notes
 
-    def _refused(self) -> dict[str, int]:
+    def _refused(self, fleet: Fleet) -> dict[str, int]:
         return {f"whose {self.by} has no model": self._unknown}
 
     def conclude(self, options: PredictOptions, fleet: Fleet) -> int:

@@ -96,6 +96,11 @@ class RegressJob(SupervisedJob[SupervisedOptions, Floats]):
     def _cells(self, rows: int, groups: Groups, served: dict[str, Floats]) -> list[Sequence[str]]:
         return estimate_cells(self._style, rows, groups, served)
 
+    def _refused(self, fleet: Fleet) -> dict[str, int]:
+        blank = self.account.blank(self.target) + self.account.late
+        skipped = sum(model.rows_skipped for model in fleet.values())
+        return {f"whose {self.target} is a code or an absurd spike (--missing)": skipped - blank}
+
     def _results(self, fleet: Fleet) -> Section:
         return regressor_summary(self._scored(fleet, self.scores), self.target, self.by, self.delay)
 

@@ -248,7 +248,7 @@ class SupervisedJob(Job[Options], Generic[Options, Served]):
             text = summary_text(self.summary(fleet))
             say(text, sys.stderr if options.output == "-" else sys.stdout)
             return 0
-        account = self.account
+        account = self._whole_account(fleet)
         is_odd = account.left_out or account.cells or account.lines or self.remarks
         if notes := self._choices(fleet) + (
             [*account.sentences(), *self.remarks] if is_odd else []

@@ -35,8 +35,12 @@ class Account:
 
     def without(self, refused: dict[str, int]) -> "Account":
         """With more rows left out, by cause."""
-        left_out = self.left_out | {cause: rows for cause, rows in refused.items() if rows}
-        return replace(self, used=self.used - sum(refused.values()), left_out=left_out)
+        more = {cause: rows for cause, rows in refused.items() if rows > 0}
+        return replace(self, used=self.used - sum(more.values()), left_out=self.left_out | more)
+
+    def blank(self, outcome: str) -> int:
+        """How many rows are left out for lack of it."""
+        return self.left_out.get(lacking(outcome), 0)
 
     def count_cells(self, column: str, cause: str, cells: int) -> None:
         if cells:
@@ -64,6 +68,10 @@ class Account:
             cells = sum(sum(self.cells[name].values()) for name in others)
             found.append(f"  {cells:,} more such cells in {listed(others, 20)}.")
         return found
+
+
+def lacking(outcome: str | None) -> str:
+    return f"with no {outcome}"
 
 
 def _counts(counts: dict[str, int], link: str = " ") -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gemcore.checks import Floats
+from gemcore.checks import Floats, Ints
 from gemcore.tables import Rows
 from gemcore.tables.arrays import from_texts
 from gemcore.tables.catalog import Catalog
@@ -165,8 +165,9 @@ def _compare(kind: ast.cmpop, left: Any, right: Any) -> Floats:
     if "M" in kinds:
         left, right = _as_times(left), _as_times(right)
     elif "O" in kinds and type(kind) not in _ORDERS:
-        # An empty cell is unlike any word.
-        return np.asarray(tests[type(kind)](_as_words(left), _as_words(right)), np.float64)
+        words: dict[str, int] = {}
+        left, right = _as_codes(left, words), _as_codes(right, words)
+        return np.asarray(tests[type(kind)](left, right), np.float64)
     elif "U" in kinds and type(kind) not in _ORDERS:  # the column is empty so far, or of numbers
         left, right = (parse_number(s, ".") if isinstance(s, str) else s for s in (left, right))
         return np.asarray(tests[type(kind)](left, right), np.float64)
@@ -174,12 +175,13 @@ def _compare(kind: ast.cmpop, left: Any, right: Any) -> Floats:
     return np.where(np.isnan(left) | np.isnan(right), np.nan, tests[type(kind)](left, right))
 
 
-def _as_words(side: Any) -> Any:
-    cells = np.atleast_1d(side).tolist()
-    words = {
-        c: fold(c if isinstance(c, str) else typed_text(c)) for c in set(cells) if c is not None
-    }
-    return np.array([words.get(cell, "") for cell in cells], object)
+def _as_codes(side: Any, words: dict[str, int]) -> Ints:
+    """Cells that spell one word get its number in `words`. An empty cell is unlike any word."""
+    cells, codes = np.atleast_1d(side).tolist(), {}
+    for cell in dict.fromkeys(cells):
+        text = cell if cell is None or isinstance(cell, str) else typed_text(cell)
+        codes[cell] = words.setdefault(fold(text or ""), len(words))
+    return np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells))
 
 
 def _as_times(side: Any) -> Floats:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gemcore.checks import Bools, Ints
+from gemcore.exports.account import lacking
 from gemcore.exports.clock import Clock, filled
 from gemcore.exports.formula import Formula, FormulaError
 from gemcore.exports.ledger import MARK, NO_OUTCOME, Marks, marks_of
@@ -36,9 +37,7 @@ class Needs:
     spare: list[str] = field(default_factory=list)  # may become inputs once more rows are seen
     formulas: list[str] = field(default_factory=list)
     lead_in: int = 0  # rows that come with a late one, from before it and without their results
-    id: str | None = (
-        None  # the column by which a later row brings an outcome, and may bring no more
-    )
+    id: str | None = None  # the column by which a later row brings an outcome
 
     @property
     def all_results(self) -> list[str]:
@@ -248,7 +247,7 @@ class StepMaker:
         known: Bools,
         late: Bools,
     ) -> None:
-        account, blank = self._progress.account, f"with no {self.needs.outcome}"
+        account, blank = self._progress.account, lacking(self.needs.outcome)
         if self.needs.id:  # a row with no outcome is predicted, and may yet get one
             known = given
             findings = [each for each in findings if each[:2] != (self.needs.outcome, EMPTY)]

@@ -17,7 +17,7 @@ class Fleet(Models, Saveable):
 
     Parameters
     ----------
-    template : StreamOptimizer or StreamClassifier
+    template : StreamOptimizer, StreamClassifier or StreamRegressor
         Each new key starts from a copy of it, with its seed and all that it has learned.
     models : dict, optional
         Models to start with, by key. They are not copied.

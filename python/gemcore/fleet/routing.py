@@ -55,14 +55,14 @@ class Models(Mapping[Hashable, Any]):
         return {key: best for key, best in found.items() if best is not None}
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, by: Any) -> Self:
-        """Each classifier learns its rows."""
+        """Each classifier or regressor learns its rows."""
         self._call("partial_fit", split_rows(by), X=X, y=y, sample_weight=sample_weight)
         return self
 
     def test_then_train(
         self, X: Any, y: Any, sample_weight: Any = None, *, by: Any
     ) -> NDArray[Any]:
-        """Each row's label, predicted by its own classifier before that learns it."""
+        """Each row's label or number, predicted by its own model before that learns it."""
         groups = split_rows(by)
         served = self._call("test_then_train", groups, X=X, y=y, sample_weight=sample_weight)
         return _in_order(groups, served)
