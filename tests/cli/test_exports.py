@@ -12,7 +12,7 @@ import openpyxl
 import pytest
 
 from gemcore import StreamOptimizer
-from logs import CLASSIFY, HEADER, OPTIMIZE, log, log_lines, with_cell
+from logs import CLASSIFY, HEADER, OPTIMIZE, REGRESS, log, log_lines, with_cell
 
 JOBS = [OPTIMIZE + ",fuel --context air --batch 40", CLASSIFY + " -o -"]
 NAMES = HEADER.strip().split(",")
@@ -114,7 +114,9 @@ def test_times_with_no_date_tell_that_the_newest_row_is_first(gemcore, stamp):
     assert gemcore(JOBS[1], HEADER + "".join(lines[::-1])).out == expected
 
 
-def test_the_time_reaches_the_optimiser(gemcore, monkeypatch):
+@pytest.fixture
+def told(monkeypatch):
+    """The times that the optimiser is given."""
     told, tell = [], StreamOptimizer.tell
 
     def noting(*arguments, time):
@@ -122,6 +124,10 @@ def test_the_time_reaches_the_optimiser(gemcore, monkeypatch):
         return tell(*arguments, time=time)
 
     monkeypatch.setattr(StreamOptimizer, "tell", noting)
+    return told
+
+
+def test_the_time_reaches_the_optimiser(gemcore, told):
     gemcore(OPTIMIZE, table("%d.%m.%Y %H:%M"))
     assert told == [(time - START).total_seconds() for time in TIMES]
 
@@ -262,3 +268,10 @@ def test_the_account_has_the_outcomes_that_the_model_itself_leaves_out(gemcore, 
     for row in (150, 200, 250):
         text = with_cell(text, row, "cost", "9999")
     assert "300 read, 296 used; left out 3 whose cost is a code" in gemcore(job, text).err
+
+
+@pytest.mark.parametrize("step", [20, 90])
+def test_elapsed_seconds_stay_seconds_where_a_spreadsheets_days_lie(gemcore, told, step):
+    lines = (f"{row * step},{row * 7 % 10},{row * 13 % 17}\n" for row in range(3200))
+    gemcore(OPTIMIZE + " --batch 100 --method gem-ea", "time,speed,cost\n" + "".join(lines))
+    assert set(np.diff(told)) == {step}

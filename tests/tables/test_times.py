@@ -9,6 +9,7 @@ from gemcore.tables.times import (
     parse_stamps,
     stamps_of_numbers,
     swap_day_and_month,
+    usual_date,
 )
 
 
@@ -73,9 +74,9 @@ def test_both_readings_are_kept_and_a_day_that_does_not_exist_is_no_time():
     "number", [45376.5, 20240325120000, 1711368000, 1711368000e3, 1711368000e9]
 )
 def test_dates_as_numbers(number):
-    stamps = stamps_of_numbers(np.array([number, np.nan]))
+    stamps = stamps_of_numbers(numbers := np.array([number, np.nan]), usual_date(numbers))
     assert stamps.day_first.tolist() == micro("2024-03-25T12", "NaT").tolist()
-    assert not stamps_of_numbers(np.array([0.0, 60.0])).dated
+    assert not usual_date(np.array([0.0, 60.0]))
 
 
 def test_the_hours_that_clocks_repeat():

@@ -32,7 +32,7 @@ from gemcore.classify.weights import ClassWeights, RowWeights
 from gemcore.data.frames import value_list
 from gemcore.data.inputs import InputRows, encode, missing_values, most_cells
 from gemcore.data.pending import UNLABELLED, LabelledBatch, PendingLabels
-from gemcore.data.schema import Schema, check_inputs
+from gemcore.data.schema import Schema, check_categorical, check_inputs
 from gemcore.data.tokens import MOST_TOKENS
 from gemcore.data.waiting import IdCounts, WaitingRows, check_ids
 from gemcore.drift.events import DriftEvent
@@ -152,7 +152,7 @@ class StreamClassifier(Saveable):
             _check_hidden(hidden), batch_size, window, seed, check_threads(threads), searcher
         )
         self._ensemble = Ensemble(pkgutil.resolve_name(_METHODS[method])(options), options)
-        self._schema = Schema("X", self._ensemble.method.policy, _check_categorical(categorical))
+        self._schema = Schema("X", self._ensemble.method.policy, check_categorical(categorical))
 
     def __repr__(self) -> str:
         classes = len(self._labels.codes)
@@ -511,13 +511,6 @@ def _listed(option: Any) -> list[Any]:
     if isinstance(option, Iterable) and not isinstance(option, str):
         return list(option)
     return [] if option is None else [option]
-
-
-def _check_categorical(categorical: Iterable[Hashable] | None) -> tuple[Hashable, ...]:
-    names = tuple(_listed(categorical))
-    if any(isinstance(name, bool | np.bool_) for name in names):
-        raise TypeError("categorical must list names or positions, and not be a mask")
-    return names
 
 
 def _check_hidden(hidden: int | Iterable[int] | None) -> list[int] | None:

@@ -253,3 +253,13 @@ def _is_number(value: Any) -> bool:
     except (TypeError, ValueError):
         return False
     return True
+
+
+def check_categorical(given: Iterable[Hashable] | None) -> tuple[Hashable, ...]:
+    """A model's `categorical`, which may be one column or several."""
+    if given is None:
+        return ()
+    names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if any(isinstance(name, bool | np.bool_) for name in names):
+        raise TypeError("categorical must list names or positions, and not be a mask")
+    return names

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from gemcore.checkpoint import Fields
-from gemcore.checks import Ints
+from gemcore.checks import Floats, Ints
 from gemcore.tables.arrays import to_numpy
 from gemcore.tables.blocks import Block, TableError
 from gemcore.tables.catalog import Catalog
@@ -21,6 +21,7 @@ from gemcore.tables.times import (
     parse_stamps,
     stamps_of_numbers,
     swap_day_and_month,
+    usual_date,
 )
 
 Direction = Literal["forward", "backward", "mixed"]
@@ -33,6 +34,7 @@ class Clock:
     day_first: bool = False
     certainty: Literal["", "guess", "proof"] = ""  # of `day_first`
     last: int = NO_TIME
+    usual: float | None = None  # the `usual_date` of the first rows, if they hold numbers
 
     @classmethod
     def of(cls, table: Catalog, named: list[str], ignored: Collection[str], dates: str) -> "Clock":
@@ -47,7 +49,10 @@ class Clock:
             raise TableError(f"{table.name}: {named[0]!r} holds no times, but {shown(str(cell))}")
         if found.columns:
             found.dated = found.stamps(table, table.sample).dated
-            first = table.cells(found.columns[0], table.sample).drop_null()[:1].to_pylist()
+            cells = table.cells(found.columns[0], table.sample).drop_null()
+            if len(cells) and _are_numbers(cells):
+                found.usual = usual_date(_numbers(cells, table.column(found.columns[0]).decimal))
+            first = cells[:1].to_pylist()
             found.day_first = "." in str(first)[:6] or table.dialect.delimiter == ";"
         if dates:
             found.day_first, found.certainty = dates == "day-first", "proof"
@@ -64,7 +69,8 @@ class Clock:
             none = np.full(len(block.lines), NO_TIME)
             return Stamps(none, none, False)
         date, *of_day = (
-            _parse(table.cells(name, block), table.column(name).decimal) for name in self.columns
+            _parse(table.cells(name, block), table.column(name).decimal, usual)
+            for name, usual in zip(self.columns, (self.usual, 0.0), strict=False)
         )
         if not of_day:
             return date
@@ -150,17 +156,25 @@ def _candidates(table: Catalog, ignored: Collection[str]) -> list[list[str]]:
     return dated + [[name] for name, found in stamps.items() if not found.dated]
 
 
-def _parse(cells: pa.Array, decimal: str) -> Stamps:
-    if cells.type == pa.string():
-        first = next((cell.as_py() for cell in cells if cell.is_valid), "")
-        if not is_number(first):
-            return parse_stamps(cells)
+def _parse(cells: pa.Array, decimal: str, usual: float | None) -> Stamps:
+    if not _are_numbers(cells):
+        return parse_stamps(cells)
+    numbers = _numbers(cells, decimal)
+    # A count of seconds passes through the sizes of dates, and must stay a count meanwhile.
+    return stamps_of_numbers(numbers, 0 if usual == 0 else usual_date(numbers) or usual or 0)
+
+
+def _are_numbers(cells: pa.Array) -> bool:
+    first = (cell.as_py() for cell in cells if cell.is_valid)
+    return cells.type != pa.string() or is_number(next(first, ""))
+
+
+def _numbers(cells: pa.Array, decimal: str) -> Floats:
     try:
-        numbers = to_numpy(cells.cast(pa.float64(), safe=False), np.float64, np.nan)
+        return to_numpy(cells.cast(pa.float64(), safe=False), np.float64, np.nan)
     except pa.ArrowInvalid:
         read = [parse_number(cell or "", decimal or ".") for cell in cells.to_pylist()]
-        numbers = np.array(read, np.float64)
-    return stamps_of_numbers(numbers)
+        return np.array(read, np.float64)
 
 
 def _travel(last: int, times: Ints) -> float:

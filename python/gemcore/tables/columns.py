@@ -28,7 +28,6 @@ _CLOCK_WORDS = {"time", "ts", "epoch", "zeit"}  # durations too, so the values m
 TIME_WORDS = _DATE_WORDS | _CLOCK_WORDS
 _ID_WORDS = {"id", "uuid", "guid"}
 _ID_NAMES = {"index", "idx", "row", "rownumber", "rownames", "#", "no.", "__index_level_0__"}
-_DATE_RANGES = [times.SPREADSHEET_DAYS, times.YYYYMMDD, times.YYYYMMDDHHMMSS, *times.UNIX_TIMES]
 _ENOUGH_ROWS = 20
 
 
@@ -218,7 +217,8 @@ def _role(column: Column, cells: list[str]) -> Literal["", "time", "id"]:
             if rises and falls:
                 return ""
             values.append(value)
-    dates = (rises or falls) and any(a < min(values) and max(values) < b for a, b in _DATE_RANGES)
+    ranges = times.DATE_RANGES
+    dates = (rises or falls) and any(a < min(values) and max(values) < b for a, b in ranges)
     clock = _CLOCK_WORDS.intersection(words)
     if falls:  # newest first, unless it is a level or a time to go
         return "time" if (clock and dates) or is_named_time(column.name) else ""

@@ -18,6 +18,7 @@ DAY = 24 * HOUR
 # Where dates lie as numbers.
 SPREADSHEET_DAYS, YYYYMMDD, YYYYMMDDHHMMSS = (36_500, 55_000), (1.99e7, 2.1e7), (1.99e13, 2.1e13)
 UNIX_TIMES = [(1e9 * 1000**power, 4e9 * 1000**power) for power in range(4)]
+DATE_RANGES = [SPREADSHEET_DAYS, YYYYMMDD, YYYYMMDDHHMMSS, *UNIX_TIMES]
 
 _MONTH_NAMES = (
     "january|jan|januar,february|feb|februar,march|mar|mär|mrz|märz,april|apr,may|mai,"
@@ -135,11 +136,20 @@ def _by_spelling(cells: pa.Array, first: str) -> Stamps:
     return Stamps(found[0], found[1], dated)
 
 
-def stamps_of_numbers(numbers: Floats) -> Stamps:
-    """The size of the numbers tells their unit. Others count as seconds."""
+def usual_date(numbers: Floats) -> float:
+    """The median, if nearly all the numbers lie where dates of one kind do; or else 0."""
+    values = np.sort(numbers[numbers > 0])
+    if not len(values):
+        return 0.0
+    least, most = values[[len(values) // 10, -1 - len(values) // 10]]
+    are_dates = any(low < least and most < high for low, high in DATE_RANGES)
+    return float(values[len(values) // 2]) if are_dates else 0.0
+
+
+def stamps_of_numbers(numbers: Floats, usual: float) -> Stamps:
+    """The size of the `usual_date` tells their unit. With none, they count seconds."""
     present = np.abs(numbers) < UNIX_TIMES[-1][1]
     values = numbers[present]
-    usual = np.sort(values)[len(values) // 2] if len(values) else 0.0
     times, dated = np.full(len(numbers), NO_TIME), True
     if SPREADSHEET_DAYS[0] < usual < SPREADSHEET_DAYS[1]:
         micro = np.rint((values - 25_569) * 86_400_000) * 1000

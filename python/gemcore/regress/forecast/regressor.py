@@ -9,7 +9,7 @@ from gemcore._native import core
 from gemcore.checkpoint import Fields, Saveable, State
 from gemcore.checks import Floats, check_integer, check_sample_weight, check_seed
 from gemcore.data.inputs import InputRows, encode, missing_values
-from gemcore.data.schema import Policy, Schema, check_inputs
+from gemcore.data.schema import Policy, Schema, check_categorical, check_inputs
 from gemcore.data.targets import LARGEST_VALUE, as_targets
 from gemcore.data.waiting import IdCounts, WaitingRows, check_ids
 from gemcore.drift.events import DriftEvent
@@ -77,8 +77,7 @@ class StreamRegressor(Saveable):
     ) -> None:
         self.delay = check_integer("delay", delay, 0, 10**9)
         self.history, self.seed, self._blank_cells = bool(history), check_seed(seed), 0
-        names = [categorical] if isinstance(categorical, str | int) else categorical
-        self._schema = Schema("X", POLICY, () if names is None else tuple(names))
+        self._schema = Schema("X", POLICY, check_categorical(categorical))
         self._learner, self._waiting = Learner(self.delay, self.history, self.seed), WaitingRows()
 
     def __repr__(self) -> str:
