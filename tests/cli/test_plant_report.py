@@ -75,7 +75,12 @@ def test_a_gain_that_takes_the_outcome_to_zero_is_doubted(gemcore):
     smoke = np.maximum(8 - air + 0.3 * rng.normal(size=300), 0)
     text = "air,smoke\n" + "".join(f"{a},{s}\n" for a, s in zip(air, smoke, strict=True))
     err = gemcore("optimize log.csv --minimize smoke --settings air", text).err
-    assert "Caution: The gain is probably overstated." in err
+    assert "The gain is probably overstated." in err
+
+
+def test_a_move_with_no_context_is_doubted(gemcore):
+    err = gemcore("optimize log.csv --minimize cost --settings air", plant_log()).err
+    assert "Caution: No --context was given" in err
 
 
 @pytest.mark.parametrize(("stated", "text"), [((), "2.4"), (("air",), "2.45")])

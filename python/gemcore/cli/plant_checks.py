@@ -96,10 +96,9 @@ def _free_settings(decision: Decision, why: Explanation) -> Check:
         )
     if not decision.parts.context:
         return Check(
-            None,
-            "No context was given.",
-            "If the load or the weather moves both the settings and the outcome, its effect is "
-            "taken for theirs. Name such columns with --context.",
+            False,
+            "No --context was given, so the load or the weather may be the real cause.",
+            "Whatever moves both the settings and the outcome has its effect taken for theirs.",
         )
     shares = {name: why.effects[name].follows_context for name in decision.parts.settings}
     if followers := [name for name, share in shares.items() if share >= _FOLLOWS]:

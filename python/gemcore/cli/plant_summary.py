@@ -80,6 +80,8 @@ def fleet_section(
 
 
 def what_was_read(plants: list[Plant], outcome: str, rows: int, by: str | None) -> list[str]:
+    """Beside the account of the data, which says what was left out."""
+
     def total(count: str) -> int:
         return sum(getattr(plant, count) for plant in plants)
 
@@ -89,15 +91,12 @@ def what_was_read(plants: list[Plant], outcome: str, rows: int, by: str | None) 
         f"Read {counted(rows, 'row')}{streams} in {counted(batches, 'batch')}, "
         f"and found drift in {total('drifts') or 'none'} of them."
     ]
-    if stopped := total("stopped"):
-        sentences.append(f"Left out {counted(stopped, 'row')} in which the plant stood still.")
     if coded := total("coded"):
         sentences.append(f"Took {counted(coded, 'code')} such as -9999 for missing values.")
     if frozen := total("frozen"):
         sentences.append(f"Took {counted(frozen, 'reading')} of a frozen meter for missing values.")
-    if skipped := total("skipped") - total("stopped"):
-        usable = "usable " if frozen or coded else ""
-        sentences.append(f"Skipped {counted(skipped, 'row')} with no {usable}{outcome}.")
+    if (skipped := total("skipped") - total("stopped")) and not (coded or frozen):
+        sentences.append(f"Skipped {counted(skipped, 'row')} with no {outcome}.")
     if imputed := total("imputed"):
         sentences.append(f"Filled in {counted(imputed, 'missing value')}.")
     if unanswered := total("unanswered"):
