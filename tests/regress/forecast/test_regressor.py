@@ -8,6 +8,7 @@ import pytest
 from scipy.signal import lfilter
 
 from gemcore import Fleet, StreamRegressor
+from gemcore.regress.memory.watch import Watch
 from gemcore.regress.noise_map import NORMAL_90
 
 NOISE = 0.1
@@ -121,6 +122,18 @@ def test_a_change_raises_one_alarm_and_is_learned(rng):
     (alarm,) = model.drift_events
     assert 5000 < alarm.rows < 5050
     assert alarm.severity > 0.8
+
+
+def test_a_beaten_memory_is_spared_its_tests_until_the_plant_changes(rng, monkeypatch):
+    tests, suspected = [], Watch.suspected
+    monkeypatch.setattr(Watch, "suspected", lambda *given: tests.append(1) or suspected(*given))
+    X, noise = rng.uniform(-1, 1, (15_000, 3)), rng.normal(0, NOISE, 15_000)
+    model = StreamRegressor(seed=0).partial_fit(X[:5000], 3 * (X[:5000].sum(1) > 0) + noise[:5000])
+    tests.clear()
+    model.partial_fit(X[5000:11_000], 3 * (X[5000:11_000].sum(1) > 0) + noise[5000:11_000])
+    assert not tests
+    y = (3 * late(X[:, 0], 17) + noise)[11_000:]
+    assert error(model.test_then_train(X[11_000:], y), y) < 1.5 * FLOOR
 
 
 def test_sparse_outcomes_are_enough(rng):

@@ -1,7 +1,8 @@
 """Hands labelled rows to the long memory, in steps and in the order in which they were logged."""
 
 import copy
-from dataclasses import dataclass, field, replace
+import enum
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
@@ -18,12 +19,23 @@ from gemcore.regress.memory.storage import memory_state, resumed_memory
 
 _LEAD_IN = 48  # rows with no outcome that go before one that has, since they may be its cause
 _MOST_HELD = 2048
-_TUNING_GROWTH, _LONGEST_TUNING_GAP = 3, 50_000
+_PATIENCE = 3000  # rows in which it was not needed, after which the memory rests
+# The rows multiply by these before the next tuning, review, or search after one that found nothing.
+_TUNING_GROWTH, _REVIEW_GROWTH, _FRUITLESS, _LONGEST_GAP = 3, 4, 8, 50_000
 _FIRST_SEARCH, _SEARCH_GROWTH = 500, 64  # of those for dead times that are made with no sign of one
 _GAP = 1000  # rows that are taken to lie before one that comes out of order
 _HINT_ROWS, _LEAST_HINT_ROWS, _HINT_INPUTS = 1024, 200, 64
+_REWEIGHING = 4  # times as long as the memory itself would wait to weigh a change again
 _ROUGH = 8  # rows, by which an input's settling time has moved
 _NEAR_ROWS = 2  # lags that the trends are sure to cover
+
+
+class Care(enum.Enum):
+    """The most that the memory does with some rows."""
+
+    SUMS = enum.auto()
+    TUNING = enum.auto()  # and tests for a change
+    SEARCH = enum.auto()  # for dead times
 
 
 @dataclass
@@ -32,7 +44,7 @@ class MemoryFeed:
 
     memory: LongMemory | None = None
     held: Floats = field(default_factory=lambda: np.empty((0, INPUTS)))
-    """Labelled rows among which other labels may yet come."""
+    """Labelled rows among which other labels may yet come, or that wait while the memory rests."""
     newest: int = -1
     """The serial of the newest row with an outcome."""
     handed: int = -1
@@ -40,23 +52,45 @@ class MemoryFeed:
     disorder: int = 0
     """How far behind the newest the outcomes have lately come."""
     next_search: int = _FIRST_SEARCH
+    no_search_until: int = 0
+    needed_at: int = 0
+    """The rows that the memory had when it last predicted best, or an alarm was raised."""
+    next_review: int = 0
+    """From these rows on, it gets a full turn even if it is beaten."""
+
+    @property
+    def rows(self) -> int:
+        return self.memory.window.end if self.memory else 0
 
     def take(self, backlog: Floats, recent: Floats, roles: Roles, may_lag: bool) -> bool:
-        """Gives whether the inputs' effects have changed."""
+        """Gives whether the inputs' effects have changed.
+
+        Tests and tuning take several times as long as all the stages do. A memory that has long
+        been beaten is spared them between reviews, and takes its rows in longer steps.
+        """
         if len(backlog):
             newest = np.maximum.accumulate(np.append(self.newest, backlog[:, SERIAL]))[1:]
             behind = int(np.sort(newest - backlog[:, SERIAL])[len(backlog) * 49 // 50])
             self.newest, self.disorder = int(newest[-1]), max(behind, self.disorder // 2)
         rows = _in_order(np.concatenate([_as_wide(self.held, backlog), backlog]))
+        rests = self.needed_at + _PATIENCE <= self.rows < self.next_review
+        if rests and max(self.newest - self.handed, len(rows)) < MOST_ROWS:
+            self.held = rows
+            return False
         ripe = int(rows[:, SERIAL].searchsorted(self.newest - self.disorder, "right"))
         rows, self.held = np.split(rows, [max(ripe, len(rows) - _MOST_HELD)])
+        if rests:
+            return self._learn(rows, recent, roles, Care.SUMS)
+        self.next_review = _later(self.rows + len(rows), _REVIEW_GROWTH)
         if not (may_lag and self.memory and self._may_find_lags(self.memory, len(rows), recent)):
-            return self._learn(rows, recent, roles, may_search=False)
+            return self._learn(rows, recent, roles, Care.TUNING)
         before = self.memory.filters.dynamics.settling
-        has_changed = self._learn(rows, recent, roles, may_search=True)
+        has_changed = self._learn(rows, recent, roles, Care.SEARCH)
         # A lag that has just been found is timed better with more rows.
         if np.abs(self.memory.filters.dynamics.settling[: len(before)] - before).max() > _ROUGH:
-            self.next_search, self.memory.next_tuning = 0, self.memory.window.end
+            self.next_search, self.memory.next_tuning = 0, self.rows
+        else:
+            self.no_search_until = _later(self.rows, _FRUITLESS)
         return has_changed
 
     def completed(self, backlog: Floats, recent: Floats, roles: Roles) -> LongMemory | None:
@@ -64,7 +98,7 @@ class MemoryFeed:
         own = copy.copy(self)
         own.memory = copy.copy(self.memory)
         rows = _in_order(np.concatenate([_as_wide(self.held, backlog), backlog]))
-        own._learn(rows, recent, roles, may_search=False)
+        own._learn(rows, recent, roles, Care.TUNING)
         if not (memory := own.memory):
             return None
         memory.next_tuning, memory.next_timing = min(memory.next_tuning, 1), 0
@@ -73,14 +107,14 @@ class MemoryFeed:
 
     def _may_find_lags(self, memory: LongMemory, rows: int, recent: Floats) -> bool:
         """The search for dead times takes as long as 10,000 rows do, so it needs a reason."""
-        if (end := memory.window.end + rows) < memory.next_tuning:
+        if (end := self.rows + rows) < max(memory.next_tuning, self.no_search_until):
             return False
         if memory.is_slow and end >= self.next_search:
             self.next_search = _SEARCH_GROWTH * end
             return True
         return _errors_lag(recent)
 
-    def _learn(self, rows: Floats, recent: Floats, roles: Roles, may_search: bool) -> bool:
+    def _learn(self, rows: Floats, recent: Floats, roles: Roles, care: Care) -> bool:
         if not (len(rows) and len(roles.variable)):
             return False
         if not (memory := self.memory):
@@ -94,7 +128,7 @@ class MemoryFeed:
         for start in range(0, len(rows), MOST_ROWS):
             part = slice(start, start + MOST_ROWS)
             x, y = rows[part, INPUTS:].copy(), rows[part, OUTCOME].copy()
-            has_changed |= _teach(memory, roles, x, y, time[part], may_search)
+            has_changed |= _teach(memory, roles, x, y, time[part], care)
         return has_changed
 
     def _with_lead_in(self, rows: Floats, recent: Floats) -> Floats:
@@ -131,24 +165,33 @@ class MemoryFeed:
         return cls(
             memory,
             held,
-            *(state.integer(n, -1) for n in ("newest", "handed", "disorder", "next_search")),
+            *(state.integer(count.name, -1) for count in fields(cls)[2:]),
         )
 
 
 def _teach(
-    memory: LongMemory, roles: Roles, x: Floats, y: Floats, time: Floats, may_search: bool
+    memory: LongMemory, roles: Roles, x: Floats, y: Floats, time: Floats, care: Care
 ) -> bool:
     """On a sparer schedule than its own, since the later stages mend much of what tuning would."""
-    due, memory.rows_per_fit = memory.next_tuning, MOST_ROWS
-    memory.next_timing = 0 if may_search else memory.window.end + 2 * MOST_ROWS
-    roles = roles if may_search else _with_dynamics_of(memory, roles)
+    never = memory.window.end + 2 * MOST_ROWS
+    due = memory.next_tuning, memory.next_weighing, memory.next_test
+    memory.rows_per_fit, memory.next_timing = MOST_ROWS, 0 if care is Care.SEARCH else never
+    roles = roles if care is Care.SEARCH else _with_dynamics_of(memory, roles)
+    if care is Care.SUMS:
+        memory.next_tuning = memory.next_weighing = memory.next_test = never
+        memory.learn(roles, x, y, time, None)
+        memory.next_tuning, memory.next_weighing, memory.next_test = due
+        return False
     has_changed, end = memory.learn(roles, x, y, time, None) is not None, memory.window.end
+    if memory.next_weighing != due[1]:
+        memory.next_weighing = end + _REWEIGHING * (memory.next_weighing - end)
     if not has_changed:
-        was_tuned = memory.next_tuning > due
-        memory.next_tuning = (
-            min(_TUNING_GROWTH * end, end + _LONGEST_TUNING_GAP) if was_tuned else due
-        )
+        memory.next_tuning = _later(end, _TUNING_GROWTH) if memory.next_tuning > due[0] else due[0]
     return has_changed
+
+
+def _later(rows: int, growth: int) -> int:
+    return min(growth * rows, rows + _LONGEST_GAP)
 
 
 def _in_order(rows: Floats) -> Floats:

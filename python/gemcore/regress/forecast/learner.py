@@ -65,6 +65,7 @@ class Learner:
             counts, observed = stages.counts, stages.count(at.OBSERVED)
             if severity := float(counts[at.ALARM]):
                 self._raise_alarm(severity)
+                self.feed.no_search_until = 0  # the dead times may have changed
             is_full = counts[at.BACKLOG] >= counts[at.BACKLOG_STOP]
             if severity or is_full or observed >= self._fed_at + _LONGEST_WAIT:
                 self._feed_memory(schema)
@@ -76,6 +77,8 @@ class Learner:
         stages, learned = self.stages, self.stages.count(at.LEARNED)
         if stages.count(at.BACKLOG):
             roles, recent = roles_of(schema, stages.layout.width), stages.recent(WINDOW_ROWS)
+            if stages.memory_leads or stages.counts[at.ALARM]:
+                self.feed.needed_at = self.feed.rows
             has_changed = self.feed.take(stages.backlog(), recent, roles, stages.layout.history)
             if has_changed and not (self.alarms and learned - self._calm_since < _ONE_CHANGE):
                 self._raise_alarm(_SLIGHT)

@@ -17,9 +17,11 @@ OBSERVED, LEARNED, NEWEST, QUEUED, BACKLOG, ROW_STOP, BACKLOG_STOP, ALARM = rang
 GIVEN, SKIPPED, CODED = range(8, 11)
 FORECAST_OUTCOME, FORECAST_ANSWER = 1, slice(3, 5)
 SERIAL, OUTCOME, PREDICTED, LAST, LEVEL, _, INPUTS = range(7)
+_STEADY_ERRORS = slice(12, 15)  # in `Errors`: of the level, the long memory and the network
 
 _MEMBER, _VERSION = "forecaster", 1
 _FIRST_ROOM, _GROWTH = 32, 4
+_LEAD = 0.9
 _CODES = CODES[CODES >= 999].tolist()  # a smaller one is as likely to be a reading
 
 
@@ -53,6 +55,12 @@ class Stages:
     def is_due(self) -> bool:
         observed, _, _, _, backlog, row_stop, backlog_stop, alarm = self.counts[:GIVEN].tolist()
         return bool(observed >= row_stop or backlog >= backlog_stop or alarm)
+
+    @property
+    def memory_leads(self) -> bool:
+        """Whether its recent errors are clearly below those of the level and of the network."""
+        level, memory, network = self.arrays["errors"][0, _STEADY_ERRORS].tolist()
+        return bool(memory < _LEAD * min(level, network))
 
     @property
     def forecast_size(self) -> int:
