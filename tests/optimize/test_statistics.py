@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from gemcore.regress.losses import is_familiar_loss
+
 
 @pytest.mark.parametrize("shape", [(3, 2), (17, 1), (203, 10), (40, 70)])
 def test_column_summary(core, rng, shape):
@@ -49,3 +51,11 @@ def test_largest_size_ignores_missing_values(core):
     assert core.largest_size(np.array([1, np.nan, -7.5, -np.nan])) == 7.5
     assert core.largest_size(np.array([[np.nan, -np.inf]])) == np.inf
     assert core.largest_size(np.empty(0)) == 0
+
+
+def test_losses_are_familiar_only_once_the_process_has_recovered_from_some(rng):
+    x, y, new = rng.normal(size=(100, 2)), rng.normal(size=100), rng.normal(100, 1, 5)
+    y[:5] = rng.normal(100, 1, 5)
+    assert not is_familiar_loss(x[:5], new, x, y).any()
+    assert is_familiar_loss(x[:5], new, x, y[::-1]).all()
+    assert is_familiar_loss(x[:5], np.full(5, 100.0), x[5:], y[5:]).all()

@@ -50,12 +50,17 @@ def is_ordinary(x: Floats, y: Floats) -> Bools:
 
 
 def is_familiar_loss(x: Floats, y: Floats, known_x: Floats, known_y: Floats) -> Bools:
-    """Which new rows are a fixed penalty, or like the known losses. They are no sign of drift."""
+    """Which new rows are a fixed penalty, or like the known losses. They are no sign of drift.
+
+    The known rows are newest first.
+    """
     known_high = np.fmax.reduce(known_y)
     if y.max() < known_high - _ALIKE * (known_high - np.fmin.reduce(known_y)):
         return np.zeros(len(y), bool)
     _, top = ordinary_range(np.vstack([x, known_x]), np.append(y, known_y))
-    new, known = y[y > top], known_y[known_y > top]
+    # High rows that nothing ordinary has followed may be the beginning of a change.
+    recovered = known_y[int((known_y <= top).argmax()) :]
+    new, known = y[y > top], recovered[recovered > top]
     if not len(known):
         return (y > top) & (len(new) > 1 and not np.ptp(new))
     margin = _ALIKE * (known.min() - top)

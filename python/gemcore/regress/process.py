@@ -1,6 +1,7 @@
 """The model of a process: regimes with their local ensembles, and each target's long memory."""
 
 import copy
+import math
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -9,12 +10,14 @@ import numpy as np
 from gemcore.checks import Floats, Ints
 from gemcore.data.observations import Log, Observations, widened
 from gemcore.regress.estimate import ErrorRecord, Estimate
+from gemcore.regress.losses import is_familiar_loss
 from gemcore.regress.memory.basis import Roles
-from gemcore.regress.memory.long_memory import MOST_ROWS, LongMemory
+from gemcore.regress.memory.long_memory import LEAP, MOST_ROWS, LongMemory
 from gemcore.regress.regimes import RegimeTracker
 from gemcore.regress.steps import steps
 
 _SAMPLE_ROWS = 256
+_SETTLED_ROWS, _LEAST_LEAP_ROWS = 100, 4
 _SLIGHT = 0.05  # the severity of a change that only the long memory can see
 
 
@@ -133,11 +136,36 @@ class Process:
         if severity:
             self._remember(log, setup, changed_at=float(tracker.rows.time[-1]))
             return severity, recalled
+        if (leap := self._leap(known)) is not None:
+            tracker.reopen(leap, *fitting)
+            self._remember(log, setup, changed_at=leap)
+            return 1.0, False
         self._record_errors(log, places[::-1])
         if (moved := self._remember(log, setup)) is not None and self._estimate_now().leader:
             tracker.reopen(moved, *fitting)
             return _SLIGHT, False
         return 0.0, recalled
+
+    def _leap(self, new: Log) -> float | None:
+        """The time from which the latest outcomes are all far from the long memory's forecast.
+
+        The tracker does not test rows outside the last few hundred's range, as trials often are.
+        """
+        if not self.memories or not (memory := self.memories[0]).is_in_time:
+            return None
+        window, y = memory.window, new.targets[:, 0]
+        if not memory.is_fitted or window.end < _SETTLED_ROWS:
+            return None
+        predictor = memory.predictor
+        errors = y - predictor.forecast(window, new.x, new.time)
+        is_far = errors * np.sign(errors[-1]) > LEAP * math.sqrt(predictor.noise_variance)
+        if (rows := int(np.append(is_far[::-1], False).argmin())) < _LEAST_LEAP_ROWS:
+            return None
+        x, known = new.x[-rows:], (part[window.regime][::-1] for part in (window.x, window.y))
+        is_sure = (np.square(errors[-rows:]) > LEAP**2 * predictor.variances(x)).all()
+        if not (is_sure and memory.filters.basis.covers(x)):
+            return None
+        return None if is_familiar_loss(x, y[-rows:], *known).any() else float(new.time[-rows])
 
     def _estimate_now(self) -> Estimate:
         self._estimates = {}

@@ -1,6 +1,7 @@
 """Every row of a regime, in bounded space, as sums of products of smooth features."""
 
 import copy
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from gemcore.regress.memory.predictor import Predictor
 from gemcore.regress.memory.sums import Block, Sums
 from gemcore.regress.memory.tails import ROBUST_ROWS, Tails
 from gemcore.regress.memory.watch import CHUNK_ROWS, Watch, jump_near
-from gemcore.regress.memory.window import WINDOW_ROWS, Window, moves_slowly
+from gemcore.regress.memory.window import FIRST_ROWS, WINDOW_ROWS, Window, moves_slowly
 
 MOST_ROWS = WINDOW_ROWS // 2  # in one call
 _LEVEL_ROWS = 512  # before the live ones, from which the filter learns the level
@@ -24,7 +25,7 @@ _LEAST_TUNING_ROWS, _LONGEST_TUNING_GAP, _TUNING_GROWTH = 30, 65_536, 0.3
 _RETUNING_ROWS = 100  # of new effects or settings, before the filters of the old ones give way
 _MOVED_ODDS, _SUREST = 1.0, 4.0  # log-odds that a change moves the optimum, and most against
 _LONGEST_TIMING_GAP = 4 * _LONGEST_TUNING_GAP
-_LEAP = 8.0  # standard deviations of a reading
+LEAP = 8.0  # standard deviations of a reading
 _FAR_WIDER = 1.5  # such a growth of a range shows much more of a setting's dynamics
 _EVIDENCE = 8.0  # the log-odds that a change needs, unless something else has shown it
 _GLARING = 9  # a variance, in usual ones: when most errors are so large, they are no outliers
@@ -175,6 +176,7 @@ class LongMemory:
         # Early rows were screened with little to go on, so they are redone as the rows multiply.
         many = min(4 * int(window.informative[first:].sum()), ROBUST_ROWS)
         is_young = window.end - window.regime_start < MOST_ROWS and self.sums.live_rows < many
+        is_young |= window.regime_start < window.settled > start - FIRST_ROWS
         if self._widen(window.x[first * self.is_fitted :]) or is_young or not self.is_fitted:
             self._rebuild()
             return
@@ -290,7 +292,9 @@ class LongMemory:
         row = max(row, first)
         # Each side has a level of its own.
         earlier = self._rows(window.until(row), max(window.regime_start, first - _LEVEL_ROWS))
-        later = self.filters.whitened(changed := replace(window, regime_start=row), row)
+        lag = self.filters.dynamics.time_constant[self.roles.is_setting].max(initial=0)
+        changed = replace(window, regime_start=row, settled=row + math.ceil(3 * lag))
+        later = self.filters.whitened(changed, row)
         if len(weights := self.fitted.weights) and len(later.values):
             is_glaring = (
                 core.size_quantile(later.residuals(weights), 0.5) ** 2 >= _GLARING * tails.variance
@@ -306,7 +310,7 @@ class LongMemory:
         past = self.sums.past.followed_by(recall.PastRegime(before, readings, self.number))
         self.window, self.sums = changed, Sums(before, (Block(row, live, 0),), past)
         has_moved = self._weigh()
-        if jump**2 > _LEAP**2 * self.fitted.noise * self.filters.noise.variance:
+        if jump**2 > LEAP**2 * self.fitted.noise * self.filters.noise.variance:
             self.window = replace(self.window, leap=row)
         self.fitted = self.fitted._replace(weights=NOTHING)
         self._rebuild()

@@ -92,8 +92,11 @@ def resumed_memory(state: Fields, roles: Roles) -> LongMemory:
 def _window(state: Fields, width: int) -> Window:
     rows = len(x := state.array("x", None, width))
     end = state.integer("end", rows)
-    starts = (state.integer(name, 0, end) for name in ("regime_start", "effects_start", "leap"))
-    return Window(x, state.array("y", rows), state.array("time", rows), end, *starts)
+    start, effects, leap = (
+        state.integer(name, 0, end) for name in ("regime_start", "effects_start", "leap")
+    )
+    y, time = state.array("y", rows), state.array("time", rows)
+    return Window(x, y, time, end, start, effects, leap, state.integer("settled"))
 
 
 def _filters(state: Fields, roles: Roles) -> Filters:

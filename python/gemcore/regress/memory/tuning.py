@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gemcore._native import core
-from gemcore.checks import Floats
+from gemcore.checks import Floats, Ints
 from gemcore.regress.memory import posterior
 from gemcore.regress.memory.basis import Roles
 from gemcore.regress.memory.dynamics import (
@@ -59,8 +59,7 @@ def likeliest_dynamics(
     few, times = replace(basis, terms=basis.terms[lowest]), window.time[earliest:]
     roots, time = np.sqrt(filters.tails.weights(residuals, 1.0)[0])[:, None], window.time[places]
     # The others' part of the outcome is taken out, or a lag would stand in for the shape they give.
-    others = weights.copy()
-    others[lowest] = 0
+    others = _beyond(lowest, whitened.values[:, :-1], weights)
     features = filters.dynamics.features(basis, u, times, 0, NOTHING)
     y = window.y[earliest:] / filters.unit - np.einsum("ij,j->i", features, others)
     first = places[0] - earliest
@@ -76,3 +75,17 @@ def likeliest_dynamics(
 
     share = count / min(window.end, WINDOW_ROWS)
     return estimate_dynamics(misfit, roles, filters.dynamics, count, share)
+
+
+def _beyond(lowest: Ints, features: Floats, weights: Floats) -> Floats:
+    """Weights for the part of a fit that the `lowest` features cannot give.
+
+    Over a narrow range higher features carry slopes too, and those are needed to time an effect.
+    """
+    sums = core.gram(
+        np.column_stack([features[:, lowest], np.einsum("ij,j->i", features, weights)])
+    )
+    inverse, _ = core.posterior_covariance(sums[:-1, :-1], 1e6 / (sums.diagonal()[:-1] + 1e-300), 1)
+    others = weights.copy()
+    others[lowest] -= np.einsum("ij,j->i", inverse, sums[-1, :-1])
+    return others

@@ -11,6 +11,7 @@ from gemcore.data.observations import widened
 from gemcore.regress.losses import ordinary_range
 
 WINDOW_ROWS = 4096
+FIRST_ROWS = 8  # that speak for a new regime while it has not settled
 _LEAD_IN = 512  # earlier rows that filters need to settle
 _SLOW = 0.5  # the correlation of an input with its last value
 _LEAST_ROWS = 10
@@ -30,6 +31,8 @@ class Window:
     """The row since which the settings have had their present effects, perhaps in other regimes."""
     leap: int = 0
     """The row of the last jump so large that filters, tuned across it, would take it for noise."""
+    settled: int = 0
+    """The row by which the last change has come through the lag. Until then no model fits."""
 
     @property
     def first_row(self) -> int:
@@ -84,6 +87,7 @@ class Window:
         if repeat.any() and not self.has_ties:
             varies = np.bincount(first, self.y[own] != self.y[own][first]) > 0
             usable[own] &= (repeat == 0) | varies[first]
+        usable[own.start : min(self.place(self.settled), max(len(usable) - FIRST_ROWS, 0))] = False
         return usable
 
     def _filled(self, old: Floats, x: Floats) -> Floats:
