@@ -3,6 +3,7 @@
 #include "gemcore/linalg/cholesky.hpp"
 #include "gemcore/linalg/least_squares.hpp"
 #include "gemcore/runtime/floating_point.hpp"
+#include "gemcore/runtime/parallel.hpp"
 
 namespace gemcore {
 namespace {
@@ -35,6 +36,35 @@ std::tuple<double, Matrix, Vector> whiten_rows(MatrixRef rows, const VectorView&
   return {log_sum, state.means,
           Eigen::Vector4d(state.time, state.level_variance, state.covariance,
                           state.lingering_variance)};
+}
+
+// For each row of `dead_times` and `time_constants`.
+std::vector<Matrix> sums_by_dynamics(const MatrixView& u, const VectorView& time,
+                                     const VectorView& outcome, const Indices& used,
+                                     const VectorView& scales, const Terms& terms,
+                                     const MatrixView& dead_times, const MatrixView& time_constants,
+                                     std::tuple<double, double, double, double> noise,
+                                     int threads) {
+  check_terms(terms, u.cols());
+  require(time.size() == u.rows() && outcome.size() == u.rows(), "time and outcome must fit u");
+  require(scales.size() == used.size() && (used.array() >= 0 && used.array() < u.rows()).all() &&
+              std::adjacent_find(used.begin(), used.end(), std::greater_equal()) == used.end(),
+          "used must rise through the rows, with a scale for each");
+  require(dead_times.cols() == u.cols() && time_constants.cols() == terms.rows() &&
+              dead_times.rows() == time_constants.rows(),
+          "the filters do not fit the terms");
+  std::vector<Matrix> sums(dead_times.rows());
+  const double seconds = 1e-9 * static_cast<double>(dead_times.rows() * u.rows() * terms.rows());
+  parallel_for(dead_times.rows(), seconds, threads, [&](Index k) {
+    sums[k] = whitened_sums({u, time, outcome, used, scales}, terms, dead_times.row(k),
+                            time_constants.row(k), std::make_from_tuple<Noise>(noise));
+  });
+  return sums;
+}
+
+Vector weighted_sums(const MatrixView& rows, const VectorView& weights) {
+  require(rows.cols() == weights.size(), "there must be a weight for each column");
+  return rows * weights;
 }
 
 // Of a + floor * I. Rounding can leave `a` slightly indefinite, which a larger ridge mends.
@@ -86,6 +116,9 @@ void bind_basis(py::module_& module) {
              "time_constant"_a, "last"_a, "outcome"_a = Vector(), "threads"_a = 1, WithoutGil());
   module.def("whiten", &whiten_rows, "rows"_a, "time"_a, "noise"_a, "means"_a, "numbers"_a,
              WithoutGil());
+  module.def("whitened_sums", &sums_by_dynamics, "u"_a, "time"_a, "outcome"_a, "used"_a, "scales"_a,
+             "terms"_a, "dead_times"_a, "time_constants"_a, "noise"_a, "threads"_a, WithoutGil());
+  module.def("weighted_sums", &weighted_sums, "rows"_a, "weights"_a);
   module.def("trailing_means", &trailing_means, "values"_a, "rate"_a, "start"_a);
   module.def("covariance_root", &covariance_root, "covariance"_a, WithoutGil());
   module.def("explained", &explained, "precision"_a, "variances"_a, "columns"_a, WithoutGil());

@@ -109,3 +109,16 @@ def test_features_are_the_same_in_every_task_and_the_outcome_comes_last(core, rn
     terms, dead_time = np.array([[2, core.DEGREES + 1]]), np.array([0.0, 5])
     rows = core.lagged_features(u, time, 5, terms, dead_time, np.zeros(1), np.empty(0), y, 2)
     np.testing.assert_allclose(rows.T, [(2 * u[5:, 0] ** 2 - 1) * u[:-5, 1], y[5:]], atol=1e-15)
+
+
+def test_sums_under_several_dynamics_are_those_of_the_filters_in_turn(core, rng):
+    u, time, y = rng.uniform(-1, 1, (900, 2)), np.arange(900.0), rng.normal(size=900)
+    used = np.flatnonzero((rng.random(900) < 0.8) & (np.abs(time - 400) > 150))
+    scales, noise = rng.uniform(0.5, 2, len(used)), (0.3, 0.7, 0.8, 0.05)
+    dead_times, lags = np.array([[0, 0], [3, 1.0]]), np.array([[0] * 5, [4, 4, 0, 2, 4.0]])
+    found = core.whitened_sums(u, time, y, used, scales, TERMS, dead_times, lags, noise, 2)
+    for sums, *filters in zip(found, dead_times, lags, strict=True):
+        rows = core.lagged_features(u, time, 0, TERMS, *filters, np.empty(0), y)[used]
+        core.whiten(rows, time[used], noise, np.empty((0, 0)), np.zeros(4))
+        np.testing.assert_allclose(sums, rows.T * scales**2 @ rows, atol=1e-9)
+        np.testing.assert_allclose(core.weighted_sums(rows[:, 1:], y[:5]), rows[:, 1:] @ y[:5])

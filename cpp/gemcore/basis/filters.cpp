@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "gemcore/linalg/least_squares.hpp"
 #include "gemcore/runtime/parallel.hpp"
 
 namespace gemcore {
@@ -118,6 +119,32 @@ double whiten(MatrixRef rows, const VectorView& time, const Noise& noise, NoiseS
     if (product > 1e100 || product < 1e-100) log_sum += std::log(std::exchange(product, 1));
   }
   return (log_sum + std::log(product)) / 2;
+}
+
+Matrix whitened_sums(const TimedRows& rows, const Terms& terms, const VectorView& dead_time,
+                     const VectorView& time_constant, const Noise& noise) {
+  const Index count = terms.rows();
+  Matrix sums = Matrix::Zero(count + 1, count + 1);
+  NoiseState state;
+  Vector last, time(kRowsPerTask);
+  // A piece at a time, which stays in the cache through all three passes.
+  for (Index first = 0, done = 0; done < rows.used.size(); first += kRowsPerTask) {
+    const Index end = std::min(first + kRowsPerTask, rows.u.rows());
+    Matrix piece = lagged_features(rows.u.topRows(end), rows.time.head(end), first, terms,
+                                   dead_time, time_constant, last, rows.outcome.head(end), 1);
+    last = piece.bottomLeftCorner(1, count).transpose();
+    Index kept = 0;
+    for (; done + kept < rows.used.size() && rows.used[done + kept] < end; ++kept) {
+      const Index row = rows.used[done + kept];
+      if (row - first != kept) piece.row(kept) = piece.row(row - first);
+      time[kept] = rows.time[row];
+    }
+    whiten(piece.topRows(kept), time.head(kept), noise, state);
+    for (Index i = 0; i < kept; ++i) piece.row(i) *= rows.scales[done + i];
+    if (kept > 0) sums += gram(piece.topRows(kept));
+    done += kept;
+  }
+  return sums;
 }
 
 Vector trailing_means(const VectorView& values, double rate, double start) {

@@ -31,6 +31,18 @@ struct NoiseState {
 // sum of the logarithms of those. The first reading of all only sets the level, and becomes 0.
 double whiten(MatrixRef rows, const VectorView& time, const Noise& noise, NoiseState& state);
 
+// Rows with an outcome, from which dynamics are judged.
+struct TimedRows {
+  MatrixView u;
+  VectorView time, outcome;
+  const Indices& used;  // in rising order; the others only feed the lags
+  VectorView scales;    // of the used rows, once whitened
+};
+
+// The sums of products of those rows' lagged and whitened features, with the outcome last.
+Matrix whitened_sums(const TimedRows& rows, const Terms& terms, const VectorView& dead_time,
+                     const VectorView& time_constant, const Noise& noise);
+
 // Moving averages of `values`, each from the values before it, and then one from them all.
 Vector trailing_means(const VectorView& values, double rate, double start);
 

@@ -46,7 +46,7 @@ class RowCovariance {
 
 template <class Visit>
 void RowCovariance::for_each_row_block(Visit visit) const {
-  const double seconds = 6e-11 * static_cast<double>(size() * size() * (metric_.size() + 10));
+  const double seconds = 1.2e-10 * static_cast<double>(size() * size() * (metric_.size() + 10));
   const Index blocks = block_count(size());
   // The longest first, so that the threads finish together.
   parallel_for(blocks, seconds, threads_, [&](Index b) { visit((blocks - 1 - b) * kBlockPoints); });

@@ -18,7 +18,8 @@ namespace gemcore {
 namespace {
 
 // Waking a sleeping thread costs tens of microseconds, and more on a busy machine.
-constexpr double kSerialSeconds = 4e-4;
+// Callers estimate their time with AVX-512; narrower registers take longer.
+constexpr double kSerialSeconds = EIGEN_MAX_STATIC_ALIGN_BYTES < 64 ? 2e-4 : 4e-4;
 constexpr double kInstantSeconds = 1e-5;  // too short to be worth a look at the clock
 constexpr auto kInterruptInterval = std::chrono::milliseconds(20);
 

@@ -123,7 +123,9 @@ __all__: list[str] = [
     "view_ensemble",
     "view_forecaster",
     "warp_slope",
+    "weighted_sums",
     "whiten",
+    "whitened_sums",
     "winsorised",
 ]
 
@@ -624,6 +626,10 @@ def warp_slope(
     warp: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
     y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
+def weighted_sums(
+    rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    weights: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 def whiten(
     rows: typing.Annotated[
         numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.writeable", "flags.c_contiguous"
@@ -642,6 +648,27 @@ def whiten(
     typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"],
     typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
 ]: ...
+def whitened_sums(
+    u: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    time: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    outcome: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    used: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"],
+    scales: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    terms: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, n]"],
+    dead_times: typing.Annotated[
+        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
+    ],
+    time_constants: typing.Annotated[
+        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
+    ],
+    noise: tuple[
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+    ],
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> list[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]]: ...
 def winsorised(
     errors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
@@ -656,7 +683,10 @@ ERROR: int = 2
 ESTIMATES: int = 3
 FIRST_DRIFT_PART: int = 6
 FORECAST_FIELDS: int = 57
+<<<<<<< HEAD
 HASH_BITS: int = 27
+=======
+>>>>>>> bc3e8bd (Spend less on long calls, on beaten members and on memories that go unused)
 INPUT_REACH: float = 6.0
 KEY_BITS: int = 35
 LANES: int = 16

@@ -177,9 +177,10 @@ class Process:
         for start in range(0, len(log.x) if self.memories else 0, MOST_ROWS):
             x, targets, time = log.part(slice(start, start + MOST_ROWS))
             self._add_to_sample(x)
+            ahead = log.x[start + MOST_ROWS :]
             for target, memory in enumerate(self.memories):
                 memory.threads = setup.threads
-                found = memory.learn(setup.roles, x, targets[:, target], time, changed_at)
+                found = memory.learn(setup.roles, x, targets[:, target], time, changed_at, ahead)
                 if found is not None and not memory.is_in_time:  # it must earn its weight again
                     self.records[target] = ErrorRecord.empty()
                 moved = found if found is not None and not target else moved

@@ -47,7 +47,7 @@ def weigh_change(
         variances = (scales[effects] * shape)[moving]
         own = precision[moving[:, None], moving]
         moved, shrinkage = core.posterior_covariance(own, variances, threads)
-        shift = np.einsum("ij,j->i", moved, lean[moving])
+        shift = core.weighted_sums(moved, lean[moving])
         used, available = (
             np.bincount(effects[moving], each / variances, len(scales))
             for each in (shift**2, variances - moved.diagonal())

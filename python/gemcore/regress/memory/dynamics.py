@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -76,15 +76,12 @@ class Dynamics(NamedTuple):
         return Dynamics(*np.where(np.isnan(given), values, given))
 
 
-class Misfit(NamedTuple):
-    """Minus a log-likelihood; and the same if the settings have no effect, and so no dynamics."""
-
-    value: float
-    without_settings: float
+Misfits: TypeAlias = Callable[[list[Dynamics], bool], list[float]]
+"""Minus the log-likelihood of each: with the settings, or as if those had no effect."""
 
 
 def estimate_dynamics(
-    misfit: Callable[[Dynamics], Misfit], roles: Roles, start: Dynamics, rows: int, share: float
+    misfits: Misfits, roles: Roles, start: Dynamics, rows: int, share: float
 ) -> Dynamics:
     """Search for those of all settings together, of all context, and then of each variable.
 
@@ -93,7 +90,7 @@ def estimate_dynamics(
     """
     is_free = np.isnan(roles.dead_time + roles.time_constant)
     sides = [side for side in (roles.is_setting, ~roles.is_setting) if (side & is_free).any()]
-    search, best = _Search(misfit, roles, sides, start, rows, share), start
+    search, best = _Search(misfits, roles, sides, start, rows, share), start
     for side in sides:
         best, before = search.improved(best, side), best
     if len(sides) > 1 and best is not before:  # the settings may have stood in for the context
@@ -109,13 +106,12 @@ def estimate_dynamics(
 
 @dataclass
 class _Search:
-    misfit: Callable[[Dynamics], Misfit]
+    misfits: Misfits
     roles: Roles
     sides: list[Bools]
     start: Dynamics
     rows: int
     share: float
-    _known: dict[bytes, Misfit] = field(default_factory=dict)
 
     def improved(self, best: Dynamics, columns: Bools) -> Dynamics:
         """With better values for these columns, or as it is."""
@@ -123,8 +119,13 @@ class _Search:
         def at(pair: Pair) -> Dynamics:
             return best.with_values(self.roles, columns, *pair)
 
-        def raw(pair: Pair) -> float:
-            return self._misfit(at(pair)).value + _PRICE * _rarity(pair)
+        raw: dict[Pair, float] = {}
+
+        def likeliest(pairs: list[Pair]) -> Pair:
+            if new := [pair for pair in dict.fromkeys(pairs) if pair not in raw]:
+                misfits = zip(new, self.misfits(list(map(at, new)), True), strict=True)
+                raw.update({pair: misfit + _PRICE * _rarity(pair) for pair, misfit in misfits})
+            return min(pairs, key=raw.__getitem__)
 
         dead_times = [d for d in _DEAD_TIMES if d <= self.rows / 8]
         lags = [lag for lag in _TIME_CONSTANTS if lag <= self.rows / 8]
@@ -132,7 +133,7 @@ class _Search:
         coarse = [*((d, 0) for d in dead_times[1:4]), *((d, d // 4) for d in dead_times[4::2])]
         coarse += [(d, lag) for lag in lags[2::3] for d in (0, lag // 2)]
         present = _pairs(best, best.settling > 0)
-        pair, last = min([*coarse, *present], key=raw), None
+        pair, last = likeliest([*coarse, *present]), None
         while pair != last:
             nearby = [
                 (d, lag) for d in _around(pair[0], self.rows) for lag in _neighbours(lags, pair[1])
@@ -144,22 +145,21 @@ class _Search:
                 for d in dead_times[:: 1 + int(total) // 8]
                 if d <= total
             ]
-            pair, last = min([pair, *filter(any, nearby)], key=raw), pair
-        found = min(map(at, [(0, 0), *present, pair]), key=self._cost)
-        return found if self._cost(found) < self._cost(best) - _STICKINESS else best
+            pair, last = likeliest([pair, *filter(any, nearby)]), pair
+        finalists = [best, *map(at, [(0, 0), *present, pair])]
+        # Settings that have no effect have no dynamics.
+        costs = np.minimum(self.misfits(finalists, True), self.misfits(finalists, False))
+        costs += [self._price(each) for each in finalists]
+        costs[0] -= _STICKINESS
+        return finalists[costs.argmin()]
 
-    def _misfit(self, dynamics: Dynamics) -> Misfit:
-        if (key := np.array(dynamics).tobytes()) not in self._known:
-            self._known[key] = self.misfit(dynamics)
-        return self._known[key]
-
-    def _cost(self, dynamics: Dynamics) -> float:
+    def _price(self, dynamics: Dynamics) -> float:
         price = 0.0
         for side in self.sides:
             pairs, before = _pairs(dynamics, side), _pairs(self.start, side)
             price += sum(_rarity(p) * (self.share if p in before else 1) for p in pairs if any(p))
             price += ((0, 0) in pairs and len(pairs) > 1) / 2
-        return min(self._misfit(dynamics)) + _PRICE * price
+        return _PRICE * price
 
 
 def _pairs(dynamics: Dynamics, columns: Bools) -> list[Pair]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gemcore._native import core
 from gemcore.checks import Bools, Floats, Ints
 from gemcore.regress.memory.basis import Basis
 from gemcore.regress.memory.dynamics import Dynamics
@@ -40,7 +41,7 @@ class Rows(NamedTuple):
         return Rows(self.values[first:], self.numbers[first:], self.cursor)
 
     def residuals(self, weights: Floats) -> Floats:
-        return np.asarray(self.values[:, -1] - np.einsum("ij,j->i", self.values[:, :-1], weights))
+        return np.asarray(self.values[:, -1] - core.weighted_sums(self.values[:, :-1], weights))
 
     def weighed(self, tails: Tails, weights: Floats) -> "Rows":
         """Each scaled, in place, by the root of what it counts for. It takes a fit's `weights`."""

@@ -32,6 +32,7 @@ _GLARING = 9  # a variance, in usual ones: when most errors are so large, they a
 _WORTH_KEEPING = 500  # rows, through a change
 _QUIET_ROWS = 100  # after a suspicion that came to nothing
 _EXACT, _SPARE_ROWS = 1e-6, 10  # a share of the outcome's variance, and the rows that must show it
+_STALE = 0.1  # in a long call, the growth of the rows between fits
 _RESCALED = 100  # a factor by which the outcome's spread may leave its unit
 
 
@@ -54,6 +55,8 @@ class LongMemory:
     next_tuning: int = 0
     next_timing: int = 0
     next_test: int = 0
+    least_rows: int = 0
+    """Of independent rows, before it begins."""
     number: int = 0
     """By which the present regime is known outside."""
     rows_per_fit: int = 200
@@ -87,11 +90,18 @@ class LongMemory:
         return Predictor(self.filters, self.fitted, self.cursor)
 
     def learn(
-        self, roles: Roles, x: Floats, y: Floats, time: Floats, changed_at: float | None
+        self,
+        roles: Roles,
+        x: Floats,
+        y: Floats,
+        time: Floats,
+        changed_at: float | None,
+        ahead: Floats = NOTHING,
     ) -> float | None:
         """Take at most MOST_ROWS rows. Gives the time from which the settings' effects changed.
 
-        `changed_at` is a time at which the process is known to have changed in some way.
+        `changed_at` is a time at which the process is known to have changed in some way. `ahead`
+        has the inputs that follow in a long call, for which nobody waits on the fits between.
         """
         start = self.window.end
         self.window, self.roles = self.window.extended(x, y, time), roles
@@ -109,11 +119,11 @@ class LongMemory:
             self._begin_again(row)
         if not (self.is_fitted or self._has_enough_to_begin()):
             return changed_at
-        self._fit_rows_from(start)
+        self._fit_rows_from(start, ahead)
         if self.window.end >= self.next_tuning:
-            self._tune()
+            self._tune(len(ahead) if self.window.end > WINDOW_ROWS else 0)
         # The priors take a step with each fit, and a long call is owed as many as short ones.
-        is_young = self.window.end - self.window.regime_start <= 2 * WINDOW_ROWS
+        is_young = self.window.end <= 2 * WINDOW_ROWS
         for _ in range(len(y) // self.rows_per_fit * is_young):
             self._solve()
         if self.sums.past.is_weighing and self.window.end >= self.next_weighing:
@@ -158,6 +168,8 @@ class LongMemory:
 
     def _begin_again(self, row: int) -> None:
         """A short regime of independent rows is left to the archive, which costs far less."""
+        if self.is_fitted:  # so soon it is of use only if it is exact
+            self.least_rows = 0 if self.is_exact else _WORTH_KEEPING
         self.window = replace(self.window, regime_start=row, effects_start=row)
         self.sums, self.watch, self.cursor = Sums.empty(self.filters.basis), Watch(), COLD
         self.fitted = self.fitted._replace(weights=NOTHING)
@@ -169,15 +181,15 @@ class LongMemory:
         self.is_slow = self.is_slow or moves_slowly(window.x[window.regime])
         if self.is_in_time or window.has_ties or window.end - window.regime_start >= MOST_ROWS:
             return rows > 0
-        return rows >= feature_budget(window.x.shape[1])
+        return rows >= max(feature_budget(window.x.shape[1]), self.least_rows)
 
-    def _fit_rows_from(self, start: int) -> None:
+    def _fit_rows_from(self, start: int, ahead: Floats) -> None:
         window, first = self.window, self.window.place(start)
         # Early rows were screened with little to go on, so they are redone as the rows multiply.
         many = min(4 * int(window.informative[first:].sum()), ROBUST_ROWS)
         is_young = window.end - window.regime_start < MOST_ROWS and self.sums.live_rows < many
         is_young |= window.regime_start < window.settled > start - FIRST_ROWS
-        if self._widen(window.x[first * self.is_fitted :]) or is_young or not self.is_fitted:
+        if self._widen(window.x[first * self.is_fitted :], ahead) or is_young or not self.is_fitted:
             self._rebuild()
             return
         new = self._rows(window, start, self.cursor)
@@ -185,17 +197,23 @@ class LongMemory:
         if len(new.values):
             self.sums = self.sums.added(new, self.threads)
             self.watch = self.watch.extended(new, self.filters.basis, self.fitted.weights)
-            self._solve()
+            calls = int(_STALE * (window.end - window.effects_start) / MOST_ROWS)
+            if not len(ahead) // MOST_ROWS % 2 ** calls.bit_length():
+                self._solve()
 
     def _rows(self, window: Window, start: int, cursor: Cursor = COLD) -> Rows:
         return self.filters.whitened(window, start, cursor, self.threads).weighed(
             self.filters.tails, self.fitted.weights
         )
 
-    def _widen(self, x: Floats) -> bool:
+    def _widen(self, x: Floats, ahead: Floats = NOTHING) -> bool:
         """Move to a basis that covers these rows, if the present one does not."""
-        old = self.filters.basis
-        if old.covers(x) or (new := old.grown(self.roles, self.window.x[-WINDOW_ROWS:])) is old:
+        if (old := self.filters.basis).covers(x):
+            return False
+        rows = self.window.x[-WINDOW_ROWS:]
+        if len(ahead):
+            rows = np.vstack([rows, ahead[:: 1 + len(ahead) // WINDOW_ROWS]])
+        if (new := old.grown(self.roles, rows)) is old:
             return False
         self.filters, self.sums = self.filters._replace(basis=new), self.sums.carried(old, new)
         widths = ((basis.high - basis.low)[: len(old.low)] for basis in (new, old))
@@ -239,7 +257,7 @@ class LongMemory:
             evidence, filters.basis.groups, self.fitted, self.variance, self.threads
         )
 
-    def _tune(self) -> None:
+    def _tune(self, ahead: int) -> None:
         window, is_first = self.window, not self.next_tuning
         kept = slice(window.place(window.tuning_start), None)
         least = _RETUNING_ROWS if self.sums.past.regimes else _LEAST_TUNING_ROWS
@@ -247,22 +265,23 @@ class LongMemory:
             return
         self.is_slow = moves_slowly(window.x[kept])
         growth = _TUNING_GROWTH if self.is_in_time else 1
-        self.next_tuning = window.end + min(_LONGEST_TUNING_GAP, round(growth * window.end))
+        gap = min(_LONGEST_TUNING_GAP, max(round(growth * window.end), ahead // 8))
+        self.next_tuning = window.end + gap
         # A fit that took lingering noise for independent has hidden it, so the first is not used.
         self._tune_noise(self.fitted.weights * (not (is_first and self.is_slow)))
         if window.end >= self.next_timing or window.tuning_start > window.end - WINDOW_ROWS:
-            self._tune_dynamics()
+            self._tune_dynamics(ahead)
 
-    def _tune_dynamics(self) -> None:
+    def _tune_dynamics(self, ahead: int) -> None:
         """It takes far longer than the noise, so a full window that shows no news earns a rest."""
         window, old = self.window, self.filters.dynamics
         new = tuning.likeliest_dynamics(
-            self.filters, window, self.fitted.weights, self.roles, self.is_in_time
+            self.filters, window, self.fitted.weights, self.roles, self.is_in_time, self.threads
         )
-        self.next_timing = window.end + min(window.end, _LONGEST_TIMING_GAP) * np.array_equal(
-            new, old
-        )
-        if not np.array_equal(new, old):
+        self.next_timing = window.end
+        if np.array_equal(new, old):
+            self.next_timing += min(max(window.end, ahead // 3), _LONGEST_TIMING_GAP)
+        else:
             # Sums that were settled under quite other dynamics misjudge those inputs' effects.
             doubts = self._priors * new.is_far_from(old)[self.filters.basis.inputs].any(axis=1)
             self.sums = self.sums.mapped(lambda sums: changes.forgetting(sums, doubts))

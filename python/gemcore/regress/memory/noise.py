@@ -38,10 +38,14 @@ class Noise(NamedTuple):
         """Of a reading about the present level."""
         return 1 - self.share + self.share / (1 - self.retention**2)
 
+    @property
+    def parts(self) -> tuple[float, float, float, float]:
+        """See Noise in cpp/gemcore/basis/filters.hpp."""
+        return 1 - self.share, self.share, self.retention, self.walk
+
     def whiten(self, rows: Floats, time: Floats, state: FilterState) -> tuple[float, FilterState]:
         """Make the noise in `rows` independent, in place. Gives the log-determinant's half."""
-        parts = 1 - self.share, self.share, self.retention, self.walk
-        log_sum, means, numbers = core.whiten(rows, time, parts, *state)
+        log_sum, means, numbers = core.whiten(rows, time, self.parts, *state)
         return log_sum, FilterState(means, numbers)
 
 

@@ -61,7 +61,7 @@ def _step(
     (settled, live, rows, inflation), priors, noise = evidence, last.priors, last.noise
     sums, prior = settled + live / (noise * inflation), priors[groups]
     covariance, _ = core.posterior_covariance(sums[:-1, :-1], prior, threads)
-    weights = np.einsum("ij,j->i", covariance, sums[-1, :-1])
+    weights = core.weighted_sums(covariance, sums[-1, :-1])
     available = np.bincount(groups, 1 - covariance.diagonal() / prior, GROUPS)
     used = np.bincount(groups, weights**2 / prior, GROUPS) + _GRANTED_FREEDOM
     change = np.where(available > 0.01, used / np.maximum(available, 0.01), 1).clip(0.01, 20)
@@ -76,7 +76,7 @@ def _step(
     priors = np.maximum(by_kind, higher).ravel()
 
     extended = np.append(weights, -1)
-    squares = max(float(np.einsum("i,ij,j->", extended, live, extended)), 0)
+    squares = max(float(extended @ core.weighted_sums(live, extended)), 0)
     spare = max(
         rows - float(np.einsum("ij,ij->", covariance, live[:-1, :-1])) / (noise * inflation), 0
     )

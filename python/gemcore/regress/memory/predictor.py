@@ -40,7 +40,7 @@ class Predictor(NamedTuple):
         """
         basis, unit = self.filters.basis, self.filters.unit
         terms, matrix = basis.in_context(point)
-        coefficients = unit * np.einsum("ij,j->i", matrix, self.fitted.weights)
+        coefficients = unit * core.weighted_sums(matrix, self.fitted.weights)
         level = self.cursor.noise.means[0, :-1]
         matrix[0] -= level if reference is None else basis.features(reference).mean(axis=0)
         doubt = unit * core.covariance_root(core.cross_products(*self._with_pulls(matrix)))
@@ -54,7 +54,7 @@ class Predictor(NamedTuple):
         time = np.concatenate([window.time[earlier], time])
         lagged = dynamics.features(basis, u, time, len(u) - len(x), self.cursor.lagged)
         return np.asarray(
-            self._offset + self.filters.unit * np.einsum("ij,j->i", lagged, self.fitted.weights)
+            self._offset + self.filters.unit * core.weighted_sums(lagged, self.fitted.weights)
         )
 
     def covariance(self, x: Floats) -> Floats:

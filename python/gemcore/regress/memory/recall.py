@@ -137,6 +137,6 @@ def evidence_for(
     evidence = 0.0
     for sign, sums in (-1, known), (1, known + after):
         covariance, shrinkage = core.posterior_covariance(sums[:-1, :-1], priors, threads)
-        weights = np.einsum("ij,j->i", covariance, sums[-1, :-1])
+        weights = core.weighted_sums(covariance, sums[-1, :-1])
         evidence += sign * (weights @ sums[-1, :-1] - sums[-1, -1] - shrinkage) / 2
     return float(evidence), weights

@@ -18,7 +18,7 @@ from gemcore.regress.memory.tails import Tails
 from gemcore.regress.memory.watch import Watch
 from gemcore.regress.memory.window import Window
 
-_COUNTERS = ("next_weighing", "next_tuning", "next_timing", "next_test", "number")
+_COUNTERS = ("next_weighing", "next_tuning", "next_timing", "next_test", "least_rows", "number")
 
 
 def memory_state(memory: LongMemory) -> Tree:

@@ -1,7 +1,5 @@
 """Estimating the filters from the rows of a window, given the weights of the last fit."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from gemcore._native import core
@@ -11,7 +9,6 @@ from gemcore.regress.memory.basis import Roles
 from gemcore.regress.memory.dynamics import (
     LONGEST_DELAY,
     Dynamics,
-    Misfit,
     estimate_dynamics,
     hints_at_delay,
 )
@@ -43,11 +40,11 @@ def with_tuned_noise(filters: Filters, window: Window, weights: Floats) -> Filte
 
 
 def likeliest_dynamics(
-    filters: Filters, window: Window, weights: Floats, roles: Roles, is_in_time: bool
+    filters: Filters, window: Window, weights: Floats, roles: Roles, is_in_time: bool, threads: int
 ) -> Dynamics:
     """They are judged with the lowest features alone, which is enough to time an effect."""
     start, basis = window.tuning_start, filters.basis
-    whitened, count = filters.whitened(window, start), window.end - start
+    whitened, count = filters.whitened(window, start, threads=threads), window.end - start
     residuals, earliest = whitened.residuals(weights), max(window.place(start) - LONGEST_DELAY, 0)
     u, places = basis.scaled(window.x[earliest:]), whitened.numbers - window.first_row
     if not is_in_time:
@@ -56,25 +53,31 @@ def likeliest_dynamics(
         if not hints_at_delay(u[-count:], errors):
             return filters.dynamics
     lowest = basis.lowest(min(_FEW_FEATURES, max(len(places) // _ROWS_PER_FEATURE, 2)))
-    few, times = replace(basis, terms=basis.terms[lowest]), window.time[earliest:]
-    roots, time = np.sqrt(filters.tails.weights(residuals, 1.0)[0])[:, None], window.time[places]
+    scales = np.sqrt(filters.tails.weights(residuals, 1.0)[0])
     # The others' part of the outcome is taken out, or a lag would stand in for the shape they give.
-    others = _beyond(lowest, whitened.values[:, :-1], weights)
-    features = filters.dynamics.features(basis, u, times, 0, NOTHING)
-    y = window.y[earliest:] / filters.unit - np.einsum("ij,j->i", features, others)
-    first = places[0] - earliest
-    used = slice(first, None) if len(places) == len(y) - first else places - earliest
-    no_settings = np.ix_(*[np.append(~few.reads_settings, True)] * 2)
+    others, time = _beyond(lowest, whitened.values[:, :-1], weights), window.time[earliest:]
+    features = filters.dynamics.features(basis, u, time, 0, NOTHING, threads=threads)
+    y = window.y[earliest:] / filters.unit - core.weighted_sums(features, others)
 
-    def misfit(dynamics: Dynamics) -> Misfit:
-        rows = dynamics.features(few, u, times, 0, NOTHING, y)[used]
-        filters.noise.whiten(rows, time, FilterState())
-        sums = core.gram(rows if filters.tails.is_normal else np.multiply(rows, roots, out=rows))
-        both = (posterior.misfit(each, len(rows)) for each in (sums, sums[no_settings]))
-        return Misfit(*(each / filters.inflation for each in both))
+    def misfits(candidates: list[Dynamics], with_settings: bool) -> list[float]:
+        own = lowest if with_settings else lowest[~basis.reads_settings[lowest]]
+        dead_times, lags = np.array(candidates).swapaxes(0, 1)
+        sums = core.whitened_sums(
+            u,
+            time,
+            y,
+            places - earliest,
+            scales,
+            basis.terms[own],
+            dead_times,
+            lags[:, basis.inputs[own, 0]],
+            filters.noise.parts,
+            threads,
+        )
+        return [posterior.misfit(each, len(places)) / filters.inflation for each in sums]
 
     share = count / min(window.end, WINDOW_ROWS)
-    return estimate_dynamics(misfit, roles, filters.dynamics, count, share)
+    return estimate_dynamics(misfits, roles, filters.dynamics, count, share)
 
 
 def _beyond(lowest: Ints, features: Floats, weights: Floats) -> Floats:
@@ -82,10 +85,8 @@ def _beyond(lowest: Ints, features: Floats, weights: Floats) -> Floats:
 
     Over a narrow range higher features carry slopes too, and those are needed to time an effect.
     """
-    sums = core.gram(
-        np.column_stack([features[:, lowest], np.einsum("ij,j->i", features, weights)])
-    )
+    sums = core.gram(np.column_stack([features[:, lowest], core.weighted_sums(features, weights)]))
     inverse, _ = core.posterior_covariance(sums[:-1, :-1], 1e6 / (sums.diagonal()[:-1] + 1e-300), 1)
     others = weights.copy()
-    others[lowest] -= np.einsum("ij,j->i", inverse, sums[-1, :-1])
+    others[lowest] -= core.weighted_sums(inverse, sums[-1, :-1])
     return others

@@ -17,6 +17,8 @@ _EVIDENCE_ROWS, _LEAST_EVIDENCE = 300, 10
 _LEAST_WEIGHT = 0.05
 _SHARES = 5  # the mixes that are compared have weights in fifths
 _LARGEST_ERROR = 30.0  # in standard deviations
+_BEATEN = 1.15  # a member's loss over the lead's
+_AWAKE = 0.2  # the share of fits in which a beaten member still works hard
 
 
 class Members(NamedTuple):
@@ -72,7 +74,11 @@ class Ensemble:
             return start.means.get(name), start.hyperparameters.get(name, {})
 
         lead, rows = members.lead.fit_and_screen(rows, *prior(members.lead.name), context)
-        others = [kind.fit(rows, *prior(kind.name), context) for kind in members.others]
+        resting = replace(context, new_rows=0) if context.chance > _AWAKE else context
+        others = [
+            kind.fit(rows, *prior(kind.name), resting if is_beaten else context)
+            for kind, is_beaten in zip(members.others, _beaten(start.errors), strict=True)
+        ]
         return cls(members, lead, others, start.errors, _weights(start.errors), rows)
 
     @functools.cached_property
@@ -165,3 +171,9 @@ def _weights(errors: Floats) -> Floats:
     weights = odds @ mixes / odds.sum()
     weights[weights < _LEAST_WEIGHT] = 0
     return np.asarray(weights / weights.sum())
+
+
+def _beaten(errors: Floats) -> list[bool]:
+    """Which of the other members the lead has clearly beaten, over a full record."""
+    lead, *others = np.sqrt(np.abs(errors)).sum(axis=1).tolist()
+    return [errors.shape[1] == _EVIDENCE_ROWS and own > _BEATEN * lead for own in others]
