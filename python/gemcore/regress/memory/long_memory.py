@@ -177,11 +177,11 @@ class LongMemory:
     def _has_enough_to_begin(self) -> bool:
         """On independent rows the local ensemble does better, until they outnumber the features."""
         window = self.window
-        rows = int(window.informative[window.regime].sum())
+        rows, least = window.end - window.regime_start, 1
         self.is_slow = self.is_slow or moves_slowly(window.x[window.regime])
-        if self.is_in_time or window.has_ties or window.end - window.regime_start >= MOST_ROWS:
-            return rows > 0
-        return rows >= max(feature_budget(window.x.shape[1]), self.least_rows)
+        if not (self.is_in_time or window.has_ties or rows >= MOST_ROWS):
+            least = max(feature_budget(window.x.shape[1]), self.least_rows)
+        return rows >= least and int(window.informative[window.regime].sum()) >= least
 
     def _fit_rows_from(self, start: int, ahead: Floats) -> None:
         window, first = self.window, self.window.place(start)
@@ -323,7 +323,9 @@ class LongMemory:
         live = core.gram(later.values)
         if not live.any() or not (is_known or self._has_changed(before, live * self._precision)):
             self.next_test = window.end + _QUIET_ROWS
-            self._rebuild()
+            self.watch = Watch()  # the errors that raised the suspicion are taken afresh
+            for part in earlier.since(first), later:
+                self.watch = self.watch.extended(part, self.filters.basis, self.fitted.weights)
             return None
         readings = recall.Readings.of(window.until(row), self.filters.unit)
         past = self.sums.past.followed_by(recall.PastRegime(before, readings, self.number))
