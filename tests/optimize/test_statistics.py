@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gemcore.regress.losses import is_familiar_loss
+from gemcore.regress.models.ensemble import _beaten
 
 
 @pytest.mark.parametrize("shape", [(3, 2), (17, 1), (203, 10), (40, 70)])
@@ -59,3 +60,9 @@ def test_losses_are_familiar_only_once_the_process_has_recovered_from_some(rng):
     assert not is_familiar_loss(x[:5], new, x, y).any()
     assert is_familiar_loss(x[:5], new, x, y[::-1]).all()
     assert is_familiar_loss(x[:5], np.full(5, 100.0), x[5:], y[5:]).all()
+
+
+def test_only_a_member_that_is_far_behind_on_a_full_record_rests(rng):
+    errors = rng.normal(size=(3, 300)) * [[1], [1.05], [2]]
+    assert _beaten(errors) == [False, True]
+    assert _beaten(errors[:, :200]) == [False, False]

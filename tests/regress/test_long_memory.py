@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from gemcore import StreamOptimizer
+from gemcore.regress.memory.tuning import _beyond
 from plants import delayed, streamed, wandering
 
 BEST = np.array([0.8, -0.6])
@@ -191,3 +192,43 @@ def test_one_long_call_fits_as_little_noise_as_many_short_ones(rng):
     y = X[:, 0] + rng.normal(size=4000)
     errors = (streamed(X, y, rows=rows).predict(points) - points[:, 0] for rows in (4000, 100))
     assert next(errors).std() < 1.08 * next(errors).std()
+
+
+def test_the_transient_of_a_change_is_not_taken_for_an_effect():
+    for rng in map(np.random.default_rng, range(4)):
+        X = np.repeat(rng.normal(0, 0.5, (110, 2)), 10, axis=0)
+        settled = np.square(X).sum(axis=1) + 20 * (np.arange(1100) >= 1000)
+        y = delayed(settled, 0, 4) + 0.1 * rng.normal(size=1100)
+        optimizer = streamed(X, y, rows=10, dead_time=0, time_constant=4)
+        assert optimizer.predict([[0, 0]]) == pytest.approx(20, abs=0.3)
+
+
+def test_a_leap_is_seen_in_rows_unlike_the_latest(rng):
+    X = 0.1 * wandering(rng, (910, 2), 0.9)
+    X[:300] *= 10
+    X[900:] = [1, -1]
+    y = np.square(X).sum(axis=1) + 0.1 * rng.normal(size=910)
+    for jump in (0, 5):
+        assert streamed(X[:900], y[:900]).tell(X[900:], y[900:] + jump).drifted == bool(jump)
+
+
+def test_lags_are_timed_with_the_slopes_that_higher_features_carry(rng):
+    u = rng.uniform(0.3, 0.5, 200)
+    features = np.column_stack([u, u**3]) - [u.mean(), (u**3).mean()]
+    others = _beyond(np.array([0]), features, np.array([0.0, 1.0]))
+    assert (features @ others).std() < 0.2 * features[:, 1].std()
+
+
+def test_errors_from_when_little_was_known_do_not_widen_the_intervals(rng):
+    X = np.repeat(np.vstack([rng.uniform(-2, 2, (15, 3)), rng.normal(0, 0.3, (60, 3))]), 5, axis=0)
+    optimizer = streamed(X, 5 * np.square(X).sum(axis=1) + rng.normal(0, 0.3, len(X)), rows=5)
+    assert optimizer.predict(X[-60:], return_std=True)[1].mean() == pytest.approx(0.3, abs=0.1)
+
+
+def test_a_memory_that_went_unused_begins_later_unless_it_was_exact(rng):
+    for noise, is_fitted in (1, False), (0, True):
+        optimizer = StreamOptimizer(seed=0)
+        for best in ([1, 1], [-2, 0]):
+            for X in rng.uniform(-3, 3, (5, 50, 2)):
+                optimizer.tell(X, np.square(X - best).sum(axis=1) + rng.normal(0, noise, 50))
+        assert optimizer._learned.process.memories[0].is_fitted == is_fitted

@@ -39,10 +39,12 @@ class ErrorRecord(NamedTuple):
     memory: Floats
     unit: Floats
     """The local ensemble's standard deviation at each row."""
+    memory_unit: Floats
+    """The long memory's."""
 
     @classmethod
     def empty(cls) -> "ErrorRecord":
-        return cls(np.empty((0, 0)), *np.empty((4, 0)))
+        return cls(np.empty((0, 0)), *np.empty((5, 0)))
 
     @classmethod
     def resumed(cls, state: Fields, width: int) -> "ErrorRecord":
@@ -184,9 +186,7 @@ class Estimate:
     def usual_std(self, x: Floats, threads: int = 1) -> Floats:
         """Of a reading that is no loss."""
         if self.leader:
-            std = np.sqrt(
-                self.leader.predictor.variances(x) + self.leader.predictor.noise_variance
-            ) * self._noise_map(x)
+            std = self.leader.predictor.std(x) * self._noise_map(x)
         else:
             std = self.local.std(x, self.local.predict(x, threads), threads)
             if self._noise_map.lines:
@@ -252,9 +252,9 @@ class Estimate:
         if len(record.y) < core.LEAST_REFERENCE:
             return NoiseMap(1.0, [])
         if self.leader:
-            return NoiseMap.fit(
-                record.x, record.memory / math.sqrt(self.leader.predictor.noise_variance)
-            )
+            # Errors from when it knew less, as on the first trials, are not noise.
+            units = np.maximum(record.memory_unit, math.sqrt(self.leader.predictor.noise_variance))
+            return NoiseMap.fit(record.x, record.memory / units)
         return NoiseMap.fit(record.x, record.local / record.unit)
 
 

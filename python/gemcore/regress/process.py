@@ -203,7 +203,7 @@ class Process:
                 if not (kept := test.unseen & (rows >= 0)).any():
                     continue
                 rows = rows.clip(0)
-                y = log.targets[rows, target]
-                errors = y - memory.predictor.forecast(memory.window, log.x, log.time)[rows]
-                new = ErrorRecord(log.x[rows], y, test.errors, errors, test.units)
+                x, y, predictor = log.x[rows], log.targets[rows, target], memory.predictor
+                errors = y - predictor.forecast(memory.window, log.x, log.time)[rows]
+                new = ErrorRecord(x, y, test.errors, errors, test.units, predictor.std(x))
                 self.records[target] = self.records[target].followed_by(new.part(kept))

@@ -322,10 +322,12 @@ class LongMemory:
         before = self.sums.settled + core.gram(earlier.since(first).values) * self._precision
         live = core.gram(later.values)
         if not live.any() or not (is_known or self._has_changed(before, live * self._precision)):
-            self.next_test = window.end + _QUIET_ROWS
-            self.watch = Watch()  # the errors that raised the suspicion are taken afresh
-            for part in earlier.since(first), later:
-                self.watch = self.watch.extended(part, self.filters.basis, self.fitted.weights)
+            self.next_test, self.watch = window.end + _QUIET_ROWS, Watch()
+            if is_known:
+                self._rebuild()
+            else:  # the errors that raised the suspicion are taken afresh
+                for part in earlier.since(first), later:
+                    self.watch = self.watch.extended(part, self.filters.basis, weights)
             return None
         readings = recall.Readings.of(window.until(row), self.filters.unit)
         past = self.sums.past.followed_by(recall.PastRegime(before, readings, self.number))

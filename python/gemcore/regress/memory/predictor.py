@@ -67,6 +67,10 @@ class Predictor(NamedTuple):
             parts.append((pulls * columns).sum(axis=0))
         return self.filters.unit**2 * np.maximum(np.concatenate(parts), 0)
 
+    def std(self, x: Floats) -> Floats:
+        """Of a reading at each row."""
+        return np.sqrt(self.variances(x) + self.noise_variance)
+
     @property
     def _offset(self) -> float:
         level = self.cursor.noise.means[0]
