@@ -1,4 +1,4 @@
-"""Peak memory on long logs, and runs that are killed at random: `python -m bench.endurance`."""
+"""Memory and time on long logs, and runs that are killed at random: `python -m bench.endurance`."""
 
 import argparse
 import os
@@ -6,31 +6,39 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from bench.logs import CLASSIFY, GEMCORE, OPTIMIZE, write_log
+from bench.logs import CLASSIFY, GEMCORE, OPTIMIZE, REGRESS, write_log
 
 _KILLS = 20
 _QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 # A child's peak starts from its parent's size, so a small process in between does the measuring.
 _PEAK = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_maxrss, used.ru_utime + used.ru_stime)"""
+# The optimiser's time goes by the batch and its memory does not, so its batches are large.
+_LONG_RUNS = {
+    "classify": (CLASSIFY, 1_000_000),
+    "optimize": ([*OPTIMIZE, "--batch", "2000"], 1_000_000),
+    "regress": (REGRESS, 200_000),
+}
 
 
-def memory(folder: Path) -> None:
-    print("| Command | Rows | Peak memory |\n|---|--:|--:|")
-    for rows in (1_000_000, 10_000_000):
-        log = write_log(folder / "log.csv", rows)
-        # The optimiser's time goes by the batch and its memory does not, so its batches are large.
-        for job, options in (("classify", CLASSIFY), ("optimize", [*OPTIMIZE, "--batch", "2000"])):
+def memory(folder: Path, jobs: Iterable[str] = _LONG_RUNS) -> None:
+    print("| Command | Rows | Peak memory | Processor time |\n|---|--:|--:|--:|")
+    for job in jobs:
+        options, least = _LONG_RUNS[job]
+        for rows in (least, 10 * least):
             state = ["--state", str(folder / f"{job}{rows}.gem"), "-o", os.devnull]
-            command = [*GEMCORE, job, str(log), *options, *state]
-            peak = int(subprocess.check_output([sys.executable, "-c", _PEAK, *command]))
-            size = peak * (1 if sys.platform == "darwin" else 1024)
-            print(f"| `gemcore {job}` | {rows:,} | {size / 1e6:.0f} MB |", flush=True)
+            command = [*GEMCORE, job, str(write_log(folder / "log.csv", rows)), *options, *state]
+            used = subprocess.check_output([sys.executable, "-c", _PEAK, *command])
+            peak, seconds = map(float, used.split())
+            size = peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+            print(f"| `gemcore {job}` | {rows:,} | {size:.0f} MB | {seconds:.1f} s |", flush=True)
 
 
 def kills(folder: Path) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.csv
 
 from bench.logs import CLASSIFY, FEATURES, GEMCORE, OPTIMIZE, REGRESS, SETTINGS, write_log
@@ -86,7 +87,22 @@ def _supervised(log: Path, command: list[str], model: Any, formula: str) -> Iter
     model.save(saved)
     predict = ["predict", str(saved), str(log), "--features", ",".join(FEATURES)]
     for each in _against_python(log, predict, lambda: model.predict(X)):
-        yield replace(each, case=f"{each.case}, from `{command[0]}`")
+        yield (each := replace(each, case=f"{each.case}, from `{command[0]}`"))
+    theirs = seconds_per_call(lambda: _predict_file(model, log))
+    yield replace(each, peer_name="Python and pyarrow, from file to file", peer=theirs)
+
+
+def _predict_file(model: Any, log: Path) -> None:
+    table = pyarrow.csv.read_csv(log)
+    X = np.column_stack([table[name].to_numpy() for name in FEATURES])
+    if isinstance(model, StreamClassifier):
+        shares = model.predict_proba(X)
+        answers = [pa.array(model.classes_).take(shares.argmax(1)), shares.max(1), *shares.T]
+    else:
+        mean, std = model.predict(X, return_std=True)
+        answers = [mean, std, mean - 1.645 * std, mean + 1.645 * std]
+    table = pa.table({str(at): each for at, each in enumerate([np.arange(len(X)), *answers])})
+    pyarrow.csv.write_csv(table, log.with_name("out.csv"))
 
 
 def _classifying(log: Path) -> Iterator[Comparison]:

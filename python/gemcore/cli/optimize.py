@@ -5,7 +5,7 @@ import re
 from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from gemcore.checkpoint import Fields, Tree
 from gemcore.cli.cells import Csv
@@ -25,6 +25,8 @@ from gemcore.report import OptimizationHistory, Section
 from gemcore.tables import Column, Rows
 from gemcore.tables.catalog import Catalog
 from gemcore.tables.spelling import fold, listed
+
+Name = TypeVar("Name")
 
 _LEAD_IN = 100  # rows; a late outcome may be the effect of settings that far back
 
@@ -288,10 +290,13 @@ def _spelled(reader: Catalog, text: str) -> str:
 
 
 def _ranges(reader: Catalog, given: list[tuple[str, Range]]) -> dict[str, Range]:
-    """By column. Two ranges of one column must both hold."""
-    ranges: dict[str, Range] = {}
+    return merged_ranges((_spelled(reader, name), ends) for name, ends in given)
+
+
+def merged_ranges(given: Iterable[tuple[Name, Range]]) -> dict[Name, Range]:
+    """Two ranges of one column must both hold."""
+    ranges: dict[Name, Range] = {}
     for name, ends in given:
-        name = _spelled(reader, name)
         lows, highs = (
             [end for end in pair if end is not None]
             for pair in zip(ends, ranges.get(name, ends), strict=True)

@@ -88,11 +88,15 @@ def _advise(model: StreamOptimizer, batch: Rows, parts: Parts, request: dict[str
 
 
 def _as_context(values: Any) -> Any:
-    """The model tells a categorical column by its text, so codes and gaps are written as text."""
     if values.dtype != object:
         return values
-    words = {v: "(empty)" if v is None else f"#{v}" if is_number(v) else v for v in set(values)}
+    words = {value: context_word(value) for value in set(values)}
     return np.array([words[value] for value in values], dtype=object)
+
+
+def context_word(cell: str | None) -> str:
+    """The model tells a categorical column by its text, so codes and gaps are written as text."""
+    return "(empty)" if cell is None else f"#{cell}" if is_number(cell) else cell
 
 
 @dataclass

@@ -11,13 +11,12 @@ from gemcore.checkpoint import Saveable, Tree
 from gemcore.checkpoint.file import reading
 from gemcore.cli.console import MISUSED, CommandError
 from gemcore.cli.job import ONLY, as_feature, as_number
+from gemcore.cli.plant import context_word
 from gemcore.data.schema import Schema
 from gemcore.fleet import Fleet
 from gemcore.tables import Column, Rows
 from gemcore.tables.catalog import Catalog
 from gemcore.tables.spelling import fold, listed, parse_number
-
-_EMPTY = "(empty)"  # a gap in the context, as `optimize` tells it to its model
 
 
 @dataclass
@@ -71,12 +70,10 @@ class Spellings:
 
     def find(self, cell: str | None) -> Any:
         """The cell itself if it is none of them."""
-        if cell is None:
-            return _EMPTY if _EMPTY in self._exact else None
-        for text in (cell, f"#{cell}"):
+        for text in (cell, context_word(cell)):
             if text in self._exact:
                 return text
-        return self._loose.get(_loosely(cell), cell)
+        return cell and self._loose.get(_loosely(cell), cell)
 
     def of(self, cells: NDArray[Any]) -> NDArray[Any]:
         found = {cell: self.find(cell) for cell in set(cells.tolist())}

@@ -8,7 +8,7 @@ import numpy as np
 from gemcore.checks import is_missing
 from gemcore.cli.cells import Csv
 from gemcore.cli.console import INFEASIBLE, MISUSED, CommandError
-from gemcore.cli.optimize import coefficients_of
+from gemcore.cli.optimize import coefficients_of, merged_ranges
 from gemcore.cli.options import PredictOptions
 from gemcore.cli.plant import GAIN_COLUMNS
 from gemcore.cli.predict import PredictJob
@@ -38,11 +38,8 @@ class SetPointJob(PredictJob):
     def start(self, options: PredictOptions, reader: Catalog, style: Csv) -> None:
         super().start(options, reader, style)
         saved, self._known = options.saved, dict[Any, list[Any]]()
-        limits: dict[Hashable, Any] = {}
-        for text, ends in options.limit or saved.request.get("limit", ()):
-            name = _among(text, self._outcomes, "--limit")
-            lows, highs = zip(ends, limits.get(name, ends), strict=True)
-            limits[name] = _tightest(max, lows), _tightest(min, highs)
+        given = options.limit or saved.request.get("limit", ())
+        limits = merged_ranges((_among(n, self._outcomes, "--limit"), ends) for n, ends in given)
         if saved.is_state and (free := [str(n) for n in self._outcomes if n not in limits]):
             raise CommandError(f"{saved.path} has a limit on {listed(free)}; give --limit", MISUSED)
         names = list(map(str, self._settings))
@@ -119,7 +116,3 @@ def _among(text: str, names: list[Hashable], flag: str) -> Hashable:
             return name
     known = listed(map(str, names)) or "none"
     raise CommandError(f"{flag} names {text!r}, and the model has {known}", MISUSED)
-
-
-def _tightest(pick: Any, ends: Iterable[float | None]) -> Any:
-    return pick((end for end in ends if end is not None), default=None)
