@@ -683,10 +683,7 @@ ERROR: int = 2
 ESTIMATES: int = 3
 FIRST_DRIFT_PART: int = 6
 FORECAST_FIELDS: int = 57
-<<<<<<< HEAD
 HASH_BITS: int = 27
-=======
->>>>>>> bc3e8bd (Spend less on long calls, on beaten members and on memories that go unused)
 INPUT_REACH: float = 6.0
 KEY_BITS: int = 35
 LANES: int = 16
