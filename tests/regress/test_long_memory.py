@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from gemcore import StreamOptimizer
+from gemcore.regress.memory.tails import Tails, estimate_inflation
 from gemcore.regress.memory.tuning import _beyond
 from plants import delayed, streamed, wandering
 
@@ -232,3 +233,10 @@ def test_a_memory_that_went_unused_begins_later_unless_it_was_exact(rng):
             for X in rng.uniform(-3, 3, (5, 50, 2)):
                 optimizer.tell(X, np.square(X - best).sum(axis=1) + rng.normal(0, noise, 50))
         assert optimizer._learned.process.memories[0].is_fitted == is_fitted
+
+
+def test_a_cycle_that_settings_and_errors_share_widens_the_doubt(rng):
+    phase = 2 * np.pi * np.arange(2400) / 24
+    features, errors = np.sin(phase)[:, None] + rng.normal(size=(2400, 1)), rng.normal(size=2400)
+    assert estimate_inflation(features, errors, Tails()) < 1.2
+    assert estimate_inflation(features, errors + 0.3 * np.cos(phase), Tails()) > 5

@@ -1,10 +1,8 @@
 """The optimiser's explanation: that of its process, about the last logged row."""
 
 from gemcore.optimize.learning import Learned
-from gemcore.optimize.space import Space
 from gemcore.regress.backtest import backtest
 from gemcore.regress.explanation import Explanation, Fit, Input, explain
-from gemcore.regress.process import Setup
 
 
 def explanation_of(learned: Learned, sign: int, seed: int, threads: int) -> Explanation:
@@ -14,9 +12,5 @@ def explanation_of(learned: Learned, sign: int, seed: int, threads: int) -> Expl
     for name, own in Input.all_of(space.context, space.scales).items():
         is_clear = space.context.named and name not in inputs
         inputs[name if is_clear else f"context {name}"] = own
-    test = backtest(process, setup_of(space, seed, threads), sign)
+    test = backtest(process, space.setup(seed, threads), sign)
     return explain(fit, inputs, space.in_models_units(learned.latest), test, sign)
-
-
-def setup_of(space: Space, seed: int, threads: int) -> Setup:
-    return Setup(space.roles, space.bounds[1] - space.bounds[0], seed, threads)

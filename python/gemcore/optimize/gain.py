@@ -6,12 +6,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gemcore.checks import Floats
-from gemcore.regress.estimate import Estimate
+from gemcore.regress.estimate import BIAS, Estimate
 from gemcore.regress.noise_map import NORMAL_90
 
-# No model has the true shape, so this share of a promised gain is added to its standard error.
-_BIAS = 0.2
-_NORMAL_80, _NORMAL_95 = 0.842, 1.645  # one-sided
+_NORMAL_80, _NORMAL_95 = 0.842, NORMAL_90  # one-sided
 
 
 class Gain(NamedTuple):
@@ -28,7 +26,7 @@ class Gain(NamedTuple):
         value, error = old - new, math.sqrt(max(a + b - 2 * shared, 0))
         # The best of many points always looks good. Scheffé's bound holds for them all at once.
         is_proven = value > error * _scheffe(free, _NORMAL_95) and estimate.has_enough_rows
-        bias = NORMAL_90 * _BIAS * value
+        bias = NORMAL_90 * BIAS * value
         below, above = (
             math.hypot(z * error, bias) for z in (_scheffe(free, _NORMAL_80), NORMAL_90)
         )

@@ -13,7 +13,7 @@ from gemcore.data.summary import Summary
 from gemcore.optimize.intake import Intake
 from gemcore.optimize.results import Update
 from gemcore.optimize.space import Space
-from gemcore.regress.process import Process, Setup
+from gemcore.regress.process import Process
 
 
 class Learned(NamedTuple):
@@ -77,7 +77,7 @@ class Learned(NamedTuple):
             if scaled is not space or intake.faulty_before != self.intake.faulty:
                 base, space, log = Learned(space, self.process.blank()), scaled, whole
         process = base.process.copy()
-        setup = Setup(space.roles, space.bounds[1] - space.bounds[0], seed, threads)
+        setup = space.setup(seed, threads)
         severity, recalled = process.learn(log._replace(x=space.in_models_units(log.x)), setup)
         seen = _extremes(base.seen, log)
         latest = _carried_forward(np.empty(0) if base.is_blank else base.latest, log.x)

@@ -32,7 +32,7 @@ from gemcore.optimize.space import Space
 from gemcore.optimize.variables import entry_from
 from gemcore.regress import storage
 from gemcore.regress.explanation import Explanation
-from gemcore.regress.process import Process, Setup, seed_at
+from gemcore.regress.process import Process, seed_at
 from gemcore.regress.regimes import RegimeTracker
 from gemcore.threads import thread_count
 
@@ -310,7 +310,7 @@ class StreamOptimizer(Saveable):
                 clock=clock, latest=latest if is_known else np.empty(0)
             )
             return
-        setup = Setup(space.roles, space.bounds[1] - space.bounds[0], self.seed, threads=1)
+        setup = space.setup(self.seed, threads=1)
         process = storage.resumed(self._learned.process, knowledge, cache, setup, targets)
         seen, latest = (
             knowledge.array("seen", 2, space.width),

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from gemcore.checks import check_integer
-from gemcore.optimize.explanation import setup_of
 from gemcore.optimize.optimizer import StreamOptimizer
 from gemcore.optimize.results import Recommendation
 from gemcore.regress.backtest import latest_rows
@@ -26,7 +25,7 @@ def placebo_test(
     if learned.is_blank:
         raise ValueError("the optimiser has learned no rows yet; call tell first")
     log, settings = latest_rows(learned.process), learned.space.settings.all_inputs
-    setup = setup_of(learned.space, copied.seed, thread_count(copied.threads))
+    setup = learned.space.setup(copied.seed, thread_count(copied.threads))
     for trial in range(1, 1 + check_integer("trials", trials, 1)):
         x, process = log.x.copy(), learned.process.blank()
         x[:, settings] = np.roll(x[:, settings], len(x) * trial // (trials + 1), axis=0)

@@ -20,6 +20,7 @@ from gemcore.data.targets import LARGEST_VALUE
 from gemcore.optimize.delays import Delays, by_name_or_position
 from gemcore.optimize.variables import Domain, Setting
 from gemcore.regress.memory.basis import Roles
+from gemcore.regress.process import Setup
 
 MAX_COLUMNS, MAX_CATEGORIES = 500, 100
 _POLICY = Policy(MAX_CATEGORIES, is_open=False, reads_text_as_numbers=True)
@@ -110,6 +111,9 @@ class Space:
     def scales(self) -> dict[int, Scale]:
         found = {column: Scale.logarithmic(small) for column, small in self.skewed.items()}
         return found | {v.columns[0]: v.domain.scale for v in self.variables if v.domain.scale}
+
+    def setup(self, seed: int, threads: int) -> Setup:
+        return Setup(self.roles, self.bounds[1] - self.bounds[0], seed, threads)
 
     def with_scales_for(self, x: Floats) -> "Space":
         """With a log scale for each plain numeric column that spans decades in these rows."""

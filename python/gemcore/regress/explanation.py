@@ -12,6 +12,7 @@ from gemcore.data.scales import Scale
 from gemcore.data.schema import Schema
 from gemcore.data.summary import Summary
 from gemcore.regress.backtest import Backtest
+from gemcore.regress.estimate import BIAS
 from gemcore.regress.importance import variance_of_category, variance_of_number
 from gemcore.regress.memory.basis import Roles
 from gemcore.regress.memory.dynamics import Dynamics
@@ -21,7 +22,6 @@ from gemcore.regress.precedent import TAILS, shares_of_context, usual_ranges
 from gemcore.regress.process import Process
 
 _POINTS, _ROWS = 25, 512
-_BIAS = 0.2  # no model has the true shape, so this share of a change is added to its error
 
 
 @dataclass(frozen=True, eq=False)
@@ -218,4 +218,4 @@ def _changes(fit: Fit, point: Floats, columns: list[int], values: Floats) -> tup
     predicted, covariance = fit.predict(points), fit.covariance(points)
     change = predicted[1:] - predicted[0]
     variance = covariance.diagonal()[1:] + covariance[0, 0] - 2 * covariance[0, 1:]
-    return change, np.hypot(np.sqrt(variance.clip(0)), _BIAS * change)
+    return change, np.hypot(np.sqrt(variance.clip(0)), BIAS * change)

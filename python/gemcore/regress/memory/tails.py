@@ -14,6 +14,7 @@ _VOLATILITY_RATE, _LARGEST_SQUARE = 0.1, 25.0
 _CLUSTERINGS, _FREEDOMS = (0.0, 0.5, 0.8), (math.inf, 6.0, 3.0)
 _ASYMMETRY = 3.0  # standard errors between the plain mean and the weighted one
 _STRETCHES, _LEAST_STRETCH = 24, 25
+_CHANCE = 1.1  # the inflation that shifts can show on independent rows
 
 
 class Tails(NamedTuple):
@@ -71,20 +72,26 @@ def estimate_tails(errors: Floats) -> Tails:
 
 
 def estimate_inflation(features: Floats, errors: Floats, tails: Tails) -> float:
-    """By how much weights vary more than whitened rows suggest, from the scatter between stretches.
+    """By how much weights vary more than whitened rows suggest. No filter removes all that lingers.
 
-    No filter removes all that lingers, such as a daily cycle.
+    It shows in how the errors lean on the features: from one stretch of rows to another, and when
+    the two are shifted against each other, as it must if they share a daily cycle.
     """
     stretches = min(len(errors) // _LEAST_STRETCH, _STRETCHES)
     if stretches < 4 or not features.any():
         return 1 / tails.efficiency
-    leans = np.add.reduceat(
-        features * errors[:, None], np.arange(stretches) * len(errors) // stretches
-    )
-    leans -= leans.mean(axis=0)
     precision = core.gram(features)
     covariance, _ = core.posterior_covariance(precision, 1e6 / (precision.diagonal() + 1e-300), 1)
-    freedom = max(float(np.sum(covariance * precision)), 1) * (stretches - 1)
-    ratio = np.einsum("ij,jk,ik->", leans, covariance, leans) * stretches / freedom
-    ratio /= (np.square(errors).mean() + 1e-300) * tails.efficiency**2
-    return float(max(ratio / (1 + math.sqrt(2 / freedom)), 1 / tails.efficiency))
+    effects = max(float(np.sum(covariance * precision)), 1)
+    usual = effects * (np.square(errors).mean() + 1e-300) * tails.efficiency**2
+
+    starts = np.arange(stretches) * len(errors) // stretches
+    leans = np.add.reduceat(features * errors[:, None], starts)
+    by_stretch = np.sum(core.gram(leans - leans.mean(axis=0)) * covariance) / usual
+    by_stretch *= stretches / (stretches - 1) / (1 + math.sqrt(2 / effects / (stretches - 1)))
+
+    size = 1 << (len(errors) - 1).bit_length()
+    spectra = np.fft.rfft(features, size, axis=0) * np.abs(np.fft.rfft(errors, size))[:, None]
+    power = 2 * (core.gram(spectra.real.copy()) + core.gram(spectra.imag.copy())) / size
+    by_shift = np.sum(power * covariance) / len(errors) / usual / _CHANCE
+    return float(max(by_stretch, by_shift, 1 / tails.efficiency))
