@@ -67,3 +67,6 @@ def comparisons() -> Iterator[Comparison]:
     both = np.hstack([X, context])
     peer = seconds_per_call(lambda: LGBMRegressor(verbose=-1).fit(both, y))
     yield Comparison("a year of minutes in one `tell`", ours, "one LightGBM fit", peer)
+    tenth = [part[: len(y) // 10] for part in (X, y, context)]
+    peer = 10 * seconds_per_call(lambda: StreamOptimizer(seed=0).tell(*tenth))
+    yield Comparison("the same", ours, "ten times a tenth of its rows", peer)

@@ -12,7 +12,8 @@ from gemcore.data.observations import Log, Observations, widened
 from gemcore.regress.estimate import ErrorRecord, Estimate
 from gemcore.regress.losses import is_familiar_loss
 from gemcore.regress.memory.basis import Roles
-from gemcore.regress.memory.long_memory import LEAP, MOST_ROWS, LongMemory
+from gemcore.regress.memory.long_memory import LEAP, LongMemory
+from gemcore.regress.memory.running_fit import MOST_ROWS
 from gemcore.regress.regimes import RegimeTracker
 from gemcore.regress.steps import steps
 

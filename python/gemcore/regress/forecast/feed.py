@@ -14,7 +14,8 @@ from gemcore.regress.forecast.stages import INPUTS, OUTCOME, PREDICTED, SERIAL
 from gemcore.regress.memory.basis import Roles
 from gemcore.regress.memory.dynamics import hints_at_delay
 from gemcore.regress.memory.filters import NOTHING
-from gemcore.regress.memory.long_memory import MOST_ROWS, LongMemory
+from gemcore.regress.memory.long_memory import LongMemory
+from gemcore.regress.memory.running_fit import MOST_ROWS
 from gemcore.regress.memory.storage import memory_state, resumed_memory
 
 _LEAD_IN = 48  # rows with no outcome that go before one that has, since they may be its cause

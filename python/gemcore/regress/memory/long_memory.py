@@ -2,26 +2,22 @@
 
 import copy
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gemcore._native import core
 from gemcore.checks import Floats
-from gemcore.regress.memory import changes, posterior, recall, tuning
-from gemcore.regress.memory.basis import Basis, Roles, feature_budget
+from gemcore.regress.memory import changes, recall, tuning
+from gemcore.regress.memory.basis import Roles, feature_budget
 from gemcore.regress.memory.dynamics import Dynamics
-from gemcore.regress.memory.filters import COLD, NOTHING, Cursor, Filters, Rows
-from gemcore.regress.memory.posterior import Posterior
-from gemcore.regress.memory.predictor import Predictor
+from gemcore.regress.memory.filters import COLD, NOTHING
+from gemcore.regress.memory.running_fit import LEAST_ROWS, LEVEL_ROWS, MOST_ROWS, RunningFit
 from gemcore.regress.memory.sums import Block, Sums
-from gemcore.regress.memory.tails import ROBUST_ROWS, Tails
 from gemcore.regress.memory.watch import CHUNK_ROWS, Watch, jump_near
-from gemcore.regress.memory.window import FIRST_ROWS, WINDOW_ROWS, Window, moves_slowly
+from gemcore.regress.memory.window import WINDOW_ROWS, moves_slowly
 
-MOST_ROWS = WINDOW_ROWS // 2  # in one call
-_LEVEL_ROWS = 512  # before the live ones, from which the filter learns the level
-_LEAST_TUNING_ROWS, _LONGEST_TUNING_GAP, _TUNING_GROWTH = 30, 65_536, 0.3
+_LONGEST_TUNING_GAP, _TUNING_GROWTH = 65_536, 0.3
 _RETUNING_ROWS = 100  # of new effects or settings, before the filters of the old ones give way
 _MOVED_ODDS, _SUREST = 1.0, 4.0  # log-odds that a change moves the optimum, and most against
 _LONGEST_TIMING_GAP = 4 * _LONGEST_TUNING_GAP
@@ -31,24 +27,12 @@ _EVIDENCE = 8.0  # the log-odds that a change needs, unless something else has s
 _GLARING = 9  # a variance, in usual ones: when most errors are so large, they are no outliers
 _WORTH_KEEPING = 500  # rows, through a change
 _QUIET_ROWS = 100  # after a suspicion that came to nothing
-_EXACT, _SPARE_ROWS = 1e-6, 10  # a share of the outcome's variance, and the rows that must show it
-_STALE = 0.1  # in a long call, the growth of the rows between fits
-_RESCALED = 100  # a factor by which the outcome's spread may leave its unit
 
 
 @dataclass
-class LongMemory:
-    """Its methods replace fields and never change them in place, so a shallow copy is a backup."""
+class LongMemory(RunningFit):
+    """It decides when the fit begins, when its filters are tuned, and what a change undoes."""
 
-    roles: Roles
-    window: Window
-    filters: Filters
-    sums: Sums
-    fitted: Posterior
-    cursor: Cursor = COLD
-    watch: Watch = field(default_factory=Watch)
-    variance: float = 1.0
-    """Of the outcome."""
     is_slow: bool = False
     """Whether the inputs move slowly."""
     next_weighing: int = 0
@@ -60,34 +44,11 @@ class LongMemory:
     number: int = 0
     """By which the present regime is known outside."""
     rows_per_fit: int = 200
-    threads: int = 1
-
-    @classmethod
-    def blank(cls, roles: Roles) -> "LongMemory":
-        window = Window(np.empty((0, len(roles.variable))), NOTHING, NOTHING)
-        basis = Basis(np.empty((0, 2), np.int64), NOTHING, NOTHING, roles.is_setting[:0])
-        fitted = Posterior(NOTHING, np.empty((0, 0)), np.zeros(posterior.GROUPS), 1.0, 0.0)
-        return cls(roles, window, Filters(basis, Dynamics.stated(roles)), Sums.empty(basis), fitted)
-
-    @property
-    def is_fitted(self) -> bool:
-        return bool(self.cursor.noise.means.size)
 
     @property
     def is_in_time(self) -> bool:
         """Whether rows depend on those before them, which misleads a model that ignores that."""
         return self.is_slow or bool(self.filters.dynamics.settling.any())
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether it leaves next to nothing unexplained, with more rows than it needs for that."""
-        has_settled = self.sums.blocks[0].start > self.window.regime_start
-        has_spare = has_settled or self.fitted.spare_rows >= _SPARE_ROWS
-        return has_spare and self.fitted.noise < _EXACT * self.variance
-
-    @property
-    def predictor(self) -> Predictor:
-        return Predictor(self.filters, self.fitted, self.cursor)
 
     def learn(
         self,
@@ -157,15 +118,6 @@ class LongMemory:
         doubting._solve()
         return doubting
 
-    @property
-    def _precision(self) -> float:
-        """Of one whitened row."""
-        return 1 / (self.fitted.noise * self.filters.inflation)
-
-    @property
-    def _priors(self) -> Floats:
-        return np.asarray(self.fitted.priors[self.filters.basis.groups])
-
     def _begin_again(self, row: int) -> None:
         """A short regime of independent rows is left to the archive, which costs far less."""
         if self.is_fitted:  # so soon it is of use only if it is exact
@@ -183,84 +135,19 @@ class LongMemory:
             least = max(feature_budget(window.x.shape[1]), self.least_rows)
         return rows >= least and int(window.informative[window.regime].sum()) >= least
 
-    def _fit_rows_from(self, start: int, ahead: Floats) -> None:
-        window, first = self.window, self.window.place(start)
-        # Early rows were screened with little to go on, so they are redone as the rows multiply.
-        many = min(4 * int(window.informative[first:].sum()), ROBUST_ROWS)
-        is_young = window.end - window.regime_start < MOST_ROWS and self.sums.live_rows < many
-        is_young |= window.regime_start < window.settled > start - FIRST_ROWS
-        if self._widen(window.x[first * self.is_fitted :], ahead) or is_young or not self.is_fitted:
-            self._rebuild()
-            return
-        new = self._rows(window, start, self.cursor)
-        self.cursor = new.cursor
-        if len(new.values):
-            self.sums = self.sums.added(new, self.threads)
-            self.watch = self.watch.extended(new, self.filters.basis, self.fitted.weights)
-            calls = int(_STALE * (window.end - window.effects_start) / MOST_ROWS)
-            if not len(ahead) // MOST_ROWS % 2 ** calls.bit_length():
-                self._solve()
-
-    def _rows(self, window: Window, start: int, cursor: Cursor = COLD) -> Rows:
-        return self.filters.whitened(window, start, cursor, self.threads).weighed(
-            self.filters.tails, self.fitted.weights
-        )
-
     def _widen(self, x: Floats, ahead: Floats = NOTHING) -> bool:
-        """Move to a basis that covers these rows, if the present one does not."""
-        if (old := self.filters.basis).covers(x):
+        old = self.filters.basis
+        if not super()._widen(x, ahead):
             return False
-        rows = self.window.x[-WINDOW_ROWS:]
-        if len(ahead):
-            rows = np.vstack([rows, ahead[:: 1 + len(ahead) // WINDOW_ROWS]])
-        if (new := old.grown(self.roles, rows)) is old:
-            return False
-        self.filters, self.sums = self.filters._replace(basis=new), self.sums.carried(old, new)
-        widths = ((basis.high - basis.low)[: len(old.low)] for basis in (new, old))
+        widths = ((basis.high - basis.low)[: len(old.low)] for basis in (self.filters.basis, old))
         if self.is_slow and ((next(widths) > _FAR_WIDER * next(widths)) & old.is_setting).any():
             self.next_tuning = min(self.next_tuning, self.window.end + _RETUNING_ROWS // 2)
-        priors = posterior.first_priors(new.groups, self.variance)
-        priors[old.groups] = self.fitted.priors[old.groups]
-        self.fitted = self.fitted._replace(weights=NOTHING, priors=priors)
         return True
-
-    def _rebuild(self) -> None:
-        """Redo the sums of the live rows."""
-        self._rescale()
-        starts = [block.start for block in self.sums.blocks] or [self.window.regime_start]
-        # What a row counts for depends on a fit, so a first one is made without.
-        for _ in range(1 if self.filters.tails.is_normal or len(self.fitted.weights) else 2):
-            rows = self._rows(self.window, max(self.window.regime_start, starts[0] - _LEVEL_ROWS))
-            self.sums, self.cursor = self.sums.redone(rows, starts, self.threads), rows.cursor
-            self._solve()
-        self.watch = Watch().extended(
-            rows.since(starts[0]), self.filters.basis, self.fitted.weights
-        )
-
-    def _rescale(self) -> None:
-        """Follow the outcome's spread. Its unit can change only while no sums are settled."""
-        window = self.window
-        y = window.y[window.regime][window.informative[window.regime]]
-        if len(y) < 2 or (spread := float(y.std())) <= 1e-12 * np.abs(y).max():
-            return
-        if not 1 / _RESCALED < spread / self.filters.unit < _RESCALED and self.sums.can_be_redone:
-            self.filters, self.variance = self.filters._replace(unit=spread, tails=Tails()), 1.0
-            priors = posterior.first_priors(self.filters.basis.groups, self.variance)
-            self.fitted = self.fitted._replace(weights=NOTHING, priors=priors, noise=0.5)
-        if len(y) >= _LEAST_TUNING_ROWS:
-            self.variance = (spread / self.filters.unit) ** 2
-
-    def _solve(self) -> None:
-        sums, filters = self.sums, self.filters
-        evidence = posterior.Evidence(sums.settled, sums.live, sums.live_rows, filters.inflation)
-        self.fitted = posterior.fit(
-            evidence, filters.basis.groups, self.fitted, self.variance, self.threads
-        )
 
     def _tune(self, ahead: int) -> None:
         window, is_first = self.window, not self.next_tuning
         kept = slice(window.place(window.tuning_start), None)
-        least = _RETUNING_ROWS if self.sums.past.regimes else _LEAST_TUNING_ROWS
+        least = _RETUNING_ROWS if self.sums.past.regimes else LEAST_ROWS
         if np.count_nonzero(window.informative[kept]) < least:
             return
         self.is_slow = moves_slowly(window.x[kept])
@@ -310,7 +197,7 @@ class LongMemory:
         row, jump = jump_near(min(row, window.end - 1), self.filters, window, self.fitted.weights)
         row = max(row, first)
         # Each side has a level of its own.
-        earlier = self._rows(window.until(row), max(window.regime_start, first - _LEVEL_ROWS))
+        earlier = self._rows(window.until(row), max(window.regime_start, first - LEVEL_ROWS))
         lag = self.filters.dynamics.time_constant[self.roles.is_setting].max(initial=0)
         changed = replace(window, regime_start=row, settled=row + math.ceil(3 * lag))
         later = self.filters.whitened(changed, row)
