@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "bindings/members.hpp"
 #include "gemcore/classify/boosting.hpp"
 #include "gemcore/runtime/parallel.hpp"
@@ -35,6 +37,20 @@ Trees trees_of(const TreesState& state, Index features) {
   return trees;
 }
 
+std::vector<Index> inputs_asked(const Forest& forest) {
+  std::vector<char> is_asked(forest.map.features);
+  for (const Trees& trees : {forest.present.trees, forest.earlier.trees}) {
+    for (const Splits& tree : std::span(trees.splits, trees.count)) {
+      for (Index s = 0; s < kLeaves && tree.left_leaves[s] != 0; ++s) is_asked[tree.feature[s]] = 1;
+    }
+  }
+  std::vector<Index> inputs;
+  for (Index j = 0; j < std::ssize(forest.map.feature); ++j) {
+    if (is_asked[forest.map.feature[j]]) inputs.push_back(j);
+  }
+  return inputs;
+}
+
 using GenerationState = std::tuple<TreesState, std::optional<Array<float>>>;
 
 py::capsule forest_member(const MapState& map_state, const GenerationState& present,
@@ -44,10 +60,12 @@ py::capsule forest_member(const MapState& map_state, const GenerationState& pres
     const auto& [arrays, levels] = state;
     const Trees trees = trees_of(arrays, map.features);
     require(trees.count == 0 || trees.classes <= classes, "the trees have too many classes");
-    require(!levels || levels->size() == map.features, "the levels do not fit the features");
+    require(!levels || (levels->size() == map.features && map.features == std::ssize(map.feature)),
+            "the levels do not fit the features");
     return Generation{trees, levels ? levels->data() : nullptr};
   };
-  const Forest forest{map, generation_of(present), generation_of(earlier), fitted};
+  Forest forest{map, {}, generation_of(present), generation_of(earlier), fitted};
+  forest.inputs = inputs_asked(forest);
   const Member member{1, 1e-9 * forest.present.trees.count, std::bind_front(run_forest, forest)};
   return member_capsule(member, std::ssize(map.feature), classes,
                         py::make_tuple(map_state, present, earlier));
@@ -65,8 +83,13 @@ std::pair<MatrixF, MatrixF> score_rows(const MapState& map_state, const TreesSta
   MatrixF features = MatrixF::Zero(map.features, stride);
   MatrixF scores = MatrixF::Zero(outputs_for(trees.classes), stride);
   const ReleasedGil release;
-  for (Index i = 0; i < rows.rows(); ++i) {
-    write_features(map, rows.row(i).data(), {features.data() + i, stride});
+  std::vector<Index> inputs(rows.cols());
+  std::iota(inputs.begin(), inputs.end(), 0);
+  for (Index start = 0; start < rows.rows(); start += kTreeBlock) {
+    const double* block[kTreeBlock];
+    const Index count = std::min(kTreeBlock, rows.rows() - start);
+    for (Index i = 0; i < count; ++i) block[i] = rows.row(start + i).data();
+    write_features(map, inputs, std::span(block, count), {features.data() + start, stride});
   }
   add_scores(trees, {features.data(), stride}, rows.rows(), {scores.data(), stride});
   return {std::move(features), std::move(scores)};

@@ -84,7 +84,8 @@ def test_stored_rows_are_bounded_and_keep_a_rare_class_at_its_true_weight():
     rows, zeros = StoredRows(1024), np.zeros((1, 512), np.float32)
     for call in range(40):
         labels = (np.arange(512) < 20 * (call == 0)).astype(np.int32)
-        rows.add(zeros, zeros, labels, np.ones(512, np.float32), (0, call))
+        kept = labels[rows.admit(labels, 0.25)]
+        rows.add(zeros, zeros, kept, np.ones(len(kept), np.float32), (0, call))
     is_rare, weights = rows.labels[: rows.count] == 1, rows.training_weights()
     assert (rows.count, is_rare.sum()) == (1024, 20)
     assert weights[is_rare].sum() / weights.sum() == pytest.approx(20 / (40 * 512), rel=1e-3)

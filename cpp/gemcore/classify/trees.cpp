@@ -38,28 +38,37 @@ void add_row_scores(const Trees& trees, Columns<const float> features, Columns<f
   }
 }
 
-void opine(const FeatureMap& map, const Generation& generation, const Segment& segment, Index first,
+void read_items(const Forest& forest, const float* levels, const Segment& segment, Index first,
+                Index count, Columns<float> features) {
+  if (levels) {
+    for (Index i = 0; i < count; ++i) {
+      const float* scaled = segment.input(first + i) + 1;
+      for (const Index j : forest.inputs) features[j][i] = scaled[j] - levels[j];
+    }
+    return;
+  }
+  const double* rows[kTreeBlock];
+  for (Index i = 0; i < count; ++i) rows[i] = segment.raw(first + i);
+  write_features(forest.map, forest.inputs, std::span(rows, count), features);
+}
+
+void opine(const Forest& forest, const Generation& generation, const Segment& segment, Index first,
            Index stop, const Opinions& opinions) {
   const auto& [trees, levels] = generation;
   const Index classes = opinions.classes, outputs = outputs_for(trees.classes);
   std::fill(opinions.at(0, first), opinions.at(0, stop), 1.f / classes);
   if (trees.count == 0 || first == stop) return;
   const bool is_few = stop - first <= kFewRows;
-  const Index stride = is_few ? 1 : kTreeBlock;
-  std::vector<float> buffer(map.features * stride + outputs * kTreeBlock);
+  const Index stride = is_few ? stop - first : kTreeBlock;
+  std::vector<float> buffer(std::max<Index>(forest.map.features, 1) * stride +
+                            outputs * kTreeBlock);
   const Columns<float> scores{buffer.data(), kTreeBlock}, features{scores[outputs], stride};
   for (Index start = first; start < stop; start += kTreeBlock) {
     const Index count = std::min(kTreeBlock, stop - start);
     std::fill(scores[0], scores[outputs], 0.f);
-    for (Index i = 0; i < count; ++i) {
-      const Columns<float> row = features.from(is_few ? 0 : i);
-      if (levels) {
-        const float* inputs = segment.input(start + i) + 1;
-        for (Index j = 0; j < map.features; ++j) *row[j] = inputs[j] - levels[j];
-      } else {
-        write_features(map, segment.raw(start + i), row);
-      }
-      if (is_few) add_row_scores(trees, {features.data, stride}, scores.from(i));
+    read_items(forest, levels, segment, start, count, features);
+    for (Index i = 0; is_few && i < count; ++i) {
+      add_row_scores(trees, {features.data + i, stride}, scores.from(i));
     }
     if (!is_few) add_scores(trees, {features.data, stride}, count, scores);
     block_probabilities({scores.data, kTreeBlock}, outputs, scores);
@@ -73,13 +82,18 @@ void opine(const FeatureMap& map, const Generation& generation, const Segment& s
 
 }  // namespace
 
-void write_features(const FeatureMap& map, const double* row, Columns<float> features) {
-  for (Index j = 0; j < std::ssize(map.feature); ++j) {
-    float& feature = *features[map.feature[j]];
-    if (map.code[j] == 0) {
-      feature = static_cast<float>(std::min<double>(std::max<double>(-kLargest, row[j]), kLargest));
+void write_features(const FeatureMap& map, std::span<const Index> inputs,
+                    std::span<const double* const> rows, Columns<float> features) {
+  const Index count = std::ssize(rows);
+  for (const Index j : inputs) {
+    float* feature = features[map.feature[j]];
+    if (const float code = map.code[j]; code == 0) {
+      for (Index i = 0; i < count; ++i) feature[i] = static_cast<float>(rows[i][j]);
+      for (Index i = 0; i < count; ++i)
+        feature[i] = std::min(std::max(-kLargest, feature[i]), kLargest);
     } else {
-      feature = !std::isnan(row[j]) ? map.code[j] : map.code[j] == 1 ? -kLargest : feature;
+      if (code == 1) std::fill_n(feature, count, -kLargest);
+      for (Index i = 0; i < count; ++i) feature[i] = std::isnan(rows[i][j]) ? feature[i] : code;
     }
   }
 }
@@ -145,8 +159,8 @@ void run_forest(const Forest& forest, const Segment& segment, const Opinions& op
   while (stale < segment.rows && segment.lateness.known(segment.first + stale) < forest.fitted) {
     ++stale;
   }
-  opine(forest.map, forest.earlier, segment, 0, stale, opinions);
-  opine(forest.map, forest.present, segment, stale, segment.items(), opinions);
+  opine(forest, forest.earlier, segment, 0, stale, opinions);
+  opine(forest, forest.present, segment, stale, segment.items(), opinions);
 }
 
 }  // namespace gemcore

@@ -1,6 +1,8 @@
 // Boosted trees as a member of the ensemble: how they are stored, and what they say of a row.
 #pragma once
 
+#include <vector>
+
 #include "gemcore/classify/segment.hpp"
 
 namespace gemcore {
@@ -46,8 +48,10 @@ struct FeatureMap {
   Index features;
 };
 
-// Writes a raw row as the first of `features`. What is missing becomes the lowest of all.
-void write_features(const FeatureMap& map, const double* row, Columns<float> features);
+// Writes raw rows as the first of `features`, for these inputs. What is missing becomes the lowest
+// of all.
+void write_features(const FeatureMap& map, std::span<const Index> inputs,
+                    std::span<const double* const> rows, Columns<float> features);
 
 // Writes the leaf of each row of one block.
 void find_leaves(const Splits& splits, Columns<const float> features, std::int32_t* leaves);
@@ -70,6 +74,7 @@ struct Generation {
 
 struct Forest {
   FeatureMap map;
+  std::vector<Index> inputs;  // that the trees ask about
   Generation present;
   Generation earlier;  // it predicted the rows whose labels were not known by `fitted`
   Index fitted;        // the time at which the present one took its place

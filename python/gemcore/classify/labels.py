@@ -13,6 +13,7 @@ from gemcore.data.pending import UNLABELLED
 
 MAX_CLASSES = 1000
 
+_FEW = 500  # rows
 _ALL_CODES = np.arange(MAX_CLASSES)
 
 
@@ -38,6 +39,8 @@ class Labels:
 
     def encode(self, y: Any, rows: int) -> tuple["Labels", Ints, int]:
         """The classes with those of `y` added, the codes of `y`, and how many are missing."""
+        if rows > _FEW and (found := self._encode_small_integers(y, rows)):
+            return found
         values = value_list("y", y, rows)
         try:
             if rows == 1:
@@ -46,6 +49,19 @@ class Labels:
             return self, np.fromiter(map(self.codes.__getitem__, values), np.int64, rows), 0
         except (KeyError, TypeError):
             return self._encode_unfamiliar(values)
+
+    def _encode_small_integers(self, y: Any, rows: int) -> tuple["Labels", Ints, int] | None:
+        """Through a table, and so with no Python object for each row."""
+        if type(y) is not np.ndarray or y.shape != (rows,) or y.dtype.kind not in "biu":
+            return None
+        if y.min() < 0 or y.max() >= MAX_CLASSES:
+            return None
+        places, first = y.astype(np.int64), np.full(int(y.max()) + 1, rows)
+        np.minimum.at(first, places, np.arange(rows))
+        firsts = np.sort(first[first < rows])
+        labels, codes, _ = self.encode(y[firsts].tolist(), len(firsts))
+        first[places[firsts]] = codes
+        return labels, first[places], 0
 
     def _encode_unfamiliar(self, values: list[Any]) -> tuple["Labels", Ints, int]:
         new = [label for label in distinct_values("y", values) if label not in self.codes]

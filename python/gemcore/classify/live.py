@@ -29,7 +29,7 @@ MEMBERS: list[type[Member]] = [
 
 _ALARM_SIGMAS = 4.0
 _SETTLING_WINDOWS = 4
-_COMPARED_ROWS = 2000
+_COMPARED_ROWS = 500
 
 
 class LiveMethod:

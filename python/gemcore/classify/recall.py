@@ -15,7 +15,7 @@ from gemcore.classify.recent_rows import RecentRows
 
 MOST_CONCEPTS = 8
 
-_SNAPSHOT_WINDOWS = 6  # from one snapshot to the next, once a concept is older than that
+_FIRST_SNAPSHOTS, _SNAPSHOT_WINDOWS = (1, 3), 6  # after these windows, then after every so many
 _MARGIN = 100  # rows by which a change may have begun before its errors stand out
 _RECALLED_ROWS = 50  # for which a concept must have led, to count as having returned
 
@@ -108,7 +108,7 @@ class Recall:
     def update(self, window: Window, recent: RecentRows, members: list[Member], pool: Pool) -> None:
         if window.change is None:
             self.calm_windows += 1
-            if self.calm_windows < _SNAPSHOT_WINDOWS or self.calm_windows % _SNAPSHOT_WINDOWS == 0:
+            if self.calm_windows in _FIRST_SNAPSHOTS or self.calm_windows % _SNAPSHOT_WINDOWS == 0:
                 self.snapshots = [
                     *self.snapshots[-1:],
                     Concept.of(window.time, recent, members, pool),

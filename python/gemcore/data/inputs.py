@@ -40,8 +40,10 @@ def encode(schema: Schema, X: Any, most_inputs: int) -> tuple[Schema, InputRows,
     table = schema.table(X)
     if not table.rows:
         return schema, np.empty((0, schema.width)), False
-    schema = schema.extended(table, schema.width)
+    was_numeric, schema = schema.is_numeric, schema.extended(table, schema.width)
     _check_width(schema, most_inputs)
+    if schema.is_numeric and not was_numeric and not isinstance(X, dict | list):
+        return encode(schema, X, most_inputs)  # which may now take the quick way
     return schema, EncodedRows.of(schema, table), True
 
 

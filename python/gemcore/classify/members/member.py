@@ -48,6 +48,10 @@ class Member:
     def __init__(self, options: Options, recent: RecentRows) -> None:
         self.options, self.recent = options, recent
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A member may keep what `kernel` gave as `_kernel`, which no copy shares."""
+        return {name: value for name, value in vars(self).items() if name != "_kernel"}
+
     @property
     def is_audited(self) -> bool:
         """Whether it wants to know what its first opinion is worth."""

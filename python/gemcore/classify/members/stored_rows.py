@@ -9,6 +9,7 @@ from gemcore.classify.recent_rows import Codes, Singles
 
 _CELLS_PER_ROW, _FEWEST_ROWS = 128, 1024  # wider rows are kept in smaller numbers
 _SMALL_SHARE = 0.25  # of an even share: a class with fewer rows than that loses none
+_GOLDEN = np.uint32(0x9E3779B9)
 _ARRAYS = ("features", "scores", "labels", "weights")
 
 
@@ -30,6 +31,18 @@ class StoredRows:
         self.features, self.scores = np.zeros((0, 0), np.float32), np.zeros((1, 0), np.float32)
         self.labels, self.weights = np.zeros(0, np.int32), np.zeros(0, np.float32)
 
+    def admit(self, labels: Codes, share: float) -> Ints | slice:
+        """Count new rows, and choose those to `add`: this share, and all of a rare class."""
+        seen = np.bincount(labels, minlength=len(self.seen)).astype(np.float64)
+        seen[: len(self.seen)] += self.seen
+        self.seen = seen
+        if share == 1:
+            return slice(None)
+        # Multiples of the golden ratio are spread evenly, and lock onto no cycle in the stream.
+        draws = (np.arange(len(labels), dtype=np.uint32) * _GOLDEN).view(np.int32)
+        shares = np.where(seen < _SMALL_SHARE * seen.mean(), 1, share)
+        return np.flatnonzero(draws < (2**32 * (shares - 0.5)).take(labels))
+
     def add(
         self,
         features: Singles,
@@ -45,16 +58,18 @@ class StoredRows:
             self._keep(np.sort(self._by_expendability(self.count, seed)[-most:]))
         if new := len(features) - len(self.features):
             lowest = np.finfo(np.float32).min  # stands for a missing value
-            self.features = np.pad(self.features, [(0, new), (0, 0)], constant_values=lowest)
-        seen = np.bincount(labels, minlength=len(self.seen)).astype(np.float64)
-        seen[: len(self.seen)] += self.seen
-        self.seen, appended = seen, min(len(labels), max(0, most - self.count))
+            added = np.full((new, len(self.labels)), lowest)
+            self.features = np.vstack([self.features, added])
+        appended = min(len(labels), max(0, most - self.count))
         self._make_room(self.count + appended, most)
         slots: Ints | slice = slice(self.count, self.count + appended)
         taken = len(labels)
         if appended < taken:
             replaced = self._by_expendability(2 * (taken - appended), seed)[: taken - appended]
-            slots, taken = np.r_[slots, replaced], appended + len(replaced)
+            slots, taken = (
+                np.append(np.arange(self.count, self.count + appended), np.sort(replaced)),
+                appended + len(replaced),
+            )
         latest = slice(len(labels) - taken, len(labels))
         self.features[:, slots], self.scores[:, slots] = features[:, latest], scores[:, latest]
         self.labels[slots], self.weights[slots] = labels[latest], weights[latest]

@@ -41,9 +41,6 @@ class TokenModel(Member):
         )
         self.used = np.zeros(1, np.int64)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_kernel"}
-
     def kernel(self) -> Any:
         return self._kernel
 

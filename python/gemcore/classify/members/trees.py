@@ -1,13 +1,14 @@
 """Boosted trees, which earn time to grow as they earn trust."""
 
 import copy
-from typing import Any, ClassVar, NamedTuple, Self
+import operator
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
-from gemcore.checks import Floats
+from gemcore.checks import Floats, check_number
 from gemcore.classify.members.member import Member, Options, Window
 from gemcore.classify.members.stored_rows import StoredRows
 from gemcore.classify.recent_rows import Codes, FeatureMap, RecentRows, Singles
@@ -16,12 +17,15 @@ from gemcore.classify.recent_rows import Codes, FeatureMap, RecentRows, Singles
 _FIRST_SECONDS = 1.5e-3
 _LEAST_EFFORT, _MOST_EFFORT = 0.07e-6, 1.5e-6  # seconds for each row, with no trust and with full
 _LATE_FACTOR = 3  # of the least: late labels take the networks' advantage away
-_SOME_WORTH, _FULL_WORTH = 0.01, 0.1  # see Pool.audit
-_FEWEST_AT_ONCE = 3
+# The worth (see Pool.audit) at which trust begins, and how much more makes it full.
+_YOUNG_WORTH, _OLD_WORTH, _WORTH_ROWS, _WORTH_SPAN = 0.06, 0.01, 200, 0.13
+_HOPE_RETENTION, _LEAST_HOPE = 0.8, 1 / 16  # from one window without trust to the next
+_FEWEST_AT_ONCE = 4
 _MOST_TREES, _MOST_UNTRUSTED_TREES = 160, 48
 _REGROWN_SHARE = 0.5  # of a full forest, that must be affordable before it is replaced
 _GAIN_RETENTION = 0.97  # from one tree to the next
 _GAIN_PRIORITY = 3  # how much of the features' draw goes by their gains, beside 1 that is even
+_TIMES = "fitted", "stored", "changed"
 _LEVEL_RATE, _LEVEL_ROWS, _MOST_LEVELS = 1 / 350, 1000, 64
 
 
@@ -50,6 +54,8 @@ class Forest(NamedTuple):
         return cls(splits, state.array("values", len(splits), None, core.LEAVES, dtype=np.float32))
 
 
+Generation: TypeAlias = tuple[Forest, Singles | None]  # see cpp/gemcore/classify/trees.hpp
+
 _NO_TREES, _NO_ROWS = Forest.empty(2), StoredRows(0)
 
 
@@ -67,10 +73,12 @@ class LongTrees(Member):
     stored: int  # the time up to which rows have been offered to `rows`
     gains: Floats  # of each feature's recent splits
     seconds: float  # that have been earned and not yet spent
+    changed: int  # the time at which the present concept began
+    hope: float  # up to 1: it scales the work that trees get while they have no trust
 
     def __init__(self, options: Options, recent: RecentRows) -> None:
         super().__init__(options, recent)
-        self.is_late = False
+        self.is_late, self.hope, self.changed = False, 1.0, 0
         self._start_over(0)
 
     @property
@@ -78,20 +86,27 @@ class LongTrees(Member):
         return len(self.forest.splits) > 0
 
     def kernel(self) -> Any:
-        present, earlier = (self.forest, None), (self.earlier, None)
-        return core.forest_member(self._map(), present, earlier, self.fitted, self.recent.classes)
+        recent, (present, earlier) = self.recent, self._generations()
+        parts = recent.layout, recent.rows, recent.classes, self.fitted, *present, *earlier
+        if not all(map(operator.is_, parts, (kept := vars(self).get("_kernel", [None])))):
+            made = core.forest_member(self._map(), present, earlier, self.fitted, recent.classes)
+            self._kernel = kept = [*parts, made]
+        return kept[-1]
 
     def expect_lateness(self, period: int) -> None:
         self.is_late = period > core.LATE_PERIOD
 
     def retune(self, window: Window) -> dict[str, float]:
         recent, time, features = self.recent, window.time, self._map()[2]
-        trust = min(max((window.worth - _SOME_WORTH) / (_FULL_WORTH - _SOME_WORTH), 0), 1)
+        trust = self._trust(window)
         # The other members' time grows with the classes and the features, and so may this.
         size = 0.6 + 0.4 * (outputs := core.outputs_for(recent.classes)) + features / 32
-        effort = _LEAST_EFFORT * (_LATE_FACTOR if self.is_late else 1) + _MOST_EFFORT * trust
+        self.hope = 1.0 if trust else max(_HOPE_RETENTION * self.hope, _LEAST_HOPE)
+        effort = (
+            _LEAST_EFFORT * (_LATE_FACTOR if self.is_late else self.hope) + _MOST_EFFORT * trust
+        )
         self.seconds += (time - window.start) * size * effort
-        rows = min(self.rows.count + time - self.stored, self.most_rows)
+        rows = min(self.rows.count + int(self._share() * (time - self.stored)), self.most_rows)
         cost = core.tree_seconds(rows, features, recent.classes)
         most = round(_MOST_UNTRUSTED_TREES + trust * (_MOST_TREES - _MOST_UNTRUSTED_TREES))
         count = len(self.forest.splits)
@@ -117,19 +132,22 @@ class LongTrees(Member):
             "forest": self.forest._asdict(),
             "earlier": self.earlier._asdict(),
             "rows": self.rows.state() if self.rows.count else None,
-            **{name: getattr(self, name) for name in ("fitted", "stored", "seconds", "gains")},
+            **{name: getattr(self, name) for name in (*_TIMES, "seconds", "hope", "gains")},
         }
 
     def resume(self, state: Fields, version: int, time: int) -> None:
         self.forest, self.earlier = (Forest.resumed(state.part(n)) for n in ("forest", "earlier"))
-        self.fitted, self.stored = (state.integer(name, 0, time) for name in ("fitted", "stored"))
+        self.fitted, self.stored, self.changed = (state.integer(name, 0, time) for name in _TIMES)
         self.seconds, self.gains = state.number("seconds"), state.array("gains", None)
-        features = self._map()[2]
+        self.hope, features = check_number("hope", state.tree["hope"], 0, 1), self._map()[2]
         if rows := state.optional("rows"):
             self.rows.resume(rows, features, self.forest.values.shape[1])
         if len(self.gains) > features or len(self.rows.seen) > self.recent.classes:
             raise ValueError("the trees do not fit the rows")
         self.kernel()  # which checks them
+
+    def _generations(self) -> tuple[Generation, Generation]:
+        return (self.forest, None), (self.earlier, None)
 
     def _map(self) -> FeatureMap:
         return self.recent.feature_map()
@@ -142,12 +160,25 @@ class LongTrees(Member):
         self.rows, self.gains = StoredRows(self.most_rows), np.zeros(0)
         self.fitted, self.stored, self.seconds = 0, time, _FIRST_SECONDS
 
+    def _trust(self, window: Window) -> float:
+        """From 0 to 1. A concept that has lasted will likely last, so a small gain then pays."""
+        self.changed = self.changed if window.change is None else window.change
+        least = min(max(_WORTH_ROWS / (window.time - self.changed), _OLD_WORTH), _YOUNG_WORTH)
+        return min(max((window.worth - least) / _WORTH_SPAN, 0), 1) if window.trust[0] > 0 else 0
+
+    def _share(self) -> float:
+        """Of the new rows, that are stored."""
+        return 1.0 if self.is_late else min(1.0, 2 * self.hope)
+
     def _store(self, time: int) -> None:
         recent = self.recent
         slots = recent.slots(start := max(self.stored, time - len(recent.labels)), time)
-        features, scores = core.score_rows(self._map(), self.forest, self._inputs(start, time))
-        seed = self.options.seed, time
-        self.rows.add(features, scores, recent.labels[slots], recent.weights[slots], seed)
+        labels, seed = recent.labels[slots], (self.options.seed, time)
+        kept = self.rows.admit(labels, self._share())
+        features, scores = core.score_rows(
+            self._map(), self.forest, self._inputs(start, time)[kept]
+        )
+        self.rows.add(features, scores, labels[kept], recent.weights[slots][kept], seed)
         self.stored = time
 
     def _boost(self, trees: int, afresh: bool, time: int) -> None:
@@ -177,7 +208,7 @@ class ConceptTrees(LongTrees):
     def retune(self, window: Window) -> dict[str, float]:
         if window.change is not None:
             self._start_over(window.change)
-            self.seconds /= 2  # a stream may have many alarms
+            self.seconds *= self._share() / 2  # a stream may have many alarms
         return super().retune(window) if self.stored else {}
 
 
@@ -195,15 +226,12 @@ class LevelTrees(LongTrees):
         super().__init__(options, recent)
         self.levels = np.zeros((2, 0), np.float32)
 
-    def kernel(self) -> Any:
-        present, earlier = zip((self.forest, self.earlier), self.levels, strict=True)
-        return core.forest_member(self._map(), present, earlier, self.fitted, self.recent.classes)
-
     def grow(self) -> None:
         self.levels = np.pad(self.levels, [(0, 0), (0, self.recent.width - self.levels.shape[1])])
 
     def retune(self, window: Window) -> dict[str, float]:
-        self.earlier, self.fitted = self.forest, window.time
+        if len(self.forest.splits):
+            self.earlier, self.fitted = self.forest, window.time  # since the levels move on
         if self.is_late and self.recent.width <= _MOST_LEVELS:
             return super().retune(window)
         self.stored = window.time
@@ -224,6 +252,11 @@ class LevelTrees(LongTrees):
     def resume(self, state: Fields, version: int, time: int) -> None:
         self.levels = state.array("levels", *self.levels.shape, dtype=np.float32)
         super().resume(state, version, time)
+
+    def _generations(self) -> tuple[Generation, Generation]:
+        if not len(self.forest.splits):
+            return super()._generations()
+        return (self.forest, self.levels[0]), (self.earlier, self.levels[1])
 
     def _map(self) -> FeatureMap:
         width = self.recent.width
