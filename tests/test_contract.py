@@ -155,8 +155,8 @@ def test_a_failed_call_changes_nothing(kind, batches, answers, fault):
 def test_memory_is_bounded(kind, monkeypatch):
     # The classifier's stores are made small enough to fill early, as the optimiser's archive is.
     monkeypatch.setattr(recall, "MOST_CONCEPTS", 2)
-    for name in ("_MOST_TREES", "_MOST_UNTRUSTED_TREES"):
-        monkeypatch.setattr(trees, name, 16)
+    monkeypatch.setattr(trees, "_MOST_TREES", 16)
+    monkeypatch.setattr(trees.LongTrees, "most_untrusted_trees", 16)
     for member in (trees.LongTrees, trees.ConceptTrees):
         monkeypatch.setattr(member, "most_rows", 1024)
     model, held = kind.new(seed=0), []

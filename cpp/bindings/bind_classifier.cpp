@@ -194,6 +194,7 @@ py::capsule member_capsule(Member member, Index width, Index classes, py::object
 void bind_classifier(py::module_& module) {
   const std::pair<const char*, Index> constants[] = {{"MAX_OPINIONS", kMaxOpinions},
                                                      {"LATE_PERIOD", kLatePeriod},
+                                                     {"LEAST_TRUST", kLeastTrust},
                                                      {"AUDITED", kAudited},
                                                      {"ERROR", kError},
                                                      {"WORTH", kWorth},

@@ -72,12 +72,14 @@ class PoolRun {
     for (Index c = 0; c < classes(); ++c) miss += chances_[c] = c == label ? 0 : chances_[c];
     const Lanes margin = margins(item, label, miss);
     const float genuine = track_noise(label, hit, weight);
-    // A label that looks random may be the first sign of drift, so none is ignored.
-    const float slope = weight * std::max(genuine, kLeastHeed) * miss;
+    const bool is_late = period_ > kLatePeriod;
+    // A label that looks random may be the first sign of drift, so none is ignored. If it is late,
+    // many more errors may be on their way, and it counts in full.
+    const float slope = weight * (is_late ? 1 : std::max(genuine, kLeastHeed)) * miss;
     filter(margin, slope * evidence(slope * margin), std::max(hit, kLeastCurvature));
     if (time % kWanderRows == 0) {
       wander();
-      if (period_ > kLatePeriod) keep_trust_positive();
+      if (is_late) bound_trust();
     }
   }
 
@@ -156,22 +158,22 @@ class PoolRun {
   }
 
   void wander() const {
+    const float gain = kWanderRows * kWander * least_evidence_ * std::sqrt(least_evidence_);
     for (Index k = 0; k < count_; ++k) {
       float& variance = pool_.covariance[k * kLanes + k];
-      if (variance != 0 && variance < kLargestVariance) {
-        variance += kWanderRows * kWander * least_evidence_;
-      }
+      if (variance != 0 && variance < kLargestVariance) variance += gain;
     }
   }
 
   // A negative weight bets that a member goes on being wrong, and late labels call that off too
-  // late. The weights move to the nearest point, by their covariance, at which it is 0.
-  void keep_trust_positive() {
+  // late. The weights move to the nearest point, by their covariance, that is within bounds.
+  void bound_trust() {
     for (Index k = 0; k < count_; ++k) {
       const auto column = Lanes::Map(pool_.covariance + k * kLanes);
-      if (trust_[k] < 0 && column[k] > 0) trust_ -= column * (trust_[k] / column[k]);
+      const float lack = tally(kLeastTrust)[k] - trust_[k];
+      if (lack > 0 && column[k] > 0) trust_ += column * (lack / column[k]);
     }
-    trust_ = trust_.max(0.f);
+    trust_ = trust_.max(tally(kLeastTrust));
   }
 
   // Trust does not tell an opinion's worth, since one that only repeats the others gets its share.
@@ -211,6 +213,14 @@ class PoolRun {
   float *const chances_, *const scores_;  // of each class, were the label not random
 };
 
+// Early on, the snapshots that late labels judge knew far less than the members that now answer,
+// and say little about those.
+float maturity(const Lateness& lateness, Index time) {
+  if (!lateness.any()) return 1;
+  const float known = 1 - static_cast<float>(lateness.snapshot_age(time)) / (time + 1);
+  return known * known;
+}
+
 template <Index Classes>
 [[gnu::flatten]] void run_with(const Pool& pool, const Segment& segment, const Opinions& opinions,
                                Index count, double* probabilities) {
@@ -223,7 +233,8 @@ template <Index Classes>
                  const Index label = memory.label(time);
                  memory.mistakes[memory.slot(time)] =
                      *std::max_element(served, served + memory.classes) > served[label];
-                 if (memory.classes > 1) run.learn(item, time, label, memory.weight(time));
+                 const float weight = memory.weight(time) * maturity(segment.lateness, time);
+                 if (memory.classes > 1) run.learn(item, time, label, weight);
                });
 }
 

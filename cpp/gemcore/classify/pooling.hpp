@@ -10,10 +10,11 @@ inline constexpr Index kLatePeriod = 24;  // labels count as late when they take
 
 // The rows of a pool's tallies, which have a column for each opinion.
 enum Tally {
-  kEcho,     // the latest gradients, summed
-  kAudited,  // 1 if the next two are kept
-  kError,    // the pool's recent squared error
-  kWorth,    // by how much that would be larger without the opinion
+  kLeastTrust,  // with late labels
+  kEcho,        // the latest gradients, summed
+  kAudited,     // 1 if the next two are kept
+  kError,       // the pool's recent squared error
+  kWorth,       // by how much that would be larger without the opinion
   kTallies
 };
 

@@ -25,6 +25,7 @@ __all__: list[str] = [
     "LANES",
     "LATE_PERIOD",
     "LEAST_REFERENCE",
+    "LEAST_TRUST",
     "LEAVES",
     "LIVE",
     "LOSS",
@@ -673,13 +674,13 @@ def winsorised(
     errors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 
-AUDITED: int = 1
+AUDITED: int = 2
 AVERAGED: int = 2
 COLUMN_BITS: int = 7
 COPIES: int = 4
 DEGREES: int = 9
 DRIFT_ROWS: float = 100.0
-ERROR: int = 2
+ERROR: int = 3
 ESTIMATES: int = 3
 FIRST_DRIFT_PART: int = 6
 FORECAST_FIELDS: int = 57
@@ -689,6 +690,7 @@ KEY_BITS: int = 35
 LANES: int = 16
 LATE_PERIOD: int = 24
 LEAST_REFERENCE: int = 20
+LEAST_TRUST: int = 0
 LEAVES: int = 32
 LIVE: int = 0
 LOSS: int = 2
@@ -705,7 +707,7 @@ SCALED_CLIP: float = 6.0
 SCALING_ROWS: int = 5
 SNAPSHOT: int = 3
 SPLIT_FIELDS: int = 4
-TALLIES: int = 4
+TALLIES: int = 5
 TRAITS: int = 3
 TREE_BLOCK: int = 64
 VARIANCE: int = 1
@@ -714,4 +716,4 @@ VELOCITY: int = 1
 WANDER_PART: int = 8
 WATCHED: int = 4
 WEIGHT_PARTS: int = 3
-WORTH: int = 3
+WORTH: int = 4

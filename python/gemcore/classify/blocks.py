@@ -8,17 +8,18 @@ _LEAST_RUN = 25  # rows, on average; shorter runs come by chance and do no harm
 
 
 def dealt_out(codes: Ints) -> Ints | None:
-    """An order that spreads each class evenly and keeps its own rows' order.
+    """An order that mixes the classes, and keeps each one's own rows' order.
 
     None unless the classes come in blocks. Learned as they come, the last would drown the others.
     """
     runs = 1 + np.count_nonzero(codes[1:] != codes[:-1])
     if runs == 1 or runs * _LEAST_RUN > len(codes):
         return None
-    sizes = np.bincount(codes + 1)
-    if runs > np.count_nonzero(sizes):
+    if runs > np.count_nonzero(np.bincount(codes + 1)):
         return None
-    by_class = codes.argsort(kind="stable")
-    ranks = np.arange(len(codes)) - (sizes.cumsum() - sizes).repeat(sizes)
-    order: Ints = by_class[((ranks + 0.5) / sizes.repeat(sizes)).argsort(kind="stable")]
+    order = np.empty(len(codes), np.int64)
+    # At random, since even spacing would be a pattern in the labels too.
+    order[np.random.default_rng(0).permutation(codes).argsort(kind="stable")] = codes.argsort(
+        kind="stable"
+    )
     return order

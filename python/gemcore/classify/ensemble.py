@@ -38,6 +38,10 @@ class Ensemble:
         self.lateness, self.log = _PROMPT, WindowLog()
         first = [trust for member in self.members for trust in member.first_trust]
         self.pool, self.recall = Pool(first, method.trust_variance, method.label_noise), Recall()
+        is_signed = [
+            k in each.signed for each in self.members for k in range(len(each.first_trust))
+        ]
+        self.pool.tallies[core.LEAST_TRUST, np.flatnonzero(is_signed)] = -1
         self.expected = 0, 1
 
     def __getstate__(self) -> dict[str, Any]:

@@ -42,6 +42,8 @@ class Member:
     """Of what `state` gives."""
     first_trust: ClassVar[tuple[float, ...]]
     """The weight that each of its opinions starts with."""
+    signed: ClassVar[tuple[int, ...]] = ()
+    """The opinions that may count against a class even when labels are late."""
     heir: ClassVar[str | None] = None
     """The member that takes over its trust where it is not `frozen`."""
 

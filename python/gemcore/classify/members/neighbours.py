@@ -22,6 +22,7 @@ class Neighbours(Member):
 
     name = "neighbours"
     first_trust = (0.05, 0.1, 0.15, 0.0, 0.0)  # three votes, the last label, the recent labels
+    signed = (3, 4)  # a late label may be half a cycle old
 
     def __init__(self, options: Options, recent: RecentRows) -> None:
         super().__init__(options, recent)

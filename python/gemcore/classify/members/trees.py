@@ -21,7 +21,7 @@ _LATE_FACTOR = 3  # of the least: late labels take the networks' advantage away
 _YOUNG_WORTH, _OLD_WORTH, _WORTH_ROWS, _WORTH_SPAN = 0.06, 0.01, 200, 0.13
 _HOPE_RETENTION, _LEAST_HOPE = 0.8, 1 / 16  # from one window without trust to the next
 _FEWEST_AT_ONCE = 4
-_MOST_TREES, _MOST_UNTRUSTED_TREES = 160, 48
+_MOST_TREES = 160
 _REGROWN_SHARE = 0.5  # of a full forest, that must be affordable before it is replaced
 _GAIN_RETENTION = 0.97  # from one tree to the next
 _GAIN_PRIORITY = 3  # how much of the features' draw goes by their gains, beside 1 that is even
@@ -65,6 +65,7 @@ class LongTrees(Member):
     name = "long trees"
     first_trust: ClassVar[tuple[float, ...]] = (0.3,)
     most_rows: ClassVar[int] = 32_768
+    most_untrusted_trees: ClassVar[int] = 32
 
     forest: Forest
     earlier: Forest  # which predicted the rows whose labels had not come by the time `fitted`
@@ -108,7 +109,7 @@ class LongTrees(Member):
         self.seconds += (time - window.start) * size * effort
         rows = min(self.rows.count + int(self._share() * (time - self.stored)), self.most_rows)
         cost = core.tree_seconds(rows, features, recent.classes)
-        most = round(_MOST_UNTRUSTED_TREES + trust * (_MOST_TREES - _MOST_UNTRUSTED_TREES))
+        most = round(self.most_untrusted_trees + trust * (_MOST_TREES - self.most_untrusted_trees))
         count = len(self.forest.splits)
         regrows = count >= most or self.forest.values.shape[1] != outputs
         needed = int(_REGROWN_SHARE * min(most, count)) if regrows else 0
@@ -219,6 +220,7 @@ class LevelTrees(LongTrees):
     """
 
     name = "level trees"
+    most_untrusted_trees = 48
 
     levels: Singles  # for `forest` and for `earlier`: each scaled input's mean
 
