@@ -1,1 +1,1 @@
-"""The classifier's accuracy beside that of river's adaptive random forest."""
+"""The classifier's accuracy beside that of stream learners and of refitted LightGBM."""

@@ -18,6 +18,7 @@ Stream = tuple[pd.DataFrame, np.ndarray]
 Pairs = Iterable[tuple[dict[Any, Any], Any]]
 
 ROWS = 16_000  # of a generated stream
+CONCEPT_ROWS = 4130
 
 
 def labelled(table: pd.DataFrame, target: str, *ignored: str) -> Stream:
@@ -132,10 +133,33 @@ def steady_streams(folder: Path) -> dict[str, Callable[[], Stream]]:
     return {name: partial(labelled_file, folder / f"{name}.csv") for name in names}
 
 
+def returning_streams(seed: int) -> dict[str, Callable[[], Stream]]:
+    """One concept, another, and then the first again, for `CONCEPT_ROWS` each."""
+
+    def returning(concept: Callable[[int], Pairs]) -> Stream:
+        first = iter(concept(0))
+        return collected(chain(*(islice(c, CONCEPT_ROWS) for c in (first, concept(1), first))))
+
+    def blobs(features: int, classes: int, k: int) -> Pairs:
+        X, y = DriftingClasses(features, classes, drift="none", seed=seed + 50 * k).take(ROWS)
+        return zip(pd.DataFrame(X).to_dict("records"), y, strict=True)
+
+    concepts: dict[str, Callable[[int], Pairs]] = {
+        "Agrawal": lambda k: synth.Agrawal(k + 1, seed + k),
+        "Sine": lambda k: synth.Sine(k, seed + k),
+        "Mixed": lambda k: synth.Mixed(k, seed + k),
+        "Random tree": lambda k: synth.RandomTree(seed + k, seed, n_cat_features=0),
+        "RBF": lambda k: synth.RandomRBF(seed + k, seed, 5),
+        "Ten clusters": partial(blobs, 20, 10),
+        "Two clusters": partial(blobs, 8, 2),
+    }
+    return {f"{name}, returning": partial(returning, each) for name, each in concepts.items()}
+
+
 def labelled_file(path: Path) -> Stream:
     return labelled(pd.read_csv(path), "label")
 
 
 def load_stream(name: str, folder: Path, seed: int) -> Stream:
     generated = tuning_streams(folder, seed) | held_back_streams(folder, seed)
-    return (generated | steady_streams(folder))[name]()
+    return (generated | steady_streams(folder) | returning_streams(seed))[name]()

@@ -1,12 +1,14 @@
-"""The classifier beside river's forest, scikit-learn's MLP and Vowpal Wabbit's network.
+"""The classifier beside river's forest, LightGBM, scikit-learn's MLP and Vowpal Wabbit's network.
 
 Times are for one row, predicted and then learned, unless the case says otherwise.
 """
 
 import itertools
+import os
 import tracemalloc
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,9 @@ import vowpalwabbit
 from river.forest import ARFClassifier
 from sklearn.neural_network import MLPClassifier
 
+from bench.accuracy.boosting import fitted, refitted_probabilities, with_categories
+from bench.accuracy.forest import forest_answers
+from bench.accuracy.streams import load_stream
 from bench.peers.timing import Comparison, seconds_per_call
 from gemcore import StreamClassifier
 from gemcore.checks import Floats, Ints
@@ -62,6 +67,15 @@ def batch_time(X: Any, y: Ints, threads: int = 1) -> float:
     return per_step(model.test_then_train, in_batches(X, y, BATCH), 1, 1) / BATCH
 
 
+def stream_time(X: Any, y: Any, threads: int = 1, delay: int = 0) -> float:
+    """From a new model to the end of the rows. Trees grow in bursts, which a median would hide."""
+
+    def run() -> None:
+        StreamClassifier(delay=delay, seed=SEED, threads=threads).test_then_train(X, y)
+
+    return seconds_per_call(run) / len(y)
+
+
 def mlp_time(X: Floats, y: Ints, batch: int) -> float:
     model = MLPClassifier((20,), solver="sgd", random_state=SEED)
     model.partial_fit(X[:1], y[:1], classes=np.unique(y))
@@ -87,6 +101,8 @@ def at_size(features: int, classes: int) -> Iterator[Comparison]:
     forest = per_step(river_step(ARFClassifier(seed=SEED)), dict_rows, 200, BATCH)
     batch = batch_time(X, y)
     yield Comparison(f"{size}: test_then_train", batch, FOREST, forest)
+    whole = stream_time(*stream(features, classes, 20 * BATCH))
+    yield Comparison(f"{size}: 40,000 rows from the start", whole, FOREST, forest)
     yield Comparison(f"{size}: data frames", batch_time(frame, y), FOREST, forest)
     model = StreamClassifier(seed=SEED)
     single = per_step(array_step(model), in_batches(X, y, 1), BATCH, BATCH)
@@ -122,7 +138,8 @@ def paper_window() -> Iterator[Comparison]:
 def predicting() -> Iterator[Comparison]:
     for features in (8, 100):
         X, y = stream(features, 2, 4 * BATCH)
-        models = StreamClassifier(seed=SEED), MLPClassifier((20,), random_state=SEED)
+        boosted = fitted(X, y, SEED)
+        models = StreamClassifier(seed=SEED, threads=1), MLPClassifier((20,), random_state=SEED)
         models[0].partial_fit(X, y)
         models[1].partial_fit(X, y, classes=[0, 1])
         for asked in (X[:1], X):
@@ -131,6 +148,29 @@ def predicting() -> Iterator[Comparison]:
             )
             case = f"{features} features: predict alone, {len(asked):,} at a time"
             yield Comparison(case, ours, "scikit-learn MLP", peer)
+            peer = seconds_per_call(partial(boosted.predict, asked)) / len(asked)
+            yield Comparison(case, ours, "LightGBM", peer)
+
+
+def real_streams() -> Iterator[Comparison]:
+    """They need GEMCORE_DATA to name the studies' folder."""
+    if "GEMCORE_DATA" not in os.environ:
+        return
+    for name in ("Electricity", "adult", "occupancy"):
+        X, y = load_stream(name, Path(os.environ["GEMCORE_DATA"]), SEED)
+        ours = stream_time(X, y)
+        if name == "Electricity":
+            forest = seconds_per_call(partial(forest_answers, X, y, 1, SEED)) / len(y)
+            yield Comparison(name, ours, FOREST, forest)
+        refits = seconds_per_call(partial(refitted_probabilities, X, y, 0, SEED)) / len(y)
+        yield Comparison(name, ours, "LightGBM, refitted", refits)
+        yield Comparison(
+            f"{name}, late", stream_time(X, y, delay=500), "LightGBM, refitted", refits
+        )
+        model, table = StreamClassifier(seed=SEED, threads=1).partial_fit(X, y), with_categories(X)
+        calls = partial(model.predict, X), partial(fitted(table, y, SEED).predict, table)
+        ours, peer = (seconds_per_call(call) / len(y) for call in calls)
+        yield Comparison(f"{name}: predict alone", ours, "LightGBM", peer)
 
 
 def threads() -> Iterator[Comparison]:
@@ -138,6 +178,9 @@ def threads() -> Iterator[Comparison]:
         X, y = stream(features, classes, 4 * BATCH)
         case = f"{features} features, {classes} classes: two threads"
         yield Comparison(case, batch_time(X, y, threads=2), "one thread", batch_time(X, y))
+        models = [StreamClassifier(seed=SEED, threads=count).partial_fit(X, y) for count in (2, 1)]
+        two, one = (seconds_per_call(partial(model.predict, X)) / len(y) for model in models)
+        yield Comparison(f"{case}, predict alone", two, "one thread", one)
     X, y = stream(100, 10, 2000)
     two, one = (
         per_step(
@@ -174,6 +217,7 @@ def comparisons() -> Iterator[Comparison]:
     for size in SIZES:
         yield from at_size(*size)
     yield from predicting()
+    yield from real_streams()
     yield from paper_window()
     yield from threads()
     yield from growth()
