@@ -39,6 +39,15 @@ def test_an_abrupt_drift_gives_one_alarm_and_accuracy_recovers():
     assert [event.rows for event in model.drift_events] == [5500]
 
 
+def test_a_network_that_has_died_is_replaced(rng):
+    X, y = plane(rng)
+    model = StreamClassifier(seed=0).partial_fit(X[:1000], y[:1000])
+    bank = model._ensemble.members[0].bank
+    bank.copies[..., 5] = np.nan
+    model.test_then_train(X[1000:], y[1000:])
+    assert np.isfinite(bank.copies).all()
+
+
 def test_probabilities_are_calibrated():
     X, y = DriftingClasses(6, 3, noise=0.3, seed=0).take(20_000)
     served, chances = StreamClassifier(seed=0).test_then_train(X, y, return_proba=True)

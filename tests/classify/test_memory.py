@@ -52,9 +52,9 @@ def test_trees_start_afresh_when_the_concept_changes(rng, monkeypatch):
 
 
 def test_late_labels_on_a_sensor_whose_level_wanders(rng, monkeypatch):
-    y = rng.random(20_000) < 0.3
-    level = np.arange(len(y)) * 2e-4
-    X = np.c_[level + y + rng.normal(0, 0.1, len(y)), rng.normal(size=len(y))]
+    X = rng.uniform(-1, 1, (20_000, 4))
+    y = (abs(X[:, 0]) < 0.5) ^ (X[:, 1] > 0)
+    X += 1e-4 * np.arange(len(X))[:, None]
     errors = 1 - hits(X, y, delay=500)[5000:].mean()
     leave_out(monkeypatch, LevelTrees)
     assert errors < 0.7 * (1 - hits(X, y, delay=500)[5000:].mean())

@@ -10,7 +10,7 @@
 namespace gemcore {
 namespace {
 
-constexpr float kProbabilityFloor = 1e-4f;
+constexpr Index kQueryBlock = 128;
 
 // Adds the rows to the memory, and gives the scaled queries.
 std::vector<float> take_in(const RecentRows& memory, const LabelledBatch& batch, Index time,
@@ -39,10 +39,14 @@ std::vector<float> take_in(const RecentRows& memory, const LabelledBatch& batch,
   for (Lanes& values : opinions) values = (values + kProbabilityFloor).log();
 }
 
-}  // namespace
+double seconds_per_item(const Ensemble& ensemble) {
+  double seconds = 0;
+  for (const Member& member : ensemble.members) seconds += member.seconds_per_item;
+  return seconds;
+}
 
-void run_ensemble(const Ensemble& ensemble, const LabelledBatch& batch, Index time,
-                  double* probabilities) {
+void run_segment(const Ensemble& ensemble, const LabelledBatch& batch, Index time,
+                 double* probabilities) {
   const RecentRows& memory = ensemble.memory;
   const std::vector<float> inputs = take_in(memory, batch, time, ensemble.threads);
   const Segment segment{memory,      ensemble.lateness, time,       batch.count,  ensemble.oldest,
@@ -57,8 +61,7 @@ void run_ensemble(const Ensemble& ensemble, const LabelledBatch& batch, Index ti
   LanesBuffer buffer(count * stride, Lanes::Zero());
   const Opinions opinions{buffer.front().data(), stride * kLanes, memory.classes};
 
-  double seconds = 0;
-  for (const Member& member : members) seconds += member.seconds_per_item * segment.items();
+  const double seconds = seconds_per_item(ensemble) * segment.items();
   parallel_for(std::ssize(members), seconds, ensemble.threads, [&](Index member) {
     const Index first = opinions_before(member);
     members[member].run(segment, opinions.from(first));
@@ -66,6 +69,24 @@ void run_ensemble(const Ensemble& ensemble, const LabelledBatch& batch, Index ti
   });
   run_pool(ensemble.pool, segment, opinions, count, probabilities);
   run_recall(ensemble.recall, segment, probabilities);
+}
+
+}  // namespace
+
+void run_ensemble(const Ensemble& ensemble, const LabelledBatch& batch, Index time,
+                  double* probabilities) {
+  const Index queries = std::ssize(batch.after);
+  if (batch.count > 0 || queries <= kQueryBlock)
+    return run_segment(ensemble, batch, time, probabilities);
+  // Queries alone change nothing, so they can be shared out more evenly than members can.
+  parallel_ranges(queries, kQueryBlock, seconds_per_item(ensemble), ensemble.threads,
+                  [&](Index first, Index count) {
+                    LabelledBatch part = batch;
+                    part.queries.data = batch.queries[first];
+                    part.after = batch.after.subspan(first, count);
+                    run_segment(ensemble, part, time,
+                                probabilities + first * ensemble.memory.classes);
+                  });
 }
 
 }  // namespace gemcore

@@ -48,9 +48,12 @@ void insert(const Neighbours& neighbours, const Point& point, Index time) {
   for (Index f = 0; f <= std::ssize(neighbours.features); ++f) place[f * kNeighbourTile] = point[f];
 }
 
+// Each of the sixteen places twice, which fills a register.
+using Places = std::array<std::int16_t, 2 * kLanes>;
+
 // For each place, the least Manhattan distance from `point` to a tile's first `count` rows.
-std::array<std::int16_t, kLanes> search_tile(const std::int16_t* tile, Index features,
-                                             const Point& point, std::int16_t count) {
+Places search_tile(const std::int16_t* tile, Index features, const Point& point,
+                   std::int16_t count) {
   // |a - b| = a + b - 2 min(a, b), which leaves two operations for each feature instead of three.
   const auto lesser = [&](Index f, Index i) {
     const std::int16_t a = point[f], b = tile[f * kNeighbourTile + i];
@@ -68,13 +71,13 @@ std::array<std::int16_t, kLanes> search_tile(const std::int16_t* tile, Index fea
   if (count < kNeighbourTile) {
     for (std::int16_t i = 0; i < kNeighbourTile; ++i) sums[i] = i < count ? sums[i] : kUnknown;
   }
-  unrolled<kGroupBits>([&](int level) {
+  unrolled<kGroupBits - 1>([&](int level) {
     const int half = kNeighbourTile >> (level + 1);
 #pragma GCC unroll 4  // unrolled in full, it is not vectorised
     for (int i = 0; i < half; ++i) sums[i] = std::min(sums[i], sums[i + half]);
   });
-  std::array<std::int16_t, kLanes> least;
-  std::copy_n(sums, kLanes, least.begin());
+  Places least;
+  std::copy_n(sums, least.size(), least.begin());
   return least;
 }
 
@@ -100,26 +103,28 @@ class Search {
         point_(point),
         known_(known),
         newest_((known - 1) / kNeighbourTile) {
-    keys_.fill(kUnknown << kTileBits);
+    least_.fill(kUnknown);
   }
 
   // Goes on back to the tile that holds the row at `time`.
   [[gnu::flatten]] void extend(Index time) {
     const Index features = std::ssize(neighbours_.features);
-    auto keys = keys_;
+    Places best = least_, ages = ages_;
     for (; age_ == 0 || newest_ - age_ >= time / kNeighbourTile; ++age_) {
       const Index start = (newest_ - age_) * kNeighbourTile;
+      const auto age = static_cast<std::int16_t>(age_);
       const auto least =
           search_tile(place_of(neighbours_, start), features, point_,
                       static_cast<std::int16_t>(std::min(known_ - start, kNeighbourTile)));
 #pragma GCC unroll 1
-      for (Index i = 0; i < kLanes; ++i) {
-        const int key =
-            (least[i] & ~kGroupMask) << kTileBits | age_ << kGroupBits | (least[i] & kGroupMask);
-        keys[i] = std::min(keys[i], key);
+      for (Index i = 0; i < 2 * kLanes; ++i) {
+        const bool is_nearer = static_cast<std::int16_t>(least[i] | kGroupMask) < best[i];
+        best[i] = is_nearer ? least[i] : best[i];
+        ages[i] = is_nearer ? age : ages[i];
       }
     }
-    keys_ = keys;
+    least_ = best;
+    ages_ = ages;
   }
 
   // A row's say falls with the square of its distance in `broad`, and much faster in `sharp`.
@@ -131,7 +136,8 @@ class Search {
     Lanes distances, weights, labels;
 #pragma GCC unroll 1
     for (int i = 0; i < kLanes; ++i) {
-      const std::int32_t distance = keys_[i] >> kAgeBits, age = keys_[i] & ((1 << kAgeBits) - 1);
+      const std::int32_t nearest = std::min(key(i), key(i + kLanes));
+      const std::int32_t distance = nearest >> kAgeBits, age = nearest & ((1 << kAgeBits) - 1);
       const std::int32_t slot = (newest - age * int{kLanes} + i) & mask;
       distances[i] = static_cast<float>(distance) + 0.5f;
       weights[i] = memory.weights[slot] * (distance == kUnknown >> kGroupBits ? 0.f : 1.f);
@@ -146,12 +152,17 @@ class Search {
   }
 
  private:
+  std::int32_t key(Index at) const {
+    return (least_[at] & ~kGroupMask) << kTileBits | ages_[at] << kGroupBits |
+           (least_[at] & kGroupMask);
+  }
+
   const Neighbours& neighbours_;
   const Point& point_;
   const Index known_;
-  const Index newest_;  // tile
-  int age_ = 0;         // of the next tile to search
-  std::array<std::int32_t, kLanes> keys_;
+  const Index newest_;     // tile
+  int age_ = 0;            // of the next tile to search
+  Places least_, ages_{};  // of the tile in which each was found
 };
 
 // The last label, and the recent shares of the classes: labels often come in runs.

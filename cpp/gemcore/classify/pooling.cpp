@@ -159,7 +159,7 @@ class PoolRun {
 
   void wander() const {
     const float gain = kWanderRows * kWander * least_evidence_ * std::sqrt(least_evidence_);
-    for (Index k = 0; k < count_; ++k) {
+    for (Index k = 0; k < kMaxOpinions; ++k) {
       float& variance = pool_.covariance[k * kLanes + k];
       if (variance != 0 && variance < kLargestVariance) variance += gain;
     }

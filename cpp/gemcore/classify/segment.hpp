@@ -85,6 +85,8 @@ struct Segment {
   }
 };
 
+inline constexpr float kProbabilityFloor = 1e-4f;  // is added to every opinion
+
 // Where a member writes its opinions: class probabilities, for each item of a segment.
 struct Opinions {
   float* values;

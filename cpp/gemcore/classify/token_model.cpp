@@ -171,8 +171,9 @@ void index_tokens(const TokenModel& model) {
 }
 
 void run_token_model(const TokenModel& model, const Segment& segment, const Opinions& opinions) {
+  // Logarithms of exactly 0, so that resting here or being left out comes to the same.
   for (Index k = 0; k < kTokenOpinions; ++k) {
-    std::fill(opinions.at(k, 0), opinions.at(k, segment.items()), 1.f);
+    std::fill(opinions.at(k, 0), opinions.at(k, segment.items()), 1 - kProbabilityFloor);
   }
   if (model.room == 0 || opinions.classes < 2) return;
   TokenRun run(model, segment, opinions);

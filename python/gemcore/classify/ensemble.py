@@ -1,6 +1,7 @@
 """The learner under `StreamClassifier`: it reads encoded rows and class codes."""
 
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,7 @@ class Ensemble:
             k in each.signed for each in self.members for k in range(len(each.first_trust))
         ]
         self.pool.tallies[core.LEAST_TRUST, np.flatnonzero(is_signed)] = -1
+        self._is_smooth = [each.smooth for each in self.members for _ in each.first_trust]
         self.expected = 0, 1
 
     def __getstate__(self) -> dict[str, Any]:
@@ -96,8 +98,11 @@ class Ensemble:
     @cached_property
     def view(self) -> Any:
         """The core's checked view of the arrays. It is no part of the state."""
+        members = list(self.members)
+        while members[-1].is_resting:  # those further up must hold their opinions' places
+            members.pop()
         return core.view_ensemble(
-            [member.kernel() for member in self.members],
+            [member.kernel() for member in members],
             self.recent.arrays(),
             self.classes,
             self.pool.arrays(),
@@ -207,16 +212,18 @@ class Ensemble:
                 member.reindex(relevance, time)
 
     def _end_window(self, start: int, time: int) -> None:
-        recent, layout, drift = self.recent, self.recent.layout, self.method.detect(start, time)
+        recent, layout = self.recent, self.recent.layout
+        drift = self.method.detect(start, time, self.lateness[0])
         mistakes = np.count_nonzero(recent.mistakes[recent.slots(start, time)])
         error = float(mistakes - self.recall.take_saved_mistakes()) / (time - start)
         entries, first = {"error": error, "severity": drift.severity}, 0
         window = start, time, drift.severity, drift.change
         trust = self.pool.trust.tolist()
+        smooth = sum(compress(trust, self._is_smooth))
         for member in self.members:
             stop, was_audited = first + len(member.first_trust), member.is_audited
             worth = self.pool.audit(first, was_audited) if was_audited else 0.0
-            entries |= member.retune(Window(*window, trust[first:stop], worth))
+            entries |= member.retune(Window(*window, trust[first:stop], worth, smooth))
             if member.is_audited != was_audited:
                 self.pool.audit(first, member.is_audited)
             first = stop

@@ -28,6 +28,8 @@ MEMBERS: list[type[Member]] = [
 ]
 
 _ALARM_SIGMAS = 4.0
+# Late labels judge a snapshot, whose errors swing together; and a change then lasts longer.
+_LATE_SIGMAS = 1.0
 _SETTLING_WINDOWS = 4
 _COMPARED_ROWS = 500
 
@@ -44,8 +46,9 @@ class LiveMethod:
         self.recent = RecentRows(2 * options.window + core.NEIGHBOUR_ROWS, grows=True)
         self.calm_windows, self.detector = 0, ErrorDrift(sigmas=_ALARM_SIGMAS)
 
-    def detect(self, start: int, time: int) -> Drift:
+    def detect(self, start: int, time: int, lateness: int) -> Drift:
         recent, detector = self.recent, self.detector
+        detector.sigmas = _ALARM_SIGMAS + _LATE_SIGMAS * (lateness > core.LATE_PERIOD)
         mistakes = recent.mistakes[recent.slots(start, time)]
         severity = detector.update(mistakes) if start else 0.0  # the first is no baseline
         self.calm_windows = 0 if severity else self.calm_windows + 1

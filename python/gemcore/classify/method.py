@@ -33,7 +33,7 @@ class Method(Protocol):
 
     def __init__(self, options: Options) -> None: ...
 
-    def detect(self, start: int, time: int) -> Drift:
+    def detect(self, start: int, time: int, lateness: int) -> Drift:
         """Any drift in the window from `start` to `time`."""
 
     def rescale(self, start: int, time: int, lateness: int) -> bool:

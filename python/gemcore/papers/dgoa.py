@@ -112,7 +112,7 @@ class DgoaMethod:
         self.extremes = np.empty((2, 0))  # of each input
         self.error_drift, self.input_drift = ErrorDrift(), InputDrift()
 
-    def detect(self, start: int, time: int) -> Drift:
+    def detect(self, start: int, time: int, lateness: int) -> Drift:
         slots = self.recent.slots(start, time)
         severity = max(
             self.error_drift.update(self.recent.mistakes[slots]),

@@ -31,6 +31,7 @@ class Window(NamedTuple):
     change: int | None  # the time at which a new concept began, if one did
     trust: Sequence[float] = ()  # in the member's opinions
     worth: float = 0.0  # of its first, if that `is_audited`; see Pool.audit
+    smooth_trust: float = 1.0  # in all the members that are `smooth`
 
 
 class Member:
@@ -42,6 +43,8 @@ class Member:
     """Of what `state` gives."""
     first_trust: ClassVar[tuple[float, ...]]
     """The weight that each of its opinions starts with."""
+    smooth: ClassVar[bool] = False
+    """Whether it draws smooth boundaries."""
     signed: ClassVar[tuple[int, ...]] = ()
     """The opinions that may count against a class even when labels are late."""
     heir: ClassVar[str | None] = None
@@ -57,6 +60,11 @@ class Member:
     @property
     def is_audited(self) -> bool:
         """Whether it wants to know what its first opinion is worth."""
+        return False
+
+    @property
+    def is_resting(self) -> bool:
+        """Whether it has never had anything to say."""
         return False
 
     def kernel(self) -> Any:

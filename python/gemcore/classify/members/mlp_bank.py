@@ -137,6 +137,7 @@ class MlpBank:
 class BankMember(Member):
     """A member that is one bank."""
 
+    smooth = True
     bank: MlpBank
 
     def kernel(self) -> Any:

@@ -13,7 +13,8 @@ from gemcore.classify.recent_rows import RecentRows, Singles, aligned_zeros
 
 _MOST_FEATURES = 12
 _LEAST_RELEVANCE = 0.05  # relative to the greatest
-_LEAST_TRUST, _SHORT_REACH = 0.2, 384  # with less in the far votes, only so many rows are searched
+_SHORTEST_REACH, _REACH_PER_TRUST = 384, 4096  # rows; far votes that count little may look less far
+_LEAST_TRUST = 0.1
 _LARGEST_DISTANCE = 30_000  # fits in 16 bits
 
 
@@ -35,8 +36,8 @@ class Neighbours(Member):
         )
 
     def retune(self, window: Window) -> dict[str, float]:
-        is_trusted = sum(window.trust[1:3]) > _LEAST_TRUST
-        self.reach = core.NEIGHBOUR_ROWS if is_trusted else _SHORT_REACH
+        earned = int(_REACH_PER_TRUST * (sum(window.trust[1:3]) - _LEAST_TRUST))
+        self.reach = min(max(earned, _SHORTEST_REACH), core.NEIGHBOUR_ROWS)
         return {}
 
     def reindex(self, relevance: Floats, time: int) -> None:

@@ -41,6 +41,10 @@ class TokenModel(Member):
         )
         self.used = np.zeros(1, np.int64)
 
+    @property
+    def is_resting(self) -> bool:
+        return not len(self.entries)
+
     def kernel(self) -> Any:
         return self._kernel
 

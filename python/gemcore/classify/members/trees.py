@@ -18,8 +18,9 @@ _FIRST_SECONDS = 1.5e-3
 _LEAST_EFFORT, _MOST_EFFORT = 0.07e-6, 1.5e-6  # seconds for each row, with no trust and with full
 _LATE_FACTOR = 3  # of the least: late labels take the networks' advantage away
 # The worth (see Pool.audit) at which trust begins, and how much more makes it full.
-_YOUNG_WORTH, _OLD_WORTH, _WORTH_ROWS, _WORTH_SPAN = 0.06, 0.01, 200, 0.13
+_YOUNG_WORTH, _OLD_WORTH, _WORTH_ROWS, _WORTH_SPAN = 0.06, 0.01, 200, 0.35
 _HOPE_RETENTION, _LEAST_HOPE = 0.8, 1 / 16  # from one window without trust to the next
+_SMOOTH_TRUST = 0.35  # with less in the networks, the concept has edges, and hope stays
 _FEWEST_AT_ONCE = 4
 _MOST_TREES = 160
 _REGROWN_SHARE = 0.5  # of a full forest, that must be affordable before it is replaced
@@ -102,14 +103,15 @@ class LongTrees(Member):
         trust = self._trust(window)
         # The other members' time grows with the classes and the features, and so may this.
         size = 0.6 + 0.4 * (outputs := core.outputs_for(recent.classes)) + features / 32
-        self.hope = 1.0 if trust else max(_HOPE_RETENTION * self.hope, _LEAST_HOPE)
+        edges = min(1 - window.smooth_trust / _SMOOTH_TRUST, 1)
+        self.hope = 1.0 if trust else max(_HOPE_RETENTION * self.hope, _LEAST_HOPE, edges)
         effort = (
             _LEAST_EFFORT * (_LATE_FACTOR if self.is_late else self.hope) + _MOST_EFFORT * trust
         )
         self.seconds += (time - window.start) * size * effort
         rows = min(self.rows.count + int(self._share() * (time - self.stored)), self.most_rows)
         cost = core.tree_seconds(rows, features, recent.classes)
-        most = round(self.most_untrusted_trees + trust * (_MOST_TREES - self.most_untrusted_trees))
+        most = min(self.most_untrusted_trees + round(2 * trust * _MOST_TREES), _MOST_TREES)
         count = len(self.forest.splits)
         regrows = count >= most or self.forest.values.shape[1] != outputs
         needed = int(_REGROWN_SHARE * min(most, count)) if regrows else 0
@@ -228,11 +230,15 @@ class LevelTrees(LongTrees):
         super().__init__(options, recent)
         self.levels = np.zeros((2, 0), np.float32)
 
+    @property
+    def is_resting(self) -> bool:
+        return not len(self.forest.splits)
+
     def grow(self) -> None:
         self.levels = np.pad(self.levels, [(0, 0), (0, self.recent.width - self.levels.shape[1])])
 
     def retune(self, window: Window) -> dict[str, float]:
-        if len(self.forest.splits):
+        if not self.is_resting:
             self.earlier, self.fitted = self.forest, window.time  # since the levels move on
         if self.is_late and self.recent.width <= _MOST_LEVELS:
             return super().retune(window)
@@ -240,7 +246,7 @@ class LevelTrees(LongTrees):
         return {}
 
     def reindex(self, relevance: Floats, time: int) -> None:
-        if len(self.forest.splits):
+        if not self.is_resting:
             inputs = self.recent.inputs[self.recent.slots(max(0, time - 2 * _LEVEL_ROWS), time), 1:]
             before = inputs[: max(1, len(inputs) - self.options.window)]
             self.levels = np.array([_recent_mean(inputs), _recent_mean(before)])
@@ -256,7 +262,7 @@ class LevelTrees(LongTrees):
         super().resume(state, version, time)
 
     def _generations(self) -> tuple[Generation, Generation]:
-        if not len(self.forest.splits):
+        if self.is_resting:
             return super()._generations()
         return (self.forest, self.levels[0]), (self.earlier, self.levels[1])
 
