@@ -52,12 +52,12 @@ def test_trees_start_afresh_when_the_concept_changes(rng, monkeypatch):
 
 
 def test_late_labels_on_a_sensor_whose_level_wanders(rng, monkeypatch):
-    X = rng.uniform(-1, 1, (20_000, 4))
-    y = (abs(X[:, 0]) < 0.5) ^ (X[:, 1] > 0)
-    X += 1e-4 * np.arange(len(X))[:, None]
-    errors = 1 - hits(X, y, delay=500)[5000:].mean()
-    leave_out(monkeypatch, LevelTrees)
-    assert errors < 0.7 * (1 - hits(X, y, delay=500)[5000:].mean())
+    y = rng.random(20_000) < 0.3
+    X = (2e-4 * np.arange(len(y)) + y + rng.normal(0, 0.1, len(y)))[:, None]
+    monkeypatch.setattr(live.LiveMethod, "members", [LongTrees, LevelTrees])
+    errors = 1 - hits(X, y, delay=500)[10_000:].mean()
+    monkeypatch.setattr(live.LiveMethod, "members", [LongTrees])
+    assert errors < 0.5 * (1 - hits(X, y, delay=500)[10_000:].mean())
 
 
 def test_a_returning_concept_is_recalled(monkeypatch):
