@@ -1,4 +1,4 @@
-"""The examples in the manual and in docstrings run, its links lead somewhere, and it is complete."""
+"""The examples in the manual and in docstrings run, and the manual is linked and complete."""
 
 import doctest
 import importlib
