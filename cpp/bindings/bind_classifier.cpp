@@ -8,7 +8,8 @@
 namespace gemcore {
 namespace {
 
-using PoolState = std::tuple<Array<float>, Array<float>, Array<float>, Array<float>, Array<float>>;
+using PoolState =
+    std::tuple<Array<float>, Array<float>, Array<float>, Array<float>, Array<float>, Array<Index>>;
 using RecallState = std::tuple<std::vector<std::pair<py::capsule, Index>>, Array<double>,
                                Array<double>, Array<double>>;
 
@@ -39,14 +40,14 @@ py::capsule python_member(const py::object& function, Index count, Index width, 
 }
 
 Pool pool_of(PoolState& state, Index opinions, Index classes) {
-  auto& [trust, covariance, tallies, estimates, shares] = state;
+  auto& [trust, covariance, tallies, estimates, shares, absent_from] = state;
   require(opinions > 0 && opinions <= kMaxOpinions, "too few or too many opinions");
   require(trust.size() == kMaxOpinions && covariance.size() == kMaxOpinions * kMaxOpinions &&
               tallies.size() == kTallies * kMaxOpinions && estimates.size() == kEstimates &&
-              shares.size() == classes,
+              shares.size() == classes && absent_from.size() == classes,
           "the pool has the wrong shape");
-  return {trust.mutable_data(), covariance.mutable_data(), tallies.mutable_data(),
-          estimates.mutable_data(), shares.mutable_data()};
+  return {trust.mutable_data(),     covariance.mutable_data(), tallies.mutable_data(),
+          estimates.mutable_data(), shares.mutable_data(),     absent_from.mutable_data()};
 }
 
 // An ensemble that has been checked, and what it points into.
@@ -195,6 +196,7 @@ void bind_classifier(py::module_& module) {
   const std::pair<const char*, Index> constants[] = {{"MAX_OPINIONS", kMaxOpinions},
                                                      {"LATE_PERIOD", kLatePeriod},
                                                      {"LEAST_TRUST", kLeastTrust},
+                                                     {"KEEPER", kKeeper},
                                                      {"AUDITED", kAudited},
                                                      {"ERROR", kError},
                                                      {"WORTH", kWorth},

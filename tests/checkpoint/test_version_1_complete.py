@@ -142,7 +142,7 @@ def test_odd_labels_and_an_untrained_classifier(opened):
     labels = [datetime.date(2024, 1, 1), (1, "a"), b"raw", frozenset([1]), 2.5]
     assert opened("odd-labels").classes_.tolist() == labels
     served = opened("untrained").test_then_train(np.zeros((5, 1)), list("aaaaa"))
-    assert served.tolist() == [None, None, None, None, "a"]
+    assert served.tolist() == ["", "", "", "", "a"]
 
 
 def test_a_fleet(opened):

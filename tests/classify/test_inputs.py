@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn.metrics import accuracy_score
 
 from gemcore import StreamClassifier
 from gemcore.problems import DriftingClasses
@@ -105,8 +106,17 @@ def test_cold_start():
     assert model.predict(X[:2]).tolist() == [None, None]
     assert model.predict_proba(X[:2]).shape == (2, 0)
     served, chances = model.test_then_train(X[:3], [None, "b", "a"], return_proba=True)
-    assert served.tolist() == [None, None, "b"]
+    assert served.tolist() == ["", "", "b"]
     assert chances.tolist() == [[0, 0], [0, 0], [0, 1]]
+
+
+@pytest.mark.parametrize("classes", [[0, 1], [-2, 1], [0.0, 1.0], ["a", "b"]])
+def test_answers_before_any_label_are_no_class_and_can_be_scored(classes):
+    y = pd.Series(np.take(classes, X[:, 0] > 0))
+    served = StreamClassifier(delay=2, seed=0).test_then_train(X, y)
+    assert not set(served[:3].tolist()) & set(classes)
+    assert (served == y).mean() > 0.8
+    assert accuracy_score(y, served) > 0.8
 
 
 def test_unlabelled_and_weightless_rows_teach_nothing():
@@ -215,7 +225,7 @@ def test_the_last_column_may_be_missing_for_many_calls(rng):
     X[:600, -1] = np.nan
     whole, model = StreamClassifier(seed=0).test_then_train(X, y), StreamClassifier(seed=0)
     parts = [model.test_then_train(X[at : at + 10], y[at : at + 10]) for at in range(0, 700, 10)]
-    assert np.ma.concatenate(parts).tolist() == whole.tolist()
+    assert np.concatenate(parts).tolist() == whole.tolist()
 
 
 def test_memory_follows_the_rows_seen(rng):
@@ -227,3 +237,9 @@ def test_memory_follows_the_rows_seen(rng):
     tracemalloc.stop()
     assert model.rows_seen == 3
     assert held < 800_000
+
+
+@pytest.mark.parametrize("rows", [[{}] * 1200, np.full((1200, 2), np.nan)])
+def test_rows_with_no_values_give_the_classes_shares(rng, rows):
+    model = StreamClassifier(seed=0).partial_fit(rows, rng.random(1200) < 0.2)
+    assert model.predict_proba(rows[:1])[0, 1] == pytest.approx(0.2, abs=0.1)

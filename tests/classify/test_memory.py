@@ -91,10 +91,19 @@ def test_stored_rows_are_bounded_and_keep_a_rare_class_at_its_true_weight():
     assert weights[is_rare].sum() / weights.sum() == pytest.approx(20 / (40 * 512), rel=1e-3)
 
 
-def test_classes_that_come_in_blocks_are_all_kept(rng):
-    centres, y = np.array([[0, 0], [6, 0], [0, 6]]), np.repeat([0, 1, 2], 1000)
-    model = StreamClassifier(seed=0).partial_fit(centres[y] + rng.normal(size=(3000, 2)), y)
-    assert (model.predict(centres[y] + rng.normal(size=(3000, 2))) == y).mean() > 0.98
+@pytest.mark.parametrize(("block", "call"), [(1000, 3000), (1000, 1), (5000, 500)])
+def test_classes_that_come_in_blocks_are_all_kept(rng, block, call):
+    centres, y = np.array([[0, 0], [6, 0], [0, 6]]), np.repeat([0, 1, 2], block)
+    (X, later), model = centres[y] + rng.normal(size=(2, len(y), 2)), StreamClassifier(seed=0)
+    for start in range(0, len(y), call):
+        model.partial_fit(X[start : start + call], y[start : start + call])
+    assert (model.predict(later) == y).mean() > (0.98 if call > block else 0.95)
+
+
+def test_a_class_that_has_been_replaced_is_not_claimed(rng):
+    X = rng.normal(size=(12_000, 2))
+    y = (X[:, 0] > 0) * np.where(np.arange(len(X)) < 10_000, 1, 2)
+    assert hits(X, y)[10_200:].mean() > 0.97
 
 
 def test_positives_that_come_last_in_each_call_do_no_harm(rng):

@@ -14,7 +14,7 @@ def test_the_scores_are_those_of_python(gemcore, method, delay):
     found = gemcore(f"{CLASSIFY} --json --method {method} --delay {delay}", log(600)).json
     rows, model = read_table("log.csv"), StreamClassifier(method=method, delay=delay, seed=0)
     served = model.test_then_train({name: rows[name] for name in FEATURES}, rows["state"])
-    assert (found["rows"], found["accuracy"]) == (600, (served == rows["state"]).sum() / 600)
+    assert (found["rows"], found["accuracy"]) == (600, (served == rows["state"]).mean())
     assert found["no_change_accuracy"] < found["accuracy"] > found["majority_accuracy"]
 
 

@@ -18,6 +18,8 @@ constexpr float kShareRate = 0.002f, kEvenShare = 0.002f;
 constexpr float kEchoRows = 30, kEchoRate = 0.001f;
 constexpr float kAuditRetention = 0.9995f;
 constexpr float kLeastRest = 0.3f;
+constexpr Index kAbsentRows = 300, kSuspendedRows = 100;
+constexpr float kSure = -0.2f;  // as the logarithm of a probability
 
 static_assert(kMaxOpinions == kLanes, "an opinion has a lane");
 
@@ -37,6 +39,7 @@ class PoolRun {
         scores_(chances_ + classes()) {
     for (Index k = 0; k < count; ++k) {
       if (tally(kAudited)[k] != 0) audited_[audits_++] = k;
+      if (tally(kKeeper)[k] != 0) keeper_ = k;
     }
   }
 
@@ -62,6 +65,29 @@ class PoolRun {
       total += probabilities[c] = (1 - noise) * chances_[c] + noise * pool_.shares[c];
     }
     for (Index c = 0; c < classes(); ++c) probabilities[c] *= 1 / total;
+  }
+
+  // The other members forget a class that stays away, and no label shows that they have. So where
+  // the keeper is sure of such a class, and has not lately been wrong about it, it answers alone.
+  void recall_absent(Index item, Index time, double* probabilities) const {
+    if (keeper_ < 0) return;
+    const float* opinion = opinions_.at(keeper_, item);
+    for (Index c = 0; c < classes(); ++c) {
+      if (time <= pool_.absent_from[c] || opinion[c] <= kSure) continue;
+      double total = 0;
+      for (Index k = 0; k < classes(); ++k) total += probabilities[k] = std::exp(opinion[k]);
+      for (Index k = 0; k < classes(); ++k) probabilities[k] /= total;
+    }
+  }
+
+  void meet(Index item, Index time, Index label) const {
+    if (keeper_ < 0) return;
+    const float* opinion = opinions_.at(keeper_, item);
+    for (Index c = 0; c < classes(); ++c) {
+      if (opinion[c] > kSure)
+        pool_.absent_from[c] = std::max(pool_.absent_from[c], time + kSuspendedRows);
+    }
+    pool_.absent_from[label] = time + kAbsentRows;
   }
 
   // Takes the item just predicted as one observation of "this class against the rest".
@@ -208,7 +234,7 @@ class PoolRun {
   const float period_, least_evidence_;
   Eigen::Map<Lanes> trust_;
   Lanes contrast_;  // by opinion: the log-odds of the second of two classes
-  Index audited_[kMaxOpinions], audits_ = 0;
+  Index audited_[kMaxOpinions], audits_ = 0, keeper_ = -1;
   std::vector<float> buffer_, without_;
   float *const chances_, *const scores_;  // of each class, were the label not random
 };
@@ -226,16 +252,22 @@ template <Index Classes>
                                Index count, double* probabilities) {
   const RecentRows& memory = segment.memory;
   PoolRun<Classes> run(pool, opinions, count, segment.lateness.period);
-  segment.walk([&](Index item, Index) { run.predict(item, probabilities + item * memory.classes); },
-               [&](Index item, Index time) {
-                 double* served = probabilities + item * memory.classes;
-                 run.predict(item, served);
-                 const Index label = memory.label(time);
-                 memory.mistakes[memory.slot(time)] =
-                     *std::max_element(served, served + memory.classes) > served[label];
-                 const float weight = memory.weight(time) * maturity(segment.lateness, time);
-                 if (memory.classes > 1) run.learn(item, time, label, weight);
-               });
+  segment.walk(
+      [&](Index item, Index time) {
+        run.predict(item, probabilities + item * memory.classes);
+        run.recall_absent(item, time, probabilities + item * memory.classes);
+      },
+      [&](Index item, Index time) {
+        double* served = probabilities + item * memory.classes;
+        run.predict(item, served);
+        const Index label = memory.label(time);
+        run.recall_absent(item, time, served);
+        run.meet(item, time, label);
+        memory.mistakes[memory.slot(time)] =
+            *std::max_element(served, served + memory.classes) > served[label];
+        const float weight = memory.weight(time) * maturity(segment.lateness, time);
+        if (memory.classes > 1) run.learn(item, time, label, weight);
+      });
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ inline constexpr Index kLatePeriod = 24;  // labels count as late when they take
 // The rows of a pool's tallies, which have a column for each opinion.
 enum Tally {
   kLeastTrust,  // with late labels
+  kKeeper,      // 1 if it speaks for absent classes
   kEcho,        // the latest gradients, summed
   kAudited,     // 1 if the next two are kept
   kError,       // the pool's recent squared error
@@ -30,7 +31,8 @@ struct Pool {
   float* covariance;  // kMaxOpinions × kMaxOpinions
   float* tallies;
   float* estimates;
-  float* shares;  // of the classes
+  float* shares;       // of the classes
+  Index* absent_from;  // the time after which the keeper may claim each class
 };
 
 // From `count` opinions, as logarithms, writes the class probabilities of each item.

@@ -21,6 +21,7 @@ __all__: list[str] = [
     "FORECAST_FIELDS",
     "HASH_BITS",
     "INPUT_REACH",
+    "KEEPER",
     "KEY_BITS",
     "LANES",
     "LATE_PERIOD",
@@ -596,6 +597,7 @@ def view_ensemble(
         numpy.typing.NDArray[numpy.float32],
         numpy.typing.NDArray[numpy.float32],
         numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.int64],
     ],
     recall: tuple[
         list[tuple[typing_extensions.CapsuleType, int]],
@@ -674,18 +676,19 @@ def winsorised(
     errors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 
-AUDITED: int = 2
+AUDITED: int = 3
 AVERAGED: int = 2
 COLUMN_BITS: int = 7
 COPIES: int = 4
 DEGREES: int = 9
 DRIFT_ROWS: float = 100.0
-ERROR: int = 3
+ERROR: int = 4
 ESTIMATES: int = 3
 FIRST_DRIFT_PART: int = 6
 FORECAST_FIELDS: int = 57
 HASH_BITS: int = 27
 INPUT_REACH: float = 6.0
+KEEPER: int = 1
 KEY_BITS: int = 35
 LANES: int = 16
 LATE_PERIOD: int = 24
@@ -707,7 +710,7 @@ SCALED_CLIP: float = 6.0
 SCALING_ROWS: int = 5
 SNAPSHOT: int = 3
 SPLIT_FIELDS: int = 4
-TALLIES: int = 5
+TALLIES: int = 6
 TRAITS: int = 3
 TREE_BLOCK: int = 64
 VARIANCE: int = 1
@@ -716,4 +719,4 @@ VELOCITY: int = 1
 WANDER_PART: int = 8
 WATCHED: int = 4
 WEIGHT_PARTS: int = 3
-WORTH: int = 4
+WORTH: int = 5

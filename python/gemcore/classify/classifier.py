@@ -231,7 +231,8 @@ class StreamClassifier(Saveable):
         Returns
         -------
         labels : ndarray
-            Until a label has been learned, they are masked, or None among objects.
+            Until a label has been learned, they are no class: "", None, or a negative number
+            below all labels. Booleans have no such value and give False, with probabilities of 0.
         probabilities : ndarray
             Only with `return_proba`. The columns are `classes_` as it is after the call; a class
             has probability 0 until it is first learned.
@@ -248,9 +249,7 @@ class StreamClassifier(Saveable):
                     kept.append(self._labels.sorted_columns(served))
 
             self._in_chunks(_Call(*call), 1, serve)
-            labels = self._labels.by_code[codes := np.concatenate(winners)]
-            if len(codes) and codes[0] == UNLABELLED and labels.dtype != object:
-                labels = np.ma.masked_array(labels, codes == UNLABELLED)
+            labels: NDArray[Any] = self._labels.by_code[np.concatenate(winners)]
             if not return_proba:
                 return labels
             return labels, np.concatenate(kept or [np.empty((0, len(self._labels.codes)))])

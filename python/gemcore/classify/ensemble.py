@@ -43,6 +43,8 @@ class Ensemble:
             k in each.signed for each in self.members for k in range(len(each.first_trust))
         ]
         self.pool.tallies[core.LEAST_TRUST, np.flatnonzero(is_signed)] = -1
+        keeps = [each.keeps_classes for each in self.members for _ in each.first_trust]
+        self.pool.tallies[core.KEEPER, : len(keeps)] = keeps
         self._is_smooth = [each.smooth for each in self.members for _ in each.first_trust]
         self.expected = 0, 1
 

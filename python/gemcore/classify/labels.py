@@ -81,10 +81,14 @@ def _plain(label: Any) -> Any:
 
 
 def _typed_array(labels: list[Any]) -> NDArray[Any]:
-    """The labels and then a blank of their type, in a plain dtype if one holds them exactly."""
+    """The labels and then a blank, in a plain dtype if one holds them exactly.
+
+    A blank number lies below them all, and below -1, which may yet come.
+    """
     kinds = {type(label) for label in labels}
     if kinds in ({bool}, {int}, {float}, {str}, {int, float}):
-        array = np.array([*labels, type(labels[0])()])
+        is_number = kinds <= {int, float}
+        array = np.array([*labels, min(-1, *labels) - 1 if is_number else type(labels[0])()])
         if array[:-1].tolist() == labels:
             return array
     return np.fromiter([*labels, None], object)

@@ -6,6 +6,7 @@ import numpy as np
 
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
+from gemcore.checks import Ints
 from gemcore.classify.recent_rows import Singles
 
 _SIZE = core.MAX_OPINIONS
@@ -18,16 +19,24 @@ class Pool:
         self.covariance = variance * np.eye(_SIZE, dtype=np.float32)
         self.tallies = np.zeros((core.TALLIES, _SIZE), np.float32)
         self.estimates, self.shares = np.zeros(core.ESTIMATES, np.float32), np.zeros(0, np.float32)
-        self.estimates[core.NOISE] = label_noise
+        self.estimates[core.NOISE], self.absent_from = label_noise, np.zeros(0, np.int64)
 
-    def arrays(self) -> tuple[Singles, Singles, Singles, Singles, Singles]:
-        return self.trust, self.covariance, self.tallies, self.estimates, self.shares
+    def arrays(self) -> tuple[Singles, Singles, Singles, Singles, Singles, Ints]:
+        return (
+            self.trust,
+            self.covariance,
+            self.tallies,
+            self.estimates,
+            self.shares,
+            self.absent_from,
+        )
 
     def grow(self, classes: int) -> None:
         """A new class starts with an even share."""
         if new := classes - len(self.shares):
             kept = self.shares * (1 - new / classes)
             self.shares = np.pad(kept, (0, new), constant_values=1 / classes)
+            self.absent_from = np.pad(self.absent_from, (0, new))
 
     def audit(self, opinion: int, goes_on: bool) -> float:
         """By what share the squared error would lately have been larger without this opinion."""
@@ -62,3 +71,4 @@ class Pool:
         self.tallies[:, new] = state.array("tallies", *self.tallies.shape, dtype=np.float32)[:, old]
         self.estimates = state.array("estimates", core.ESTIMATES, dtype=np.float32)
         self.shares = state.array("shares", len(self.shares), dtype=np.float32)
+        self.absent_from = state.indices("absent_from", len(self.shares))

@@ -64,6 +64,7 @@ class LongTrees(Member):
     """Trees on the whole stream. A full forest, or one that lacks a class, is grown afresh."""
 
     name = "long trees"
+    keeps_classes = True
     first_trust: ClassVar[tuple[float, ...]] = (0.3,)
     most_rows: ClassVar[int] = 32_768
     most_untrusted_trees: ClassVar[int] = 32
@@ -95,6 +96,10 @@ class LongTrees(Member):
             self._kernel = kept = [*parts, made]
         return kept[-1]
 
+    def grow(self) -> None:
+        if len(self.forest.splits) and self.recent.classes > max(2, self.forest.values.shape[1]):
+            self.hope, self.seconds = 1.0, max(self.seconds, _FIRST_SECONDS)
+
     def expect_lateness(self, period: int) -> None:
         self.is_late = period > core.LATE_PERIOD
 
@@ -116,7 +121,9 @@ class LongTrees(Member):
         regrows = count >= most or self.forest.values.shape[1] != outputs
         needed = int(_REGROWN_SHARE * min(most, count)) if regrows else 0
         affordable = min(int(self.seconds / cost), most - (0 if regrows else count))
-        grows = recent.classes > 1 and self.seconds >= cost * max(needed, _FEWEST_AT_ONCE)
+        grows = (
+            recent.classes > 1 and features and self.seconds >= cost * max(needed, _FEWEST_AT_ONCE)
+        )
         if grows or time + self.options.window - self.stored > recent.most_rows // 2:
             self._store(time)
         if grows:
@@ -205,6 +212,7 @@ class ConceptTrees(LongTrees):
     """Trees on the rows since the last drift alarm. Until the first, the long ones do that."""
 
     name = "concept trees"
+    keeps_classes = False
     first_trust = (0.0,)
     most_rows = 16_384
 
@@ -222,6 +230,7 @@ class LevelTrees(LongTrees):
     """
 
     name = "level trees"
+    keeps_classes = False
     most_untrusted_trees = 48
 
     levels: Singles  # for `forest` and for `earlier`: each scaled input's mean
@@ -235,6 +244,7 @@ class LevelTrees(LongTrees):
         return not len(self.forest.splits)
 
     def grow(self) -> None:
+        super().grow()
         self.levels = np.pad(self.levels, [(0, 0), (0, self.recent.width - self.levels.shape[1])])
 
     def retune(self, window: Window) -> dict[str, float]:
