@@ -27,6 +27,7 @@ _FIRST_SEARCH, _SEARCH_GROWTH = 500, 64  # of those for dead times that are made
 _GAP = 1000  # rows that are taken to lie before one that comes out of order
 _HINT_ROWS, _LEAST_HINT_ROWS, _HINT_INPUTS = 1024, 200, 64
 _REWEIGHING = 4  # times as long as the memory itself would wait to weigh a change again
+_TAIL_ROWS, _TAIL_REACH = 500, 2  # in spans of the outermost hundredth of the rows
 _ROUGH = 8  # rows, by which an input's settling time has moved
 _NEAR_ROWS = 2  # lags that the trends are sure to cover
 
@@ -178,17 +179,25 @@ def _teach(
     due = memory.next_tuning, memory.next_weighing, memory.next_test
     memory.rows_per_fit, memory.next_timing = MOST_ROWS, 0 if care is Care.SEARCH else never
     roles = roles if care is Care.SEARCH else _with_dynamics_of(memory, roles)
+    ahead = NOTHING if len(x) < _TAIL_ROWS else _likely_extremes(x, roles)
     if care is Care.SUMS:
         memory.next_tuning = memory.next_weighing = memory.next_test = never
-        memory.learn(roles, x, y, time, None)
+        memory.learn(roles, x, y, time, None, ahead)
         memory.next_tuning, memory.next_weighing, memory.next_test = due
         return False
-    has_changed, end = memory.learn(roles, x, y, time, None) is not None, memory.window.end
+    has_changed, end = memory.learn(roles, x, y, time, None, ahead) is not None, memory.window.end
     if memory.next_weighing != due[1]:
         memory.next_weighing = end + _REWEIGHING * (memory.next_weighing - end)
     if not has_changed:
         memory.next_tuning = _later(end, _TUNING_GROWTH) if memory.next_tuning > due[0] else due[0]
     return has_changed
+
+
+def _likely_extremes(x: Floats, roles: Roles) -> Floats:
+    """Each widening redoes the sums, so one makes room for what every input's tails will bring."""
+    low, *tails, high = np.sort(x, axis=0)[[0, len(x) // 100, -1 - len(x) // 100, -1]]
+    ends = np.array([low, high])
+    return np.asarray(ends + _TAIL_REACH * (ends - tails) * ~roles.is_category)
 
 
 def _later(rows: int, growth: int) -> int:
