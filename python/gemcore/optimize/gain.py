@@ -26,9 +26,10 @@ class Gain(NamedTuple):
         value, error = old - new, math.sqrt(max(a + b - 2 * shared, 0))
         # The best of many points always looks good. Scheffé's bound holds for them all at once.
         is_proven = value > error * _scheffe(free, _NORMAL_95) and estimate.has_enough_rows
-        bias = NORMAL_90 * BIAS * value
+        # The bias is a factor, so there is more room above the gain than below it.
         below, above = (
-            math.hypot(z * error, bias) for z in (_scheffe(free, _NORMAL_80), NORMAL_90)
+            math.hypot(z * error, value * math.expm1(side * NORMAL_90 * BIAS))
+            for z, side in ((_scheffe(free, _NORMAL_80), -1), (NORMAL_90, 1))
         )
         lowest, highest = estimate.plausible
         interval = max(value - below, old - highest), min(value + above, old - lowest)
