@@ -212,6 +212,15 @@ def test_shuffled_labels_teach_as_much_as_labels_in_order(rng):
         assert model.id_counts == (500, 0, 0, 0)
 
 
+@pytest.mark.parametrize(("retention", "waits"), [(0, False), (0.95, True)])
+def test_shuffled_labels_wait_for_their_order_only_where_it_matters(rng, retention, waits):
+    X, model = slow(rng, (1024, 3), retention), StreamRegressor(seed=0)
+    model.remember(X, range(1024))
+    for row in np.argsort(np.arange(1024) // 200 + rng.random(1024)).tolist():
+        model.label(row, X[row].sum() + rng.normal(0, NOISE))
+    assert (model._learner.feed.rows < 1000) == waits
+
+
 def test_labels_by_id_that_come_at_once_are_test_then_train(rng):
     X, y = plant(rng, 400)
     model, predicted = StreamRegressor(seed=0), []

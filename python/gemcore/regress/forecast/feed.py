@@ -79,7 +79,9 @@ class MemoryFeed:
         if rests and max(self.newest - self.handed, len(rows)) < MOST_ROWS:
             self.held = rows
             return False
-        ripe = int(rows[:, SERIAL].searchsorted(self.newest - self.disorder, "right"))
+        # Independent rows need no order, and waiting for it would only delay the news of a change.
+        wait = self.disorder if not self.memory or self.memory.is_in_time else 0
+        ripe = int(rows[:, SERIAL].searchsorted(self.newest - wait, "right"))
         rows, self.held = np.split(rows, [max(ripe, len(rows) - _MOST_HELD)])
         if rests:
             return self._learn(rows, recent, roles, Care.SUMS)
