@@ -9,9 +9,10 @@ from gemcore.integrations.sklearn import StreamClassifier, StreamRegressor
 from gemcore.problems import DriftingClasses
 
 CANNOT_APPLY = {
-    "check_sample_weight_equivalence_on_dense_data": (
+    f"check_sample_weight_equivalence_on_{kind}_data": (
         "it shuffles the weighted rows, and the order of a stream matters"
-    ),
+    )
+    for kind in ("dense", "sparse")
 }
 
 

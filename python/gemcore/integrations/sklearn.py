@@ -20,9 +20,11 @@ with needs_extra("sklearn"):
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
+    _takes_sparse = False
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan, tags.input_tags.sparse = True, self._takes_sparse
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -44,7 +46,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _checked(self, X: Any, *, afresh: bool) -> Any:
         is_table = hasattr(X, "columns")  # its text columns must stay text
         return validate_data(
-            self, X, reset=afresh, skip_check_array=is_table, ensure_all_finite="allow-nan"
+            self,
+            X,
+            reset=afresh,
+            skip_check_array=is_table,
+            accept_sparse=self._takes_sparse and "csr",
+            ensure_all_finite="allow-nan",
         )
 
 
@@ -60,6 +67,8 @@ class StreamClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         The classifier itself, with its `trace`, `drift_events` and `save`.
     classes_ : ndarray
     """
+
+    _takes_sparse = True
 
     def __init__(
         self,
