@@ -240,3 +240,10 @@ def test_a_cycle_that_settings_and_errors_share_widens_the_doubt(rng):
     features, errors = np.sin(phase)[:, None] + rng.normal(size=(2400, 1)), rng.normal(size=2400)
     assert estimate_inflation(features, errors, Tails()) < 1.2
     assert estimate_inflation(features, errors + 0.3 * np.cos(phase), Tails()) > 5
+
+
+def test_readings_that_only_repeat_do_not_put_the_long_memory_in_charge(rng):
+    X = rng.uniform(-5, 5, (200, 10))
+    y = -1 / (1 + np.square(X - 2).sum(axis=1))  # far narrower than any polynomial
+    order = np.concatenate([rng.permutation(200) for _ in range(23)])
+    assert streamed(X[order], y[order], rows=200).recommend().x == pytest.approx([2] * 10, abs=0.1)

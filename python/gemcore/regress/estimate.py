@@ -14,7 +14,6 @@ from gemcore.data.observations import widened
 from gemcore.regress.calibration import CalibratedModel
 from gemcore.regress.losses import expected_loss
 from gemcore.regress.memory.long_memory import LongMemory
-from gemcore.regress.memory.window import WINDOW_ROWS
 from gemcore.regress.models.gaussian_process import PROCESS_ROWS
 from gemcore.regress.models.mean_function import MeanFunction, WeightedMean
 from gemcore.regress.noise_map import NoiseMap
@@ -95,7 +94,7 @@ class Estimate:
             return None if local[recent].sum() < _HANDICAP * own[recent].sum() else memory
         # On independent rows its one advantage is that it holds more of them. It must show that it
         # is better until it holds far more, when errors can no longer tell the two apart.
-        is_seasoned = memory.window.end - memory.window.effects_start >= WINDOW_ROWS
+        is_seasoned = memory.window.is_seasoned
         if len(record.y) < PROCESS_ROWS and not is_seasoned:
             return None
         lead = (local - own) / record.unit[1:]

@@ -90,6 +90,14 @@ class Window:
         usable[own.start : min(self.place(self.settled), max(len(usable) - FIRST_ROWS, 0))] = False
         return usable
 
+    @property
+    def is_seasoned(self) -> bool:
+        """Whether the present effects have lasted a full window, and not by repeating readings."""
+        own = self.regime
+        return self.end - self.effects_start >= WINDOW_ROWS and bool(
+            2 * self.informative[own].sum() > np.count_nonzero(~np.isnan(self.y[own]))
+        )
+
     def _filled(self, old: Floats, x: Floats) -> Floats:
         """A missing value of a slow input is its last one, and of any other input its mean."""
         if not core.count_missing(x):
