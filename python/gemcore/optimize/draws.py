@@ -18,9 +18,9 @@ _NODES = chebyshev.chebpts1(_DEGREE + 1)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, _DEGREE))[1:].T
 # What a trial gives up so that no change goes unseen, in standard errors of its own outcome. With
 # less, a change costs more before it is seen than is saved, if one comes every few hundred trials.
-_PROBING = 0.08
+_PROBING = 0.12
 _RETESTING = 0.5  # of that, for settings that cannot move a little
-_BOLDNESS = 0.7  # the share of the model's doubt that is drawn; the probes explore too
+_IF_RECALLED = 0.5  # the share of the doubt that is drawn in a regime that has been explored before
 
 
 def drawn(
@@ -84,4 +84,5 @@ def _errors(estimate: Estimate, points: Floats, rng: np.random.Generator) -> Flo
     if not len(points):
         return np.empty(0)
     root = core.covariance_root(estimate.covariance(points))
-    return np.asarray(_BOLDNESS * rng.standard_normal(len(root)) @ root)
+    is_recalled = estimate.leader and estimate.leader.sums.past.recalled_number is not None
+    return np.asarray((_IF_RECALLED if is_recalled else 1) * rng.standard_normal(len(root)) @ root)
