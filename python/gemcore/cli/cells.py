@@ -27,11 +27,11 @@ class Csv:
 
     def texts(self, values: Iterable[str | None]) -> list[str]:
         """Users' text. An apostrophe keeps a spreadsheet from taking a cell for a formula."""
-        cells = [value or "" for value in values]
+        cells: list[Any] = list(values)
         distinct = set(cells)
-        if not _SPECIAL.search("\0" + "\0".join(distinct)):
+        if None not in distinct and not _SPECIAL.search("\0" + "\0".join(distinct)):
             return cells
-        escaped = {cell: _escape(cell) for cell in distinct}
+        escaped = {cell: _escape(cell or "") for cell in distinct}
         return [escaped[cell] for cell in cells]
 
     def values(self, values: Iterable[Any]) -> list[str]:

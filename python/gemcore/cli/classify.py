@@ -34,9 +34,10 @@ def main(parsed: Namespace) -> int:
 
 def _serve(model: StreamClassifier, X: Rows, y: NDArray[Any]) -> Classified:
     labels, probabilities = model.test_then_train(X, y, return_proba=True)
-    if not labels[0]:  # served before any label was known
-        labels = np.where(probabilities.any(axis=1), labels.astype(object), np.array(None))
-    return Classified(labels, probabilities, model.classes_.tolist())
+    classes = model.classes_.tolist()
+    if labels.dtype != object:  # one string for each class is quicker to score and to write
+        labels = np.array([None, *classes], object)[np.searchsorted(["", *classes], labels)]
+    return Classified(labels, probabilities, classes)
 
 
 def _remember(model: StreamClassifier, row: dict[str, Any], key: Hashable) -> Classified:
