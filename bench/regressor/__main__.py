@@ -1,4 +1,4 @@
-"""Prints the tables of docs/regressor.md."""
+"""Prints the tables of docs/regressor-results.md."""
 
 import argparse
 import statistics
