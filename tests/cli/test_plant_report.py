@@ -45,6 +45,7 @@ def test_it_opens_with_the_move_and_gives_the_evidence(gemcore):
 def test_a_sound_log_gets_no_caution(gemcore):
     gemcore(PLANT, plant_log())
     assert "Caution" not in report_text()
+    assert "making the changes together" not in report_text()
     assert "less error than a naive guess" in report_text()
 
 
@@ -76,6 +77,21 @@ def test_a_gain_that_takes_the_outcome_to_zero_is_doubted(gemcore):
     text = "air,smoke\n" + "".join(f"{a},{s}\n" for a, s in zip(air, smoke, strict=True))
     err = gemcore("optimize log.csv --minimize smoke --settings air", text).err
     assert "The gain is probably overstated." in err
+
+
+def test_a_move_just_after_a_change_is_doubted(gemcore):
+    *lines, last = plant_log(jump=9).splitlines(keepends=True)
+    last = lines[680].split(",")[0] + last[last.index(",") :]
+    err = gemcore(PLANT.replace(" --report r.html", ""), "".join(lines[:680]) + last).err
+    assert "Caution: The plant has only just changed." in err
+
+
+def test_a_gain_that_no_one_curve_shows_is_explained(gemcore):
+    X = np.random.default_rng(0).uniform(-1, 1, (300, 2))
+    X[-1] = 0
+    text = "a,b,cost\n" + "".join(f"{a},{b},{5 - a * b}\n" for a, b in X)
+    gemcore("optimize log.csv --minimize cost --settings a,b --report r.html", text)
+    assert "making the changes together" in report_text()
 
 
 def test_a_move_with_no_context_is_doubted(gemcore):

@@ -67,7 +67,7 @@ def test_the_untried_part_of_an_effect_does_not_flatten_the_rest(tmp_path):
     x = np.arange(9.0)
     effect = Effect(x, 0.0, x**4, x**4 - 1, x**4 + 1, np.ones(9), x < 3, 0, 0, 0)
     (figure,) = drawn(tmp_path / "r.html", [effect_chart("air", effect)])
-    assert 17 <= max(float(text.replace("−", "-")) for text in texts(figure)) < 30
+    assert 17 <= max(float(text.replace("−", "-")) for text in texts(figure)) < 8**4 / 5
 
 
 def test_users_text_is_drawn_as_text_in_any_script(tmp_path, recwarn):

@@ -14,6 +14,7 @@ _FOLLOWS = 0.8  # of a setting's variance
 _RIVALS = 0.5  # a placebo's gain, over the real one
 _LEAST_PLACEBO_ROWS = 100
 _MUCH_LEFT_OUT = 0.2
+_NEW_REGIME = 100  # rows
 _BEYOND = 0.05  # of a range
 
 
@@ -22,7 +23,7 @@ def checks_of(decision: Decision, why: Explanation, placebos: int) -> list[Check
         _forecasts(decision, why),
         *([_placebos(decision, placebos)] if placebos else []),
         _free_settings(decision, why),
-        *([*_precedent(decision, why), *_plausible(decision)] if decision.is_move else []),
+        *(_of_a_move(decision, why) if decision.is_move else []),
         _rows_used(decision),
     ]
 
@@ -64,6 +65,20 @@ def _placebos(decision: Decision, trials: int) -> Check:
     if decision.is_move and max(claims) < _RIVALS * gain:
         return Check(None, f"A gain of {largest} could be chance; this one is larger.", evidence)
     return Check(False, "The placebo test is failed: chance can look like a gain.", evidence)
+
+
+def _of_a_move(decision: Decision, why: Explanation) -> list[Check]:
+    return [*_precedent(decision, why), *_plausible(decision), *_settled(decision)]
+
+
+def _settled(decision: Decision) -> list[Check]:
+    plant = decision.plant
+    if not (plant.drifts and plant.periods.kept):
+        return []
+    if (rows := plant.history.rows - plant.periods.kept[-1].start) > _NEW_REGIME:
+        return []
+    evidence = f"The present regime is only {decision.span_of(rows)} old, so the advice may move."
+    return [Check(False, "The plant has only just changed.", evidence)]
 
 
 def _precedent(decision: Decision, why: Explanation) -> list[Check]:

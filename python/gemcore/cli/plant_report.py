@@ -69,12 +69,24 @@ def _effects(decision: Decision, why: Explanation) -> Section:
         f"Each curve shows how {parts.outcome} would change from now if that one column moved and "
         f"the rest stayed. {'Higher' if decision.model.maximize else 'Lower'} is better. The band "
         "is the 90% range; where it covers zero, the log shows no clear effect.",
+        *_interaction(decision, why),
         *_delays(decision, why),
     ]
     charts = _setting_effects(decision, why, _MOST_SETTINGS)
     charts += [effect_chart(f"{n} (context)", why.effects[n]) for n in context[:_MOST_CONTEXT]]
     shares = [importance_chart(why.importance, parts.settings)] if len(why.importance) > 1 else []
     return Section(f"What moves {parts.outcome}?", sentences, charts=[*charts, *shares])
+
+
+def _interaction(decision: Decision, why: Explanation) -> list[str]:
+    """Without it, the curves would seem to deny the gain."""
+    marked, (gain, low, _) = decision.marked, decision.gain
+    if len(marked) < 2 or not (decision.is_move and low > 0):
+        return []
+    change = sum(why.effects[name].at(value) for name, value in marked.items())
+    if (change if decision.model.maximize else -change) > gain / 2:
+        return []
+    return ["Most of the gain comes from making the changes together, which no one curve shows."]
 
 
 def _delays(decision: Decision, why: Explanation) -> list[str]:
@@ -122,8 +134,8 @@ def _savings(decision: Decision, why: Explanation) -> Section:
             f"{with_range(gain, low, high)} on average{share}. That is modelled, and not measured."
         )
     elif known.any():
-        rarely = "no more often than chance would" if moves.any() else "after no batch"
-        sentences.append(f"It advised a move {rarely}, so no saving is claimed.")
+        rarely = "hardly ever" if moves.any() else "never"
+        sentences.append(f"The evidence {rarely} justified a move, so no saving is claimed.")
     shown = _main_settings(decision, why, _MOST_SETTINGS)
     charts = [chart for chart in setting_charts(history, timeline) if chart.title in shown]
     heading = "What would the advice have saved?"

@@ -57,6 +57,12 @@ class Effect:
     time_constant: float
     follows_context: float
 
+    def at(self, value: Any) -> float:
+        """The change at one value of the input. Beyond the curve, it is that at the nearer end."""
+        if self.values.dtype == object:
+            return float(self.change[self.values.tolist().index(value)])
+        return float(np.interp(value, self.values, self.change))
+
 
 @dataclass(frozen=True, eq=False)
 class Explanation:

@@ -9,6 +9,7 @@ from gemcore.regress.explanation import Effect
 from gemcore.report.charts import Bars, Chart, Colour, Key, Mark, Series
 
 _MOST_BARS = 10
+_LEAST_SHOWN = 0.2  # of the height of a curve and its band
 _CHANGE = "change in outcome"
 
 
@@ -58,12 +59,11 @@ def effect_chart(name: str, effect: Effect, advised: Any = None) -> Chart:
 
 def _range_of_interest(effect: Effect) -> tuple[float, float] | None:
     """The untried part of a curve can be so steep as to flatten the rest."""
-    tried = np.append([effect.low[effect.supported], effect.high[effect.supported]], 0)
-    if effect.supported.all() or not (span := np.ptp(tried)) > 0:
+    if effect.supported.all():
         return None
-    low, high = np.clip(
-        [effect.low.min(initial=0), effect.high.max(initial=0)],
-        tried.min() - span / 2,
-        tried.max() + span / 2,
-    )
+    tried = np.append([effect.low[effect.supported], effect.high[effect.supported]], 0)
+    whole = effect.low.min(initial=0), effect.high.max(initial=0)
+    if not (span := max(np.ptp(tried), _LEAST_SHOWN * np.ptp(whole))) > 0:
+        return None
+    low, high = np.clip(whole, tried.min() - span / 2, tried.max() + span / 2)
     return low - span / 20, high + span / 20
