@@ -6,8 +6,8 @@
 
 namespace gemcore {
 
-// Reads the upper triangle of `a`, and leaves L in the lower one and L' in the upper, where LL' =
-// a. False if a is not positive definite.
+// Finds L such that LL' = a, or returns false if `a` is not positive definite. It reads the upper
+// triangle, and leaves L in the lower one and L' in the upper.
 bool factorise(Matrix& a);
 
 // Overwrites each point or row b with L^-1 b. These read only the lower triangle.

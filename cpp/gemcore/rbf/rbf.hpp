@@ -8,16 +8,16 @@
 namespace gemcore {
 
 // Calls visit(k, exp(-sharpness[k] * |point - centres[k]|^2)) with the block's points in the lanes.
-template <class MlpBank, class Centres, class Visit>
-[[gnu::flatten]] void for_each_gaussian(const MlpBank& block, const Centres& centres,
+template <class Block, class Centres, class Visit>
+[[gnu::flatten]] void for_each_gaussian(const Block& block, const Centres& centres,
                                         const VectorView& sharpness, const Visit& visit) {
-  using Scalar = typename MlpBank::Scalar;
+  using Scalar = typename Block::Scalar;
   constexpr int kAtOnce = 4;  // independent exponentials keep the pipeline full
   for_each_tile<kAtOnce>(0, centres.rows(), [&](auto size, Index first) {
     constexpr int kSize = decltype(size)::value;
-    Eigen::Array<Scalar, MlpBank::RowsAtCompileTime, kSize> values;
+    Eigen::Array<Scalar, Block::RowsAtCompileTime, kSize> values;
     sums_with_rows(block, centres.template middleRows<kSize>(first), kSquaredGap,
-                   [&](Index r, const ColumnOf<MlpBank>& distance) {
+                   [&](Index r, const ColumnOf<Block>& distance) {
                      values.col(r) = distance * static_cast<Scalar>(-sharpness[first + r]);
                    });
     exponentiate(values);

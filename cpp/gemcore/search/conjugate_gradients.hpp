@@ -1,4 +1,4 @@
-// A local search that finishes what fifty generations leave undone, above all in many dimensions.
+// A local search that finishes what evolution leaves undone, above all in many dimensions.
 #pragma once
 
 #include "gemcore/search/goal.hpp"

@@ -1,6 +1,5 @@
 #include "gemcore/search/goa.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "gemcore/runtime/parallel.hpp"
@@ -41,10 +40,9 @@ Matrix social_forces(const MatrixView& positions, SocialLaw law, int threads) {
   const Index agents = positions.rows(), dimension = positions.cols();
   const Matrix axes = positions.transpose();
   Matrix forces(agents, dimension);
-  const double seconds = 3e-10 * static_cast<double>(agents * agents * (dimension + 12));
-  parallel_for((agents + kAgentsPerTask - 1) / kAgentsPerTask, seconds, threads, [&](Index task) {
-    const Index begin = task * kAgentsPerTask;
-    sum_forces(axes, begin, std::min(begin + kAgentsPerTask, agents), law, forces);
+  const double seconds_each = 3e-10 * static_cast<double>(agents * (dimension + 12));
+  parallel_ranges(agents, kAgentsPerTask, seconds_each, threads, [&](Index first, Index count) {
+    sum_forces(axes, first, first + count, law, forces);
   });
   return forces;
 }

@@ -69,8 +69,8 @@ inline constexpr auto kSquaredGap = [](const auto& lanes, auto value) {
   return (lanes - value).square();
 };
 
-template <class MlpBank>
-using ColumnOf = Eigen::Array<typename MlpBank::Scalar, MlpBank::RowsAtCompileTime, 1>;
+template <class Block>
+using ColumnOf = Eigen::Array<typename Block::Scalar, Block::RowsAtCompileTime, 1>;
 
 // How many sums of this type are kept in registers at once.
 template <class Sum>
@@ -78,20 +78,20 @@ inline constexpr int kSumsPerTile =
     std::clamp<int>((kRegisterBytes == 64 ? 16 : 8) * kRegisterBytes / sizeof(Sum), 1, 4);
 
 // Calls visit(r, sum over k of term(block.col(k), rows(r, k))) for `Count` rows from `first`.
-template <int Count, class MlpBank, class Rows, class Term, class Visit>
-void sums_with_tile(const MlpBank& block, const Rows& rows, Index first, Term term,
+template <int Count, class Block, class Rows, class Term, class Visit>
+void sums_with_tile(const Block& block, const Rows& rows, Index first, Term term,
                     const Visit& visit) {
-  using Sum = ColumnOf<MlpBank>;
+  using Sum = ColumnOf<Block>;
   sum_tile<Sum, Count, 1>(
       block.cols(), [&](int r, int, Index k) { return term(block.col(k), rows(first + r, k)); },
       [&](int r, int, const Sum& sum) { visit(first + r, sum); });
 }
 
 // The same for every row, in order.
-template <class MlpBank, class Rows, class Term, class Visit>
-[[gnu::flatten]] void sums_with_rows(const MlpBank& block, const Rows& rows, Term term,
+template <class Block, class Rows, class Term, class Visit>
+[[gnu::flatten]] void sums_with_rows(const Block& block, const Rows& rows, Term term,
                                      const Visit& visit) {
-  for_each_tile<kSumsPerTile<ColumnOf<MlpBank>>>(0, rows.rows(), [&](auto size, Index first) {
+  for_each_tile<kSumsPerTile<ColumnOf<Block>>>(0, rows.rows(), [&](auto size, Index first) {
     sums_with_tile<decltype(size)::value>(block, rows, first, term, visit);
   });
 }

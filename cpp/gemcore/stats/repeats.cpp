@@ -28,8 +28,9 @@ MatrixOf<Index> find_repeats(const Eigen::Ref<const Keys>& keys) {
   MatrixOf<Index> repeats(2, keys.size());
   for (std::int32_t i = 0; i < keys.size(); ++i) {
     std::size_t slot = keys[i] * kOdd >> (64 - bits);
-    while (latest[slot] >= 0 && keys[latest[slot]] != keys[i])
+    while (latest[slot] >= 0 && keys[latest[slot]] != keys[i]) {
       slot = (slot + 1) & (latest.size() - 1);
+    }
     const Index before = latest[slot];
     repeats(0, i) = before < 0 ? i : repeats(0, before);
     repeats(1, i) = before < 0 ? 0 : repeats(1, before) + 1;

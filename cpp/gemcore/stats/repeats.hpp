@@ -12,8 +12,7 @@ using Keys = VectorOf<std::uint64_t>;
 // A hash of each row's values.
 Keys row_keys(const MatrixView& x);
 
-// Two rows: for each key, the position of the first that equals it, and how many such come before
-// it.
+// Two rows: where each key first occurs, and how often it has occurred before.
 MatrixOf<Index> find_repeats(const Eigen::Ref<const Keys>& keys);
 
 }  // namespace gemcore

@@ -103,8 +103,8 @@ double persistence(const Vector& values) {
   const Vector centred = values.array() - values.mean();
   double correlation = centred.head(count - 1).dot(centred.tail(count - 1)) / centred.squaredNorm();
   if (!(correlation >= 2 / std::sqrt(count))) return 1;
-  correlation =
-      std::min(correlation + (1 + 3 * correlation) / count, 0.98);  // short series read low
+  // A short series understates its correlation.
+  correlation = std::min(correlation + (1 + 3 * correlation) / count, 0.98);
   return (1 + correlation) / (1 - correlation);
 }
 
