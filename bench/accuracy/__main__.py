@@ -155,16 +155,22 @@ class Study:
         print_head("Stream, held back", "Accuracy", "LightGBM")
         for name in ("adult", "occupancy"):
             X, y = self.stream(name)
-            draws = np.random.default_rng(FIRST_SEED).random(len(y))
-            splits = {"the last rows": np.arange(len(y)) >= 0.7 * len(y), "at random": draws >= 0.7}
-            for split, held in splits.items():
-                models = (
-                    StreamClassifier(seed=s).partial_fit(X[~held], y[~held]) for s in self.seeds
+            table, rows, cut = with_categories(X), np.arange(len(y)), int(0.7 * len(y))
+            mixed = np.random.default_rng(FIRST_SEED).permutation(rows)
+            splits = {
+                "the last rows": np.split(rows, [cut]),
+                "shuffled": np.split(mixed, [cut]),
+                "random rows, the rest in order": map(np.sort, np.split(mixed, [cut])),
+            }
+            for split, (known, held) in splits.items():
+                models = [StreamClassifier(seed=seed) for seed in self.seeds]
+                served = [
+                    m.partial_fit(X.iloc[known], y[known]).predict(X.iloc[held]) for m in models
+                ]
+                rival = fitted(table.iloc[known], y[known], FIRST_SEED).predict(table.iloc[held])
+                print_row(
+                    f"{name}, {split}", [100 * np.mean(a == y[held]) for a in (served, rival)]
                 )
-                mine = np.mean([model.predict(X[held]) == y[held] for model in models])
-                table = with_categories(X)
-                rival = fitted(table[~held], y[~held], FIRST_SEED).score(table[held], y[held])
-                print_row(f"{name}, {split}", [100 * mine, 100 * rival])
 
     def returning(self) -> None:
         """Errors in %, over the first 500 rows for which a label of the concept has come."""
