@@ -1,4 +1,4 @@
-"""DGOA experiment 3: accuracy, time and memory as a drifting stream grows to 100 million rows."""
+"""DGOA experiment 3: accuracy, time and memory as a drifting stream grows to 10 million rows."""
 
 import pickle
 import time
@@ -12,14 +12,13 @@ from bench.papers.runner import Settings, Task
 from gemcore.problems import DriftingClasses
 
 BATCH = 10_000
-# The paper's method trains 600 networks on every row, so it is given a shorter stream.
-ROWS = {"auto": 10**8, "dgoa": 10**7}
+ROWS = 10**7
 
 
 def tasks(settings: Settings) -> Iterator[Task]:
     for seed in settings.seeds(1):
-        for method, rows in ROWS.items():
-            yield {"method": method, "rows": rows // 1000 if settings.quick else rows, "seed": seed}
+        for method in ("auto", "dgoa"):
+            yield {"method": method, "rows": ROWS // 1000 if settings.quick else ROWS, "seed": seed}
 
 
 def run(settings: Settings, method: str, rows: int, seed: int) -> Task:
