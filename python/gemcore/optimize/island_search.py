@@ -64,7 +64,7 @@ def search(tracker: RegimeTracker, plan: Plan, rng: np.random.Generator, threads
     for goal, elite in itertools.islice(anchors, parameters.islands - 1):
         points = np.zeros((size, len(plan.box.lower)))
         draws = rng.standard_normal((size, len(elite.factor)))
-        points[:, : len(elite.mean)] = elite.mean + draws @ elite.factor
+        points[:, : len(elite.mean)] = elite.mean + core.cross_products(draws.T.copy(), elite.factor)
         goals.append(goal)
         populations.append(points)
     trace, violation, _ = core.search_islands(
