@@ -63,8 +63,9 @@ def search(tracker: RegimeTracker, plan: Plan, rng: np.random.Generator, threads
     anchors = itertools.cycle(_anchors(tracker) if replays else [])
     for goal, elite in itertools.islice(anchors, parameters.islands - 1):
         points = np.zeros((size, len(plan.box.lower)))
-        draws = rng.standard_normal((size, len(elite.factor)))
-        points[:, : len(elite.mean)] = elite.mean + core.cross_products(draws.T.copy(), elite.factor)
+        draws = rng.standard_normal((size, len(elite.factor))).T.copy()
+        # Not NumPy's product, whose threads would go on spinning through the search.
+        points[:, : len(elite.mean)] = elite.mean + core.cross_products(draws, elite.factor)
         goals.append(goal)
         populations.append(points)
     trace, violation, _ = core.search_islands(
