@@ -61,6 +61,8 @@ class Pool:
             [before.index(now[at]) for at in new],
             state.array("trust", None, dtype=np.float32),
         )
+        if before == now and len(trust) == _SIZE:  # the core moves the spare places too
+            new = old = list(range(_SIZE))
         self.trust[:] = 0
         self.trust[new] = trust[old]
         covariance = state.array("covariance", len(trust), len(trust), dtype=np.float32)
