@@ -24,8 +24,33 @@ def within_equalities(
     rng: np.random.Generator,
 ) -> Found:
     """Search again from `found`, within what is stated as an equality or behaves like one."""
+    whole, categories = plan.box.integers, plan.box.category_columns
+    search = partial(_on_plane, run, plan, request, rng)
+    first = search(found, whole + categories)
+    if not (whole and request.equalities):
+        return first
+    # A search that only came near the equalities chooses whole values badly. They are chosen
+    # again as if they could be fractions, and then rounded.
+    relaxed = search(first, categories)
+    rounded = relaxed.best.copy()
+    rounded[whole] = np.rint(rounded[whole])
+    second = search(relaxed._replace(best=rounded), whole + categories)
+    return min(
+        first, second, key=lambda own: (own.violation, plan.goal.objective(own.best[None])[0])
+    )
+
+
+def _on_plane(
+    run: Callable[[Plan], Found],
+    plan: Plan,
+    request: Request,
+    rng: np.random.Generator,
+    found: Found,
+    held: list[int],
+) -> Found:
+    """The `held` columns stay as they are in `found`."""
     box, equalities = plan.box, request.equalities
-    lower, upper, held = box.lower.copy(), box.upper.copy(), box.integers + box.category_columns
+    lower, upper = box.lower.copy(), box.upper.copy()
     lower[held] = upper[held] = found.best[held]
     thin = request.constraints and Plane.of_thin_region(
         request.constraints, found.best, lower, upper, rng
