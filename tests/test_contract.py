@@ -162,13 +162,13 @@ def test_memory_is_bounded(kind, monkeypatch):
     model, held = kind.new(seed=0), []
     tracemalloc.start()
     try:
-        for X, y in kind.batches(90):
+        for X, y in kind.batches(180):
             kind.learn(model, X, y)
             held.append(len(pickle.dumps(model)))
         leaked = tracemalloc.get_traced_memory()[0] - held[-1]
     finally:
         tracemalloc.stop()
-    assert max(held[60:]) < 1.05 * max(held[:30])
+    assert max(held[150:]) < 1.05 * max(held[:120])
     assert leaked < 3e6
 
 

@@ -95,9 +95,9 @@ def test_predicting_a_row_and_then_learning_it_is_the_same_as_a_batch(rng):
 
 @pytest.mark.parametrize("delay", [0, 200])
 def test_intervals_hold_nine_readings_in_ten_where_it_is_noisy_and_where_not(rng, delay):
-    X = rng.uniform(-1, 1, (8000, 3))
+    X = rng.uniform(-1, 1, (16_000, 3))
     noisy = np.abs(X[:, 0]) > 0.7
-    y = X[:, 1] + rng.standard_t(5, 8000) * np.where(noisy, 0.5, 0.1)
+    y = X[:, 1] + rng.standard_t(5, 16_000) * np.where(noisy, 0.5, 0.1)
     mean, std = StreamRegressor(delay=delay, seed=0).test_then_train(X, y, return_std=True)
     held = (np.abs(mean - y) < NORMAL_90 * std)[3000:]
     assert 0.88 < held.mean() < 0.92
