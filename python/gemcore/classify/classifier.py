@@ -505,16 +505,9 @@ def _winners(probabilities: Floats) -> Ints:
     return winners
 
 
-def _listed(option: Any) -> list[Any]:
-    """An option that may be None, one item or several."""
-    if isinstance(option, Iterable) and not isinstance(option, str):
-        return list(option)
-    return [] if option is None else [option]
-
-
 def _check_hidden(hidden: int | Iterable[int] | None) -> list[int] | None:
     if hidden is None:
         return None
-    layers = _listed(hidden)
+    layers = [hidden] if isinstance(hidden, str) or not isinstance(hidden, Iterable) else [*hidden]
     check_integer("the number of hidden layers", len(layers), 1, 16)
     return [check_integer("a hidden layer's size", units, 1, 512) for units in layers]

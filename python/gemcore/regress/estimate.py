@@ -18,7 +18,7 @@ from gemcore.regress.models.gaussian_process import PROCESS_ROWS
 from gemcore.regress.models.mean_function import MeanFunction, WeightedMean
 from gemcore.regress.noise_map import NoiseMap
 
-BIAS = 0.3  # no model has the true shape, so this share of an effect is added to its error
+BIAS = 0.3  # no model has the true shape, so an effect has this relative error too
 _RECORD_ROWS, _COMPARED_ROWS = 1000, 300
 _HANDICAP = 0.5  # the local ensemble's errors must be this much smaller, where it is easily fooled
 _EXACT = 0.1  # the memory's noise over the local ensemble's error

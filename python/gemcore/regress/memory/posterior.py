@@ -85,6 +85,11 @@ def _step(
     return Posterior(weights, covariance, priors, max(noise, _LEAST_NOISE * variance), spare)
 
 
+def least_squares_covariance(precision: Floats) -> Floats:
+    """Its inverse, under a prior just strong enough to hold features that are tied."""
+    return core.posterior_covariance(precision, 1e6 / (precision.diagonal() + 1e-300), 1)[0]
+
+
 def misfit(sums: Floats, rows: int) -> float:
     """Minus the log-evidence of a few features, whatever the size of the noise."""
     left, shrinkage = sums[-1, -1], 0.0

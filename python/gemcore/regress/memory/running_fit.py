@@ -76,7 +76,8 @@ class RunningFit:
         # Early rows were screened with little to go on, so they are redone as the rows multiply.
         many = min(4 * int(window.informative[first:].sum()), ROBUST_ROWS)
         is_young = window.end - window.regime_start < MOST_ROWS and self.sums.live_rows < many
-        is_young |= window.regime_start < window.settled > start - FIRST_ROWS
+        # Rows of a change's transient drop out of the fit as later ones come.
+        is_young |= window.settled > max(window.regime_start, start - FIRST_ROWS)
         if self._widen(window.x[first * self.is_fitted :], ahead) or is_young or not self.is_fitted:
             self._rebuild()
             return
@@ -85,8 +86,10 @@ class RunningFit:
         if len(new.values):
             self.sums = self.sums.added(new, self.threads)
             self.watch = self.watch.extended(new, self.filters.basis, self.fitted.weights)
-            calls = int(_STALE * (window.end - window.effects_start) / MOST_ROWS)
-            if not len(ahead) // MOST_ROWS % 2 ** calls.bit_length():
+            # Calls are counted back from the last, which so always ends with a fit.
+            stale_calls = int(_STALE * (window.end - window.effects_start) / MOST_ROWS)
+            calls_left, calls_per_fit = len(ahead) // MOST_ROWS, 2 ** stale_calls.bit_length()
+            if calls_left % calls_per_fit == 0:
                 self._solve()
 
     def _rows(self, window: Window, start: int, cursor: Cursor = COLD) -> Rows:

@@ -8,6 +8,7 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checks import Floats
 from gemcore.regress.memory.noise import PRICE
+from gemcore.regress.memory.posterior import least_squares_covariance
 
 ROBUST_ROWS = 300  # with fewer, errors say more about the fit than about the noise
 _VOLATILITY_RATE, _LARGEST_SQUARE = 0.1, 25.0
@@ -81,7 +82,7 @@ def estimate_inflation(features: Floats, errors: Floats, tails: Tails) -> float:
     if stretches < 4 or not features.any():
         return 1 / tails.efficiency
     precision = core.gram(features)
-    covariance, _ = core.posterior_covariance(precision, 1e6 / (precision.diagonal() + 1e-300), 1)
+    covariance = least_squares_covariance(precision)
     effects = max(float(np.sum(covariance * precision)), 1)
     usual = effects * (np.square(errors).mean() + 1e-300) * tails.efficiency**2
 

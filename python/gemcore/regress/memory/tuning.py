@@ -86,7 +86,7 @@ def _beyond(lowest: Ints, features: Floats, weights: Floats) -> Floats:
     Over a narrow range higher features carry slopes too, and those are needed to time an effect.
     """
     sums = core.gram(np.column_stack([features[:, lowest], core.weighted_sums(features, weights)]))
-    inverse, _ = core.posterior_covariance(sums[:-1, :-1], 1e6 / (sums.diagonal()[:-1] + 1e-300), 1)
+    inverse = posterior.least_squares_covariance(sums[:-1, :-1])
     others = weights.copy()
     others[lowest] -= core.weighted_sums(inverse, sums[-1, :-1])
     return others
