@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from gemcore.cli.plant_settings import PresentSettings
+from gemcore.cli.plant.settings import PresentSettings
 from gemcore.cli.wording import percent, rounded, with_range
 from logs import OPTIMIZE, log, report_text, with_cell
 from plants import delayed, wandering
@@ -108,7 +108,7 @@ def test_only_a_step_or_a_bound_earns_a_setting_another_digit(stated, text):
 
 def test_a_placebo_that_rivals_the_gain_is_named_beside_the_decision(gemcore, monkeypatch):
     rival = SimpleNamespace(verdict="move", gain=3.0, gain_interval=(1, 5))
-    monkeypatch.setattr("gemcore.cli.plant_checks.placebo_test", lambda *_, **__: [rival])
+    monkeypatch.setattr("gemcore.cli.plant.checks.placebo_test", lambda *_, **__: [rival])
     gemcore(PLANT, plant_log())
     assert "Caution: The placebo test is failed" in report_text()
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from gemcore import Fleet, StreamClassifier, StreamOptimizer, StreamRegressor, load
-from gemcore.cli.predict import PredictJob
+from gemcore.cli.predict.job import PredictJob
 from logs import CLASSIFY, OPTIMIZE, REGRESS, log
 
 PREDICT = "predict m.gem new.csv"

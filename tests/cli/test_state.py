@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from gemcore import Fleet, StreamClassifier, StreamOptimizer, load
-from gemcore.cli.state import sole_use
+from gemcore.cli.run.state import sole_use
 from logs import CLASSIFY, HEADER, OPTIMIZE, log, log_lines, with_cell
 
 STATE = " --state s.gem"

@@ -12,7 +12,7 @@ import pytest
 
 from gemcore import load
 from gemcore.checkpoint.file import reading, save
-from gemcore.cli import output, run
+from gemcore.cli.run import output, runner
 from gemcore.exports import ledger, overlap
 from logs import CLASSIFY, HEADER, OPTIMIZE, REGRESS, log, log_lines, with_cell
 
@@ -61,7 +61,7 @@ def kill_at(monkeypatch, turns):
 
         return call
 
-    monkeypatch.setattr(run, "save_state", fatal(run.save_state))
+    monkeypatch.setattr(runner, "save_state", fatal(runner.save_state))
     monkeypatch.setattr(output.Output, "write", fatal(output.Output.write))
 
 

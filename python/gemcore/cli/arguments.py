@@ -1,13 +1,12 @@
 """The options of each command, and their help."""
 
 import argparse
-import codecs
-import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from gemcore import __version__
+from gemcore.cli import values
 
 _OVERVIEW = """\
 examples:
@@ -157,7 +156,7 @@ def _add_optimize(parser: argparse.ArgumentParser) -> None:
         text += " (default: estimated)"
         job.add_argument(
             flag,
-            type=_list_of(_delay),
+            type=values.list_of(values.named_delay),
             action="extend",
             default=[],
             metavar="[A=]ROWS,...",
@@ -178,18 +177,34 @@ def _add_optimize(parser: argparse.ArgumentParser) -> None:
 
 def _rules() -> dict[str, tuple[Callable[[str], Any], str, str]]:
     return {
-        "--bounds": (_range, "A=LOW:HIGH,...", "ranges of settings (default: those of the rows)"),
-        "--limit": (_range, "'A<=HIGH,B>=LOW'", "limits on other logged outcomes; or A=LOW:HIGH"),
-        "--max-step": (_step, "A=STEP,...", "the largest move from the last row's settings"),
-        "--step": (_step, "A=STEP,...", "settings that move in whole steps of this size"),
-        "--equal": (_equality, "'A+2*B=TOTAL'", "weighted sums of settings that must hold"),
+        "--bounds": (
+            values.named_range,
+            "A=LOW:HIGH,...",
+            "ranges of settings (default: those of the rows)",
+        ),
+        "--limit": (
+            values.named_range,
+            "'A<=HIGH,B>=LOW'",
+            "limits on other logged outcomes; or A=LOW:HIGH",
+        ),
+        "--max-step": (
+            values.named_step,
+            "A=STEP,...",
+            "the largest move from the last row's settings",
+        ),
+        "--step": (
+            values.named_step,
+            "A=STEP,...",
+            "settings that move in whole steps of this size",
+        ),
+        "--equal": (values.equality, "'A+2*B=TOTAL'", "weighted sums of settings that must hold"),
     }
 
 
 def _add_rules(group: Any, *flags: str) -> None:
     for flag in flags:
         parse, metavar, text = _rules()[flag]
-        kind = _list_of(parse)
+        kind = values.list_of(parse)
         group.add_argument(flag, type=kind, action="extend", default=[], metavar=metavar, help=text)
 
 
@@ -248,7 +263,7 @@ def _add_shared(parser: argparse.ArgumentParser, paper: str | None, output: str)
     text = "go on from this file if it exists, reading only new rows, and keep it up to date"
     add("--state", metavar="FILE.gem", help=text)
     text = "how often to save the state (default: 5)"
-    add("--save-every", type=_amount, default=5.0, metavar="SECONDS", help=text)
+    add("--save-every", type=values.amount, default=5.0, metavar="SECONDS", help=text)
     text = "FILE may be the next export, or a mended one; rows read before are passed over"
     add("--new-log", action="store_true", help=text)
     add("--by", metavar="COLUMN", help="keep one model for each value, such as each machine")
@@ -266,7 +281,7 @@ def _add_shared(parser: argparse.ArgumentParser, paper: str | None, output: str)
 def _add_reading(parser: argparse.ArgumentParser) -> None:
     reading = parser.add_argument_group("if the file is misread")
     text = "for text that is not UTF-8, UTF-16 or cp1252"
-    reading.add_argument("--encoding", type=_encoding, metavar="NAME", help=text)
+    reading.add_argument("--encoding", type=values.encoding, metavar="NAME", help=text)
     text = "the decimal mark, '.' or ','"
     reading.add_argument("--decimal", choices=(".", ","), metavar="MARK", help=text)
     _add_count(reading, "--header-line", None, 0, "the line of the column names; 0 if none", 10_000)
@@ -297,91 +312,11 @@ def _add_names(
     group: Any, flag: str, text: str, required: bool = False, metavar: str = "A,B,..."
 ) -> None:
     options = {"action": "extend", "default": [], "metavar": metavar, "required": required}
-    group.add_argument(flag, type=_list_of(str), help=text, **options)
+    group.add_argument(flag, type=values.list_of(str), help=text, **options)
 
 
 def _add_count(
     group: Any, flag: str, default: int | None, low: int, text: str, high: int = 10**9
 ) -> None:
-    def count(given: str) -> int:
-        if not given.isdecimal() or not low <= int(given) <= high:
-            raise argparse.ArgumentTypeError(
-                f"{given!r} is not a whole number from {low} to {high:,}"
-            )
-        return int(given)
-
     text += "" if default is None else f" (default: {default})"
-    group.add_argument(flag, type=count, default=default, metavar="N", help=text)
-
-
-def _list_of(parse: Callable[[str], Any]) -> Callable[[str], list[Any]]:
-    def parse_all(text: str) -> list[Any]:
-        items: list[str] = []
-        for item in re.split(r"(?<!\\),", text):
-            within = (
-                items
-                and re.search(r"\b(min|max)\(", items[-1])
-                and items[-1].count("(") > items[-1].count(")")
-            )
-            items.append(f"{items.pop()},{item}" if within else item)
-        items = [item.strip().replace("\\,", ",") for item in items]
-        if not any(items):
-            raise argparse.ArgumentTypeError("it is empty")
-        return [parse(item) for item in items if item]
-
-    return parse_all
-
-
-def _number(text: str) -> float:
-    try:
-        if math.isfinite(number := float(text)):
-            return number
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number")
-
-
-def _amount(text: str) -> float:
-    if _number(text) < 0:
-        raise argparse.ArgumentTypeError(f"{text} is below 0")
-    return float(text)
-
-
-def _range(text: str) -> tuple[str, tuple[float | None, float | None]]:
-    match = re.fullmatch(r"(.+?)\s*(?:<=?([^<>=]+)|>=?([^<>=]+)|=([^=:]*):([^=:]*))", text)
-    if not match or not any(match.groups()[1:]):
-        raise argparse.ArgumentTypeError(f"{text!r} is not like A=1.5:3, 'A<=3' or 'A>=1.5'")
-    low, high = (
-        _number(end) if end else None for end in (match[3] or match[4], match[2] or match[5])
-    )
-    if low is not None and high is not None and low > high:
-        raise argparse.ArgumentTypeError(f"in {text!r} the low end is above the high end")
-    return match[1], (low, high)
-
-
-def _step(text: str) -> tuple[str, float]:
-    name, _, step = text.rpartition("=")
-    if not name:
-        raise argparse.ArgumentTypeError(f"{text!r} is not like A=0.5")
-    return name.strip(), _amount(step)
-
-
-def _delay(text: str) -> tuple[str, float]:
-    """With no name, it is that of every setting."""
-    return _step(text) if "=" in text else ("", _amount(text))
-
-
-def _equality(text: str) -> tuple[str, float]:
-    """The sum is read later, since a column's name may hold a sign."""
-    terms, _, total = text.rpartition("=")
-    if not terms.strip("= "):
-        raise argparse.ArgumentTypeError(f"{text!r} is not like A+B=100")
-    return terms.rstrip("= "), _number(total)
-
-
-def _encoding(name: str) -> str:
-    try:
-        "".encode(name)
-    except LookupError:
-        raise argparse.ArgumentTypeError(f"{name!r} is not a known encoding") from None
-    return codecs.lookup(name).name
+    group.add_argument(flag, type=values.count(low, high), default=default, metavar="N", help=text)

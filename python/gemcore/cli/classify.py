@@ -11,14 +11,14 @@ from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats
 from gemcore.classify import StreamClassifier
 from gemcore.classify.labels import MAX_CLASSES
-from gemcore.cli.answers import Classified, class_cells, class_columns
-from gemcore.cli.cells import Csv
-from gemcore.cli.classifier_summary import classifier_report, classifier_summary
 from gemcore.cli.console import CommandError, counted
 from gemcore.cli.options import ClassifyOptions
-from gemcore.cli.run import run_job
-from gemcore.cli.scoreboard import Scoreboard
-from gemcore.cli.supervised import Groups, SupervisedJob, check_options, scores_json
+from gemcore.cli.run.cells import Csv
+from gemcore.cli.run.runner import run_job
+from gemcore.cli.supervised.answers import Classified, class_cells, class_columns
+from gemcore.cli.supervised.classifier_summary import classifier_report, classifier_summary
+from gemcore.cli.supervised.job import Groups, SupervisedJob, check_options, scores_json
+from gemcore.cli.supervised.scoreboard import Scoreboard
 from gemcore.exports import Formula
 from gemcore.fleet import Fleet
 from gemcore.report import Section

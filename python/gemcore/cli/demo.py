@@ -9,7 +9,7 @@ import numpy as np
 from gemcore.checks import Floats
 from gemcore.classify import StreamClassifier
 from gemcore.cli.console import say, summary_text
-from gemcore.cli.paths import check_writable
+from gemcore.cli.run.paths import check_writable
 from gemcore.evaluate import ClassificationScores, OptimizerPolicy, closed_loop
 from gemcore.optimize import StreamOptimizer
 from gemcore.problems import DriftingClasses, Reactor

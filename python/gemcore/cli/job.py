@@ -9,9 +9,9 @@ import numpy as np
 
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Ints
-from gemcore.cli.cells import Csv
 from gemcore.cli.console import MISUSED, CommandError
 from gemcore.cli.options import RunOptions
+from gemcore.cli.run.cells import Csv
 from gemcore.exports import ROW, Formula, Needs
 from gemcore.exports.account import Account
 from gemcore.fleet import Fleet, Models
@@ -19,6 +19,7 @@ from gemcore.fleet.routing import split_rows
 from gemcore.report import Section
 from gemcore.tables import Column, Rows
 from gemcore.tables.catalog import Catalog
+from gemcore.tables.spelling import is_number
 
 Options = TypeVar("Options", bound=RunOptions)
 Lines: TypeAlias = Iterable[Sequence[str]]
@@ -197,6 +198,11 @@ def as_feature(column: Column, categorical: bool) -> Column:
 def as_number(column: Column) -> Column:
     column.kind, column.empty = "number", False
     return column
+
+
+def context_word(cell: str | None) -> str:
+    """The model tells a categorical column by its text, so codes and gaps are written as text."""
+    return "(empty)" if cell is None else f"#{cell}" if is_number(cell) else cell
 
 
 def stored_rows(state: Fields, name: str) -> Rows:

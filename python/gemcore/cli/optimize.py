@@ -1,32 +1,35 @@
 """`gemcore optimize`."""
 
-import math
-import re
 from argparse import Namespace
-from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from gemcore.checkpoint import Fields, Tree
-from gemcore.cli.cells import Csv
-from gemcore.cli.console import INFEASIBLE, MISUSED, CommandError, say, summary_text
+from gemcore.cli.console import INFEASIBLE, CommandError, say, summary_text
 from gemcore.cli.job import ONLY, Job, Lines, as_feature, as_number
-from gemcore.cli.options import OptimizeOptions, Range
-from gemcore.cli.plant import GAIN_COLUMNS, Advice, Parts, Plant, advise, advise_late
-from gemcore.cli.plant_decision import Decision
-from gemcore.cli.plant_report import fleet_report, plant_report
-from gemcore.cli.plant_summary import fleet_section, plant_summary, ranked, what_was_read
-from gemcore.cli.run import run_job
+from gemcore.cli.options import OptimizeOptions
+from gemcore.cli.plant.decision import Decision
+from gemcore.cli.plant.report import fleet_report, plant_report
+from gemcore.cli.plant.rules import (
+    among,
+    coefficients_of,
+    column_ranges,
+    delays_of,
+    domain_of,
+    spelled,
+)
+from gemcore.cli.plant.stream import GAIN_COLUMNS, Advice, Parts, Plant, advise, advise_late
+from gemcore.cli.plant.summary import fleet_section, plant_summary, ranked, what_was_read
+from gemcore.cli.run.cells import Csv
+from gemcore.cli.run.runner import run_job
 from gemcore.exports import ROW, TIME, Needs
 from gemcore.fleet import Fleet, Models
-from gemcore.optimize import Categorical, Integer, Real, StreamOptimizer
+from gemcore.optimize import StreamOptimizer
 from gemcore.optimize.space import MAX_CATEGORIES
 from gemcore.report import OptimizationHistory, Section
 from gemcore.tables import Column, Rows
 from gemcore.tables.catalog import Catalog
-from gemcore.tables.spelling import fold, listed
-
-Name = TypeVar("Name")
+from gemcore.tables.spelling import fold
 
 _LEAD_IN = 100  # rows; a late outcome may be the effect of settings that far back
 
@@ -63,29 +66,29 @@ class OptimizeJob(Job[OptimizeOptions]):
 
     def _choose_columns(self, options: OptimizeOptions, reader: Catalog) -> list[Column]:
         self.maximize, self.batch, self.plants = options.maximize is not None, options.batch, {}
-        results = [options.outcome, *_ranges(reader, options.limit)]
+        results = [options.outcome, *column_ranges(reader, options.limit)]
         outcome, *limited = (as_number(self._quantity(text, reader)) for text in results)
         settings = [reader.column(name) for name in options.settings]
         context = [reader.column(name) for name in options.context]
-        codes = _among(reader, "--categorical", options.categorical, settings + context)
-        whole = _among(reader, "--integer", options.integer, settings)
-        ranges = _ranges(reader, options.bounds)
-        _among(reader, "--bounds", ranges, settings)
+        codes = among(reader, "--categorical", options.categorical, settings + context)
+        whole = among(reader, "--integer", options.integer, settings)
+        ranges = column_ranges(reader, options.bounds)
+        among(reader, "--bounds", ranges, settings)
         for column in settings + context:
             as_feature(column, column.name in codes).most_categories = MAX_CATEGORIES
             column.empty = False  # the optimiser must know each column's kind from the start
         steps = {reader.column(name).name: step for name, step in options.step}
-        _among(reader, "--step", steps, settings)
-        logs = _among(reader, "--log-scale", options.log_scale, settings)
+        among(reader, "--step", steps, settings)
+        logs = among(reader, "--log-scale", options.log_scale, settings)
         self._bounds = {
-            c.name: _bounds(
+            c.name: domain_of(
                 c, ranges.get(c.name), c.name in whole, steps.get(c.name), c.name in logs
             )
             for c in settings
         }
         self._delays: dict[str, Any] = {
-            "dead_time": _delays(reader, "--dead-time", options.dead_time, settings, context),
-            "time_constant": _delays(
+            "dead_time": delays_of(reader, "--dead-time", options.dead_time, settings, context),
+            "time_constant": delays_of(
                 reader, "--time-constant", options.time_constant, settings, context
             ),
         }
@@ -128,13 +131,15 @@ class OptimizeJob(Job[OptimizeOptions]):
 
     def start(self, options: OptimizeOptions, reader: Catalog, style: Csv) -> None:
         self._style = style
-        ours = {_spelled(reader, name): name for name in self.parts.columns()}
+        ours = {spelled(reader, name): name for name in self.parts.columns()}
         steps = {reader.column(name).name: step for name, step in options.max_step}
-        _among(reader, "--max-step", steps, [reader.column(name) for name in self.parts.settings])
-        self._stated = {ours[_spelled(reader, n)] for n, _ in [*options.bounds, *options.step]}
+        among(reader, "--max-step", steps, [reader.column(name) for name in self.parts.settings])
+        self._stated = {ours[spelled(reader, n)] for n, _ in [*options.bounds, *options.step]}
         self._request: dict[str, Any] = {
             "explore": options.explore,
-            "limits": {ours[name]: ends for name, ends in _ranges(reader, options.limit).items()},
+            "limits": {
+                ours[name]: ends for name, ends in column_ranges(reader, options.limit).items()
+            },
             "max_step": {ours[name]: step for name, step in steps.items()} or None,
             "equalities": [
                 (coefficients_of(terms, self.parts.settings), total)
@@ -274,79 +279,3 @@ def _names(columns: list[Column]) -> list[str]:
 
 def _end(end: float | None) -> str:
     return "" if end is None else repr(end)
-
-
-def _among(reader: Catalog, flag: str, names: Iterable[str], allowed: list[Column]) -> set[str]:
-    found, known = {reader.column(name).name for name in names}, _names(allowed)
-    if stray := min(found.difference(known), default=None):
-        raise CommandError(f"{flag} names {stray!r}, which is not one of {listed(known)}", MISUSED)
-    return found
-
-
-def _spelled(reader: Catalog, text: str) -> str:
-    """A column's name as the table has it, or a formula without its spaces."""
-    column = reader.find(text)
-    return column.name if column else "".join(text.split())
-
-
-def _ranges(reader: Catalog, given: list[tuple[str, Range]]) -> dict[str, Range]:
-    return merged_ranges((_spelled(reader, name), ends) for name, ends in given)
-
-
-def merged_ranges(given: Iterable[tuple[Name, Range]]) -> dict[Name, Range]:
-    """Two ranges of one column must both hold."""
-    ranges: dict[Name, Range] = {}
-    for name, ends in given:
-        lows, highs = (
-            [end for end in pair if end is not None]
-            for pair in zip(ends, ranges.get(name, ends), strict=True)
-        )
-        if lows and highs and max(lows) > min(highs):
-            raise CommandError(f"the ranges given for {name!r} do not meet", MISUSED)
-        ranges[name] = max(lows, default=None), min(highs, default=None)
-    return ranges
-
-
-def _bounds(column: Column, ends: Range | None, whole: bool, step: float | None, log: bool) -> Any:
-    if column.kind == "category":
-        if ends or whole or log or step is not None:
-            raise CommandError(f"{column.name!r} holds categories, so it has no range", MISUSED)
-        return Categorical()
-    low, high = ends or (None, None)
-    if whole and not log and step is None:
-        return Integer(
-            None if low is None else math.ceil(low), None if high is None else math.floor(high)
-        )
-    if whole:
-        raise CommandError(
-            f"{column.name!r} is an --integer, so it has no other step or scale", MISUSED
-        )
-    return Real(low, high, step=step, log=log)
-
-
-def _delays(
-    reader: Catalog,
-    flag: str,
-    given: list[tuple[str, float]],
-    settings: list[Column],
-    context: list[Column],
-) -> dict[str, float]:
-    named = {reader.column(name).name: rows for name, rows in given if name}
-    _among(reader, flag, named, settings + context)
-    return {column.name: rows for name, rows in given if not name for column in settings} | named
-
-
-def coefficients_of(terms: str, settings: list[str]) -> dict[str, float]:
-    """From a sum such as `A + 2*B - C`."""
-    names = {fold(name): name for name in sorted(settings, key=len, reverse=True)}
-    factor, name = r"(?:([0-9]*\.?[0-9]+) ?\* ?)?", "|".join(map(re.escape, names))
-    term = re.compile(rf"([-+]?) ?{factor}({name}) ?(?=[-+]|$)")
-    coefficients, rest = dict.fromkeys(settings, 0.0), fold(terms)
-    while rest:
-        if not (match := term.match(rest)):
-            raise CommandError(
-                f"--equal: {terms!r} is not a weighted sum of {listed(settings)}", MISUSED
-            )
-        coefficients[names[match[3]]] += float(match[1] + (match[2] or "1"))
-        rest = rest[match.end() :]
-    return coefficients

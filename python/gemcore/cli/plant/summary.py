@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 
 from gemcore.cli.console import counted
-from gemcore.cli.plant import Plant
-from gemcore.cli.plant_checks import checks_of
-from gemcore.cli.plant_decision import Decision
+from gemcore.cli.plant.checks import checks_of
+from gemcore.cli.plant.decision import Decision
+from gemcore.cli.plant.stream import Plant
 from gemcore.cli.sections import stream_name
 from gemcore.cli.wording import joined, with_range
 from gemcore.report import Section

@@ -7,8 +7,8 @@ from typing import TypeAlias
 from gemcore.classify import StreamClassifier
 from gemcore.cli.console import counted
 from gemcore.cli.job import ONLY
-from gemcore.cli.scoreboard import BASELINES, Scoreboard
 from gemcore.cli.sections import Stream, drift_section, stream_name, stream_sections
+from gemcore.cli.supervised.scoreboard import BASELINES, Scoreboard
 from gemcore.cli.wording import joined, percent
 from gemcore.evaluate import ClassificationScores
 from gemcore.evaluate.mistakes import Mistakes

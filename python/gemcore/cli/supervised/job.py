@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats, Ints
-from gemcore.cli.by_id import Predictions, Turn, take_turns
-from gemcore.cli.cells import Csv
 from gemcore.cli.console import MISUSED, CommandError, counted, say, summary_text
 from gemcore.cli.job import ONLY, Job, Lines, as_feature
 from gemcore.cli.options import SupervisedOptions
+from gemcore.cli.run.cells import Csv
 from gemcore.cli.sections import Stream
+from gemcore.cli.supervised.by_id import Predictions, Turn, take_turns
 from gemcore.data.waiting import IdCounts
 from gemcore.exports import ROW, TIME, Formula, Needs
 from gemcore.exports.steps import are_blank

@@ -3,7 +3,7 @@
 import math
 
 from gemcore.cli.console import counted
-from gemcore.cli.plant_decision import Decision
+from gemcore.cli.plant.decision import Decision
 from gemcore.cli.wording import joined, percent, rounded
 from gemcore.optimize import placebo_test
 from gemcore.regress.explanation import Explanation

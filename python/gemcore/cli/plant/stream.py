@@ -8,14 +8,13 @@ import numpy.ma  # np.median imports it on first use, which would delay a live p
 
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats, Ints
-from gemcore.cli.job import stored_rows
-from gemcore.cli.periods import Periods
+from gemcore.cli.job import context_word, stored_rows
+from gemcore.cli.plant.periods import Periods
 from gemcore.exports import ROW, TIME
 from gemcore.optimize import InfeasibleError, Recommendation, StreamOptimizer, Update
 from gemcore.report import OptimizationHistory
 from gemcore.report.timeline import Timeline
 from gemcore.tables import Rows
-from gemcore.tables.spelling import is_number
 from gemcore.tables.times import NO_TIME, SECOND
 
 GAIN_COLUMNS = ["gain", "gain_low", "gain_high", "verdict", "hold_rows"]
@@ -92,11 +91,6 @@ def _as_context(values: Any) -> Any:
         return values
     words = {value: context_word(value) for value in set(values)}
     return np.array([words[value] for value in values], dtype=object)
-
-
-def context_word(cell: str | None) -> str:
-    """The model tells a categorical column by its text, so codes and gaps are written as text."""
-    return "(empty)" if cell is None else f"#{cell}" if is_number(cell) else cell
 
 
 @dataclass

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from gemcore.checks import is_missing
-from gemcore.cli.cells import Csv
 from gemcore.cli.console import INFEASIBLE, MISUSED, CommandError
-from gemcore.cli.optimize import coefficients_of, merged_ranges
 from gemcore.cli.options import PredictOptions
-from gemcore.cli.plant import GAIN_COLUMNS
-from gemcore.cli.predict import PredictJob
-from gemcore.cli.saved import as_read_by, columns_for, schema_of
+from gemcore.cli.plant.rules import coefficients_of, merged_ranges
+from gemcore.cli.plant.stream import GAIN_COLUMNS
+from gemcore.cli.predict.job import PredictJob
+from gemcore.cli.predict.saved import as_read_by, columns_for, schema_of
+from gemcore.cli.run.cells import Csv
 from gemcore.exports import ROW, Needs
 from gemcore.fleet import Fleet
 from gemcore.optimize import InfeasibleError

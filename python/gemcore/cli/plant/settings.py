@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gemcore.cli.plant import Parts, Plant
+from gemcore.cli.plant.stream import Parts, Plant
 from gemcore.cli.wording import joined, rounded
 
 _NEGLIGIBLE = 0.01  # of a setting's logged range

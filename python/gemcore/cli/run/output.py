@@ -9,9 +9,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import IO
 
-from gemcore.cli.cells import Csv, JsonLines
 from gemcore.cli.console import CommandError
 from gemcore.cli.options import RunOptions
+from gemcore.cli.run.cells import Csv, JsonLines
 
 
 @dataclass(frozen=True)

@@ -1,53 +1,29 @@
-"""`gemcore predict`."""
+"""The job of `predict`, and its two kinds for a classifier and a regressor."""
 
 from abc import abstractmethod
-from argparse import Namespace
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
-from gemcore.classify import StreamClassifier
-from gemcore.cli.answers import (
+from gemcore.cli.console import counted, say, summary_text
+from gemcore.cli.job import Job, Lines
+from gemcore.cli.options import PredictOptions
+from gemcore.cli.predict.saved import Spellings, as_read_by, columns_for, schema_of
+from gemcore.cli.run.cells import Csv
+from gemcore.cli.supervised.answers import (
     ESTIMATE_COLUMNS,
     Classified,
     class_cells,
     class_columns,
     estimate_cells,
 )
-from gemcore.cli.cells import Csv
-from gemcore.cli.console import MISUSED, CommandError, counted, say, summary_text
-from gemcore.cli.job import Job, Lines
-from gemcore.cli.options import PredictOptions
-from gemcore.cli.run import run_job
-from gemcore.cli.saved import Saved, Spellings, as_read_by, columns_for, schema_of
 from gemcore.exports import ROW, Needs
 from gemcore.fleet import Fleet, Models
-from gemcore.regress.forecast import StreamRegressor
 from gemcore.tables import Column, Rows
 from gemcore.tables.catalog import Catalog
 
 _LEAD_IN = 1024  # earlier rows, over which a model's averages and lags settle
-
-
-def main(parsed: Namespace) -> int:
-    from gemcore.cli.set_points import SetPointJob
-
-    parsed.saved = saved = Saved.at(parsed.model)
-    parsed.by, parsed.output = parsed.by or saved.by, parsed.output or "-"
-    if saved.is_fleet != bool(parsed.by):
-        holds = (
-            "a model for each stream; name their column with"
-            if saved.is_fleet
-            else "one model; drop"
-        )
-        raise CommandError(f"{parsed.model} holds {holds} --by", MISUSED)
-    kind: type[PredictJob] = SetPointJob
-    if isinstance(saved.first, StreamClassifier | StreamRegressor):
-        kind = _LabelJob if isinstance(saved.first, StreamClassifier) else _NumberJob
-        if parsed.limit or parsed.equal or parsed.max_step:
-            raise CommandError("--limit, --equal and --max-step are for an optimiser", MISUSED)
-    return run_job(kind, PredictOptions.of(parsed))
 
 
 class PredictJob(Job[PredictOptions]):
@@ -144,7 +120,7 @@ class PredictJob(Job[PredictOptions]):
         return 0
 
 
-class _LabelJob(PredictJob):
+class LabelJob(PredictJob):
     def _classes(self) -> list[str]:
         found = (label for model in self._models.values() for label in model.classes_.tolist())
         return list(map(str, dict.fromkeys(found)))
@@ -164,7 +140,7 @@ class _LabelJob(PredictJob):
         return class_cells(self._style, rows, groups, served, self._classes())
 
 
-class _NumberJob(PredictJob):
+class NumberJob(PredictJob):
     def _own_columns(self) -> list[str]:
         return ESTIMATE_COLUMNS
 

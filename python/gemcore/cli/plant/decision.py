@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from gemcore.cli.console import counted
-from gemcore.cli.plant import Parts, Plant
-from gemcore.cli.plant_settings import PresentSettings
+from gemcore.cli.plant.settings import PresentSettings
+from gemcore.cli.plant.stream import Parts, Plant
 from gemcore.cli.wording import duration, joined, percent, rounded, with_range
 from gemcore.optimize import Recommendation, StreamOptimizer
 from gemcore.report.page import Table

@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from gemcore.cli.console import counted
-from gemcore.cli.periods import Period, shift_at_like_inputs
-from gemcore.cli.plant_decision import Decision
+from gemcore.cli.plant.decision import Decision
+from gemcore.cli.plant.periods import Period, shift_at_like_inputs
 from gemcore.cli.sections import when
 from gemcore.cli.wording import joined, rounded
 from gemcore.report import Section

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gemcore.checks import Floats
-from gemcore.cli.cells import Csv
+from gemcore.cli.run.cells import Csv
 from gemcore.regress.noise_map import NORMAL_90
 from gemcore.tables.spelling import fold
 

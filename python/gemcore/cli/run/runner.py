@@ -9,11 +9,11 @@ from typing import Generic
 
 from gemcore.cli.console import CommandError, counted, noting_signals, progress, say
 from gemcore.cli.job import Job, Lines, Options
-from gemcore.cli.journal import Journal
-from gemcore.cli.output import Output, Written, chosen_style
-from gemcore.cli.paths import check_paths
-from gemcore.cli.state import Run, fixed_options, load_state, save_state, sole_use
-from gemcore.cli.workers import Workers
+from gemcore.cli.run.journal import Journal
+from gemcore.cli.run.output import Output, Written, chosen_style
+from gemcore.cli.run.paths import check_paths
+from gemcore.cli.run.state import Run, fixed_options, load_state, save_state, sole_use
+from gemcore.cli.run.workers import Workers
 from gemcore.exports import Log, Progress, Step
 from gemcore.fleet import Fleet
 from gemcore.report import write_report

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from gemcore.cli.plant_checks import checks_of
-from gemcore.cli.plant_decision import Decision
-from gemcore.cli.plant_regimes import regimes_section
-from gemcore.cli.plant_summary import cautions, decision_section, fleet_section
+from gemcore.cli.plant.checks import checks_of
+from gemcore.cli.plant.decision import Decision
+from gemcore.cli.plant.regimes import regimes_section
+from gemcore.cli.plant.summary import cautions, decision_section, fleet_section
 from gemcore.cli.sections import stream_sections
 from gemcore.cli.wording import percent, with_range
 from gemcore.regress.explanation import Explanation

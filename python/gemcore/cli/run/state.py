@@ -13,7 +13,7 @@ from gemcore.checkpoint.atomic import remove_drafts
 from gemcore.checkpoint.file import reading, save
 from gemcore.cli.console import CommandError
 from gemcore.cli.job import ONLY, Job, Options, stored_rows
-from gemcore.cli.output import Written
+from gemcore.cli.run.output import Written
 from gemcore.exports import Progress
 from gemcore.fleet import Fleet
 from gemcore.tables import Bookmark

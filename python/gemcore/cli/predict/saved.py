@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from gemcore.checkpoint import Saveable, Tree
 from gemcore.checkpoint.file import reading
 from gemcore.cli.console import MISUSED, CommandError
-from gemcore.cli.job import ONLY, as_feature, as_number
-from gemcore.cli.plant import context_word
+from gemcore.cli.job import ONLY, as_feature, as_number, context_word
 from gemcore.data.schema import Schema
 from gemcore.fleet import Fleet
 from gemcore.tables import Column, Rows
@@ -42,7 +41,8 @@ class Saved:
             )
             if run:
                 saved.by, saved.request = run.part("job").tree["by"], run.tree.get("request") or {}
-        saved.models = {k: own for k, own in saved.models.items() if getattr(own, "rows_seen", 0)}
+        models = saved.models.items()
+        saved.models = {k: own for k, own in models if hasattr(own, "predict") and own.rows_seen}
         if not saved.models:
             raise CommandError(f"{path} holds no model that has learned a row")
         return saved

@@ -1,0 +1,1 @@
+"""What `optimize` keeps of each stream, and how it words the advice."""

@@ -1,0 +1,1 @@
+"""What `classify` and `regress` share, and how each words its scores."""
