@@ -51,10 +51,10 @@ def kill_at(monkeypatch, turns):
     """Ends the run as a kill would, with nothing more saved, just before or after some write."""
 
     def fatal(function):
-        def call(*arguments):
+        def call(*arguments, **options):
             for is_done in (False, True):
                 if is_done:
-                    function(*arguments)
+                    function(*arguments, **options)
                 turns[0] -= 1
                 if not turns[0]:
                     raise Killed

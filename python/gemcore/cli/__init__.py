@@ -1,10 +1,12 @@
 """The `gemcore` command. A command's module is imported only to run it, so `--help` is quick."""
 
+import gc
 import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 
 from gemcore.cli.arguments import build_parser, with_signs
 from gemcore.cli.console import CLOSED_PIPE, FAILED, INTERRUPTED, CommandError, say
@@ -23,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if options.command is None:
             parser.print_help(sys.stderr)
             parser.exit(2)
-        code: int = importlib.import_module(f"gemcore.cli.{options.command}").main(options)
+        code: int = _imported(options.command, is_own_process=arguments is None).main(options)
         sys.stdout.flush()
         return code
     except BrokenPipeError:
@@ -39,3 +41,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (CommandError, ValueError, MissingExtraError) as error:
         say(f"gemcore: {error}")
         return error.code if isinstance(error, CommandError) else FAILED
+
+
+def _imported(command: str, is_own_process: bool) -> ModuleType:
+    """Modules are no garbage, and searching them for some would lengthen the start and the exit."""
+    if not is_own_process:
+        return importlib.import_module(f"gemcore.cli.{command}")
+    gc.disable()
+    try:
+        return importlib.import_module(f"gemcore.cli.{command}")
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -1,7 +1,7 @@
 """`gemcore classify`."""
 
 from argparse import Namespace
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from gemcore.classify import StreamClassifier
 from gemcore.classify.labels import MAX_CLASSES
 from gemcore.cli.console import CommandError, counted
 from gemcore.cli.options import ClassifyOptions
-from gemcore.cli.run.cells import Csv
+from gemcore.cli.run.cells import Lines
 from gemcore.cli.run.runner import run_job
 from gemcore.cli.supervised.answers import Classified, class_cells, class_columns
 from gemcore.cli.supervised.classifier_summary import classifier_report, classifier_summary
@@ -103,8 +103,8 @@ class ClassifyJob(SupervisedJob[ClassifyOptions, Classified]):
             seed=options.seed,
         )
 
-    def start(self, options: ClassifyOptions, reader: Catalog, style: Csv) -> None:
-        super().start(options, reader, style)
+    def start(self, options: ClassifyOptions, reader: Catalog) -> None:
+        super().start(options, reader)
         self._swarm_is_slow = options.method != "auto"
         self._formula = Formula(self.target, reader) if self.formulas else None
 
@@ -139,10 +139,8 @@ class ClassifyJob(SupervisedJob[ClassifyOptions, Classified]):
         shares = np.nan_to_num(answers[:, 1:])
         self.scores.update(key, truth, predicted, shares, list(self.codes))
 
-    def _cells(
-        self, rows: int, groups: Groups, served: dict[str, Classified]
-    ) -> list[Sequence[str]]:
-        return class_cells(self._style, rows, groups, served, self.classes)
+    def _cells(self, rows: int, groups: Groups, served: dict[str, Classified]) -> Lines:
+        return class_cells(rows, groups, served, self.classes)
 
     def what_was_read(self, fleet: Fleet) -> list[str]:
         notes = super().what_was_read(fleet)

@@ -1,9 +1,8 @@
 """What the commands have in common, as the run sees them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Ints
 from gemcore.cli.console import MISUSED, CommandError
 from gemcore.cli.options import RunOptions
-from gemcore.cli.run.cells import Csv
+from gemcore.cli.run.cells import Lines
 from gemcore.exports import ROW, Formula, Needs
 from gemcore.exports.account import Account
 from gemcore.fleet import Fleet, Models
@@ -22,7 +21,6 @@ from gemcore.tables.catalog import Catalog
 from gemcore.tables.spelling import is_number
 
 Options = TypeVar("Options", bound=RunOptions)
-Lines: TypeAlias = Iterable[Sequence[str]]
 
 MAX_GROUPS = 1000
 ONLY = ""  # the key of the one stream without --by, and of the rows whose key is empty
@@ -108,7 +106,7 @@ class Job(ABC, Generic[Options]):
     def new_model(self, options: Options) -> Any: ...
 
     @abstractmethod
-    def start(self, options: Options, reader: Catalog, style: Csv) -> None:
+    def start(self, options: Options, reader: Catalog) -> None:
         """Take the options that may change from one run to the next, and so are not saved."""
 
     @abstractmethod
@@ -131,11 +129,11 @@ class Job(ABC, Generic[Options]):
 
     def finish(self, models: Models) -> Lines:
         """The output for rows that were still waiting for others."""
-        return []
+        return Lines()
 
     def answer_without_rows(self, options: Options) -> Lines:
         """The output for a log that has only its header, if there is any."""
-        return []
+        return Lines()
 
     @abstractmethod
     def title(self) -> str: ...

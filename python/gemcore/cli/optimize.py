@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from gemcore.checkpoint import Fields, Tree
 from gemcore.cli.console import INFEASIBLE, CommandError, say, summary_text
-from gemcore.cli.job import ONLY, Job, Lines, as_feature, as_number
+from gemcore.cli.job import ONLY, Job, as_feature, as_number
 from gemcore.cli.options import OptimizeOptions
 from gemcore.cli.plant.decision import Decision
 from gemcore.cli.plant.report import fleet_report, plant_report
@@ -20,7 +20,7 @@ from gemcore.cli.plant.rules import (
 )
 from gemcore.cli.plant.stream import GAIN_COLUMNS, Advice, Parts, Plant, advise, advise_late
 from gemcore.cli.plant.summary import fleet_section, plant_summary, ranked, what_was_read
-from gemcore.cli.run.cells import Csv
+from gemcore.cli.run.cells import Lines
 from gemcore.cli.run.runner import run_job
 from gemcore.exports import ROW, TIME, Needs
 from gemcore.fleet import Fleet, Models
@@ -129,8 +129,8 @@ class OptimizeJob(Job[OptimizeOptions]):
             **self._delays,
         )
 
-    def start(self, options: OptimizeOptions, reader: Catalog, style: Csv) -> None:
-        self._style = style
+    def start(self, options: OptimizeOptions, reader: Catalog) -> None:
+        self._decided: dict[str, Decision] = {}
         ours = {spelled(reader, name): name for name in self.parts.columns()}
         steps = {reader.column(name).name: step for name, step in options.max_step}
         among(reader, "--max-step", steps, [reader.column(name) for name in self.parts.settings])
@@ -186,7 +186,7 @@ class OptimizeJob(Job[OptimizeOptions]):
         return self._answer(models, batches)
 
     def learn_late(self, models: Models, rows: Rows) -> None:
-        arguments = {}
+        arguments, self._decided = {}, {}
         for key, part in self._groups(rows).items():
             plant = self.plants.setdefault(key, Plant(OptimizationHistory(self.parts.outcome)))
             own = {name: cells[part] for name, cells in self._own(rows).items()}
@@ -205,10 +205,10 @@ class OptimizeJob(Job[OptimizeOptions]):
 
     def answer_without_rows(self, options: OptimizeOptions) -> Lines:
         if not options.explore or self.by:
-            return []
+            return Lines()
         trial = self.new_model(options).recommend(**self._request)
         cells = {"row": 0, "hold_rows": trial.hold_rows, "note": "the first trial"} | trial.settings
-        return [self._style.values([cells.get(name) for name in self.header()])]
+        return Lines.of_rows([[cells.get(name) for name in self.header()]])
 
     def _answer(self, models: Models, batches: dict[str, list[Rows]]) -> Lines:
         arguments = {
@@ -216,16 +216,16 @@ class OptimizeJob(Job[OptimizeOptions]):
             for key, own in batches.items()
             if own or key not in models
         }
-        lines = []
+        lines, self._decided = [], {}
         for key, answers in models.apply(advise, arguments, atomic=False).items():
             for batch, advice in zip(batches[key], answers, strict=True):
                 self.plants[key].record(batch, advice, self.parts)
                 lines.append(self._line(batch, advice, self.plants[key]))
-        return sorted(lines, key=lambda line: int(line[0]))
+        return Lines.of_rows(sorted(lines, key=lambda line: line[0]))
 
-    def _line(self, batch: Rows, advice: Advice, plant: Plant) -> list[str]:
+    def _line(self, batch: Rows, advice: Advice, plant: Plant) -> list[Any]:
         parts, update, advised = self.parts, advice.update, plant.advised
-        values = [
+        return [
             *(batch[name][-1] for name in [ROW, *self._labels()]),
             *(advised.get(name) for name in [*parts.settings, parts.outcome]),
             plant.std if advised else None,
@@ -235,14 +235,17 @@ class OptimizeJob(Job[OptimizeOptions]):
             advice.why_not or ("an earlier regime is back" if update.recalled else ""),
             *(plant.gain.get(name) for name in GAIN_COLUMNS * self.writes_gain),
         ]
-        return self._style.values(values)
 
     def title(self) -> str:
         return f"{'Maximising' if self.maximize else 'Minimising'} {self.parts.outcome}"
 
     def _decisions(self, fleet: Fleet) -> dict[str, Decision]:
+        """They are kept until more is learned, since the report and the summary both need them."""
         known = self.parts, self._request, self.dated, self._stated
-        return ranked({key: Decision(p, fleet[key], *known) for key, p in self.plants.items()})
+        self._decided = self._decided or ranked(
+            {key: Decision(plant, fleet[key], *known) for key, plant in self.plants.items()}
+        )
+        return self._decided
 
     def what_was_read(self, fleet: Fleet) -> list[str]:
         return what_was_read(list(self.plants.values()), self.parts.outcome, self.rows, self.by)

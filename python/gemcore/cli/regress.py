@@ -1,7 +1,7 @@
 """`gemcore regress`."""
 
 from argparse import Namespace
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from gemcore.checks import Floats
 from gemcore.cli.console import CommandError
 from gemcore.cli.job import as_number
 from gemcore.cli.options import SupervisedOptions
+from gemcore.cli.run.cells import Lines
 from gemcore.cli.run.runner import run_job
 from gemcore.cli.supervised.answers import ESTIMATE_COLUMNS, estimate_cells
 from gemcore.cli.supervised.job import Groups, SupervisedJob, check_options, scores_json
@@ -93,8 +94,8 @@ class RegressJob(SupervisedJob[SupervisedOptions, Floats]):
     def _score_by_id(self, key: str, y: Floats, answers: Floats, baselines: Floats) -> None:
         self._scores_of(key).update(y, answers[:, 0], answers[:, 1], baselines)
 
-    def _cells(self, rows: int, groups: Groups, served: dict[str, Floats]) -> list[Sequence[str]]:
-        return estimate_cells(self._style, rows, groups, served)
+    def _cells(self, rows: int, groups: Groups, served: dict[str, Floats]) -> Lines:
+        return estimate_cells(rows, groups, served)
 
     def _refused(self, fleet: Fleet) -> dict[str, int]:
         blank = self.account.blank(self.target) + self.account.late

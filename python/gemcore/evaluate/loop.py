@@ -1,14 +1,17 @@
 """The score of a policy whose advice is applied to a simulated plant."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from gemcore.checks import Bools, Floats, check_integer
-from gemcore.optimize import InfeasibleError, StreamOptimizer
-from gemcore.optimize.variables import Domain
-from gemcore.problems import Plant, Readings
+
+if TYPE_CHECKING:  # `classify` and `regress` import this package, and would start later
+    from gemcore.optimize import StreamOptimizer
+    from gemcore.problems import Plant, Readings
 
 
 class Policy(Protocol):
@@ -40,6 +43,8 @@ class OptimizerPolicy:
         self.optimizer.tell(settings, readings.cost, context, readings.outcomes or None)
 
     def ask(self, context: Floats, current: Floats | None, max_step: Floats) -> Floats:
+        from gemcore.optimize import InfeasibleError
+
         stay = self.plant.operators[0] if current is None else current
         if not (self.explore or self.optimizer.rows_seen):
             return stay
@@ -81,4 +86,6 @@ def closed_loop(
 
 def ranges(plant: Plant) -> Floats:
     """The lowest value of each setting, and the highest."""
+    from gemcore.optimize.variables import Domain
+
     return np.array([Domain.of(name, own)[:2] for name, own in plant.bounds.items()], float).T

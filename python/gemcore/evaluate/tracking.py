@@ -1,15 +1,20 @@
 """Scores for optimisers on drifting problems, and the controls to report beside them."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gemcore.checks import Bools, Floats
-from gemcore.optimize import StreamOptimizer
-from gemcore.problems import Batch, DriftingProblem
+
+if TYPE_CHECKING:
+    from gemcore.optimize import StreamOptimizer
+    from gemcore.problems import Batch, DriftingProblem
 
 _RECENT_ROWS, _ELITE_ROWS = 200, 10
 

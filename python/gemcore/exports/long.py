@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gemcore.checks import Bools, Ints
 from gemcore.exports.rearranged import cut, joined
 from gemcore.tables import Rows
-from gemcore.tables.arrays import as_text, from_numpy, from_texts, to_numpy
+from gemcore.tables.arrays import as_text, from_numpy, scalar_text, to_numpy
 from gemcore.tables.blocks import BLOCK_CELLS, Block, Fault, check_width
 from gemcore.tables.spelling import fold
 
@@ -80,7 +80,7 @@ def _pivot(block: Block, times: Ints, places: dict[str, int], by: bool) -> Block
         for line in np.flatnonzero(lost[:-1]).tolist()
     ]
     # A line with no value is a lost reading. Where there is no line, the cell is null.
-    text = pc.coalesce(as_text(value), from_texts(["NA"])[0])
+    text = pc.coalesce(as_text(value), scalar_text("NA"))
     text = pa.concat_arrays([text, pa.nulls(1, pa.string())])
     cells = [column.take(from_numpy(firsts)) for column in labels]
     cells += [text.take(from_numpy(chosen)) for chosen in grid]

@@ -1,13 +1,19 @@
 """Charts of a classifier's scores."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from gemcore.classify import StreamClassifier
-from gemcore.evaluate import ClassificationScores
-from gemcore.evaluate.mistakes import Calibration
 from gemcore.regress.noise_map import NORMAL_90
 from gemcore.report.charts import Chart, Series, score_series
 from gemcore.report.timeline import Timeline
+
+if TYPE_CHECKING:
+    from gemcore.classify import StreamClassifier
+    from gemcore.evaluate import ClassificationScores
+    from gemcore.evaluate.mistakes import Calibration
 
 _LEAST_ROWS = 10
 _LINES = {

@@ -1,12 +1,16 @@
 """Charts of what a model has learned."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Hashable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gemcore.regress.explanation import Effect
 from gemcore.report.charts import Bars, Chart, Colour, Key, Mark, Series
+
+if TYPE_CHECKING:
+    from gemcore.regress.explanation import Effect
 
 _MOST_BARS = 10
 _LEAST_SHOWN = 0.2  # of the height of a curve and its band

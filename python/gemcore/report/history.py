@@ -1,15 +1,19 @@
 """A bounded record of an optimiser's recommendations."""
 
+from __future__ import annotations
+
 from collections import deque
 from collections.abc import Hashable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gemcore.checkpoint import Fields, Saveable, State
 from gemcore.checks import Floats, as_floats
 from gemcore.interrupts import InterruptsHeld
-from gemcore.optimize import Recommendation, Update
+
+if TYPE_CHECKING:
+    from gemcore.optimize import Recommendation, Update
 
 _POINTS = 1024
 _FIELDS = ("rows", "logged", "regime", "predicted", "std")

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from gemcore.checkpoint.atomic import replacing
 from gemcore.report.charts import COLOURS, Bars, Chart
+from gemcore.report.drawer import Drawer
 
 Table: TypeAlias = Sequence[Sequence[str]]
 
@@ -43,26 +44,34 @@ class Section:
 
 def write_report(path: str | os.PathLike[str], title: str, sections: Sequence[Section]) -> None:
     """Write one self-contained HTML page, replacing `path` atomically."""
+    write_page(path, title, sections, Drawer())
+
+
+def write_page(
+    path: str | os.PathLike[str], title: str, sections: Sequence[Section], drawer: Drawer
+) -> None:
+    pictures = iter(drawer.svgs([chart for section in sections for chart in section.charts]))
+    body = "".join(_section_html(section, pictures) for section in sections)
     style = files("gemcore.report").joinpath("page.css").read_text(encoding="utf-8")
     page = (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>{escape(title)}</title><style>{style}</style></head>\n"
-        f"<body><h1>{escape(title)}</h1>\n{''.join(map(_section_html, sections))}</body></html>\n"
+        f"<body><h1>{escape(title)}</h1>\n{body}</body></html>\n"
     )
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
 
 
-def _section_html(section: Section) -> str:
-    body, heading = "\n".join(_parts_html(section)), escape(section.heading)
+def _section_html(section: Section, pictures: Iterator[str]) -> str:
+    body, heading = "\n".join(_parts_html(section, pictures)), escape(section.heading)
     if section.is_folded:
         return f"<details><summary>{heading}</summary>\n{body}</details>\n"
     return f"<section>{heading and f'<h2>{heading}</h2>'}\n{body}</section>\n"
 
 
-def _parts_html(section: Section) -> Iterator[str]:
+def _parts_html(section: Section, pictures: Iterator[str]) -> Iterator[str]:
     sentences = _each_in("p", section.sentences)
     yield f'<div class="headline {section.tone}">{sentences}</div>' if section.tone else sentences
     if section.tables:
@@ -70,7 +79,7 @@ def _parts_html(section: Section) -> Iterator[str]:
     if section.checks:
         yield f'<ul class="checks">{"".join(map(_check_html, section.checks))}</ul>'
     if section.charts:
-        yield f'<div class="charts">{"".join(map(_chart_html, section.charts))}</div>'
+        yield f'<div class="charts">{"".join(map(_chart_html, section.charts, pictures))}</div>'
     if section.notes:
         yield f'<ul class="notes">{_each_in("li", section.notes)}</ul>'
 
@@ -85,16 +94,14 @@ def _table_html(rows: Table) -> str:
     return f"<div><table><tr>{_each_in('th', rows[0])}</tr>{body}</table></div>"
 
 
-def _chart_html(chart: Chart | Bars) -> str:
+def _chart_html(chart: Chart | Bars, svg: str) -> str:
     """The title and the legend are the page's text, which wraps on a narrow screen."""
-    from gemcore.report.drawing import svg_of
-
     legend = "".join(
         f'<span><i class="{style}" style="color:{COLOURS[colour]}"></i>{escape(label)}</span>'
         for label, colour, style in chart.legend()
     )
     caption = f"<figcaption><b>{escape(chart.title)}</b>{legend}</figcaption>"
-    return f"<figure>{caption}{svg_of(chart)}</figure>"
+    return f"<figure>{caption}{svg}</figure>"
 
 
 def _each_in(tag: str, texts: Sequence[str]) -> str:

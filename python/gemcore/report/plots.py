@@ -1,10 +1,10 @@
 """The charts as Matplotlib figures."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from gemcore.classify import StreamClassifier
-from gemcore.evaluate import ClassificationScores
 from gemcore.report.charts import COLOURS, Bars, Chart
 from gemcore.report.classification import classification_charts
 from gemcore.report.history import OptimizationHistory
@@ -13,21 +13,24 @@ from gemcore.report.optimization import optimization_charts
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from gemcore.classify import StreamClassifier
+    from gemcore.evaluate import ClassificationScores
+
 _LINES = {"line": "-", "dashed": ":"}
 _MARKERS = {"dots": ".", "mark": "|", "area": "s"}
 
 
-def plot_optimization(history: OptimizationHistory) -> "Figure":
+def plot_optimization(history: OptimizationHistory) -> Figure:
     """The modelled gain, each setting as advised and as run, and the regime."""
     return plot_charts(optimization_charts(history))
 
 
-def plot_classification(scores: ClassificationScores, model: StreamClassifier) -> "Figure":
+def plot_classification(scores: ClassificationScores, model: StreamClassifier) -> Figure:
     """Rolling accuracy against the baselines, and the swarm's learning rate and momentum."""
     return plot_charts(classification_charts(scores, model))
 
 
-def plot_charts(charts: Sequence[Chart | Bars]) -> "Figure":
+def plot_charts(charts: Sequence[Chart | Bars]) -> Figure:
     """A pyplot figure of the charts, one above the other."""
     import matplotlib.pyplot as plt
     from matplotlib.lines import Line2D

@@ -31,9 +31,27 @@ def count_lines(data: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
-def from_numpy(values: NDArray[Any]) -> pa.Array:
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+def from_numpy(values: NDArray[Any], present: NDArray[np.bool_] | None = None) -> pa.Array:
+    """Null where a value is not `present`."""
+    return _array(pa.from_numpy_dtype(values.dtype), len(values), present, values)
+
+
+def from_fixed_width(texts: NDArray[Any], present: NDArray[np.bool_]) -> pa.Array:
+    """Strings, each of which is all the bytes of one of the `texts`."""
+    offsets = np.arange(0, texts.nbytes + 1, texts.itemsize, dtype=np.int32)
+    return _array(pa.string(), len(texts), present, offsets, texts)
+
+
+def scalar_text(text: str) -> pa.Scalar:
+    data = np.frombuffer(text.encode(), np.uint8)
+    return _array(pa.string(), 1, None, np.array([0, len(data)], np.int32), data)[0]
+
+
+def joined_bytes(texts: pa.Array) -> memoryview:
+    """Of strings with no nulls, one after the other. It is not a copy."""
+    _, offsets, data = texts.buffers()
+    ends = np.frombuffer(offsets, np.int32)
+    return memoryview(data)[ends[texts.offset] : ends[texts.offset + len(texts)]]
 
 
 def as_text(cells: pa.Array) -> pa.Array:
@@ -46,11 +64,14 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 def from_texts(texts: Iterable[str]) -> pa.Array:
     """An array of strings, in which an empty one is null."""
-    encoded = [text.encode(errors="replace") for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    present = np.packbits(np.diff(offsets) > 0, bitorder="little")
-    buffers = [pa.py_buffer(part) for part in (present, offsets, b"".join(encoded))]
-    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+    parts: list[Any] = list(texts)
+    if not (whole := "".join(parts)).isascii():  # or else each has a byte for each character
+        parts = [text.encode(errors="replace") for text in parts]
+    sizes = np.fromiter(map(len, parts), np.int32, len(parts))
+    offsets = np.zeros(len(parts) + 1, np.int32)
+    sizes.cumsum(out=offsets[1:])
+    data = np.frombuffer(whole.encode(errors="replace"), np.uint8)
+    return _array(pa.string(), len(parts), sizes > 0, offsets, data)
 
 
 def from_records(records: Sequence[Sequence[str]], width: int) -> list[pa.Array]:
@@ -64,3 +85,13 @@ def from_table(table: pa.Table) -> list[pa.Array]:
         column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
         for column in table.columns
     ]
+
+
+def _array(
+    kind: pa.DataType, rows: int, present: NDArray[np.bool_] | None, *parts: NDArray[Any]
+) -> pa.Array:
+    bits = None
+    if present is not None and not present.all():
+        bits = pa.py_buffer(np.packbits(present, bitorder="little"))
+    buffers = [pa.py_buffer(np.ascontiguousarray(part)) for part in parts]
+    return pa.Array.from_buffers(kind, rows, [bits, *buffers])

@@ -6,7 +6,6 @@ from gemcore.cli.console import counted
 from gemcore.cli.plant.decision import Decision
 from gemcore.cli.wording import joined, percent, rounded
 from gemcore.optimize import placebo_test
-from gemcore.regress.explanation import Explanation
 from gemcore.report.page import Check
 
 _SOME_SKILL = 0.05
@@ -18,24 +17,24 @@ _NEW_REGIME = 100  # rows
 _BEYOND = 0.05  # of a range
 
 
-def checks_of(decision: Decision, why: Explanation, placebos: int) -> list[Check]:
+def checks_of(decision: Decision, placebos: int) -> list[Check]:
     return [
-        _forecasts(decision, why),
+        _forecasts(decision),
         *([_placebos(decision, placebos)] if placebos else []),
-        _free_settings(decision, why),
-        *(_of_a_move(decision, why) if decision.is_move else []),
+        _free_settings(decision),
+        *(_of_a_move(decision) if decision.is_move else []),
         _rows_used(decision),
     ]
 
 
-def _forecasts(decision: Decision, why: Explanation) -> Check:
-    test, outcome = why.backtest, decision.parts.outcome
-    if math.isnan(why.skill):
+def _forecasts(decision: Decision) -> Check:
+    test, skill, outcome = decision.why.backtest, decision.why.skill, decision.parts.outcome
+    if math.isnan(skill):
         return Check(None, "The forecasts cannot be tested yet.", "That takes more rows that vary.")
-    passed = why.skill > _SOME_SKILL
+    passed = skill > _SOME_SKILL
     return Check(
         passed,
-        f"The model forecasts {outcome} with {percent(why.skill, 0)} less error than a naive guess."
+        f"The model forecasts {outcome} with {percent(skill, 0)} less error than a naive guess."
         if passed
         else f"The model forecasts {outcome} no better than a naive guess.",
         f"Over the last {counted(len(test.actual), 'row')}, up to {decision.span_of(test.horizon)} "
@@ -67,8 +66,8 @@ def _placebos(decision: Decision, trials: int) -> Check:
     return Check(False, "The placebo test is failed: chance can look like a gain.", evidence)
 
 
-def _of_a_move(decision: Decision, why: Explanation) -> list[Check]:
-    return [*_precedent(decision, why), *_plausible(decision), *_settled(decision)]
+def _of_a_move(decision: Decision) -> list[Check]:
+    return [*_precedent(decision), *_plausible(decision), *_settled(decision)]
 
 
 def _settled(decision: Decision) -> list[Check]:
@@ -81,11 +80,11 @@ def _settled(decision: Decision) -> list[Check]:
     return [Check(False, "The plant has only just changed.", evidence)]
 
 
-def _precedent(decision: Decision, why: Explanation) -> list[Check]:
+def _precedent(decision: Decision) -> list[Check]:
     advised = {name: decision.plant.advised[name] for name in decision.parts.settings}
-    ranges, untried = why.usual_ranges(advised), []
+    ranges, untried = decision.why.usual_ranges(advised), []
     for name in filter(ranges.__contains__, advised):
-        ends = *ranges[name], why.effects[name].present
+        ends = *ranges[name], decision.why.effects[name].present
         margin = _BEYOND * (max(ends) - min(ends))
         if not min(ends) - margin <= advised[name] <= max(ends) + margin:
             low, high = (decision.present.text(name, end) for end in ranges[name])
@@ -103,7 +102,7 @@ def _plausible(decision: Decision) -> list[Check]:
     return [Check(False, "The gain is probably overstated.", evidence)]
 
 
-def _free_settings(decision: Decision, why: Explanation) -> Check:
+def _free_settings(decision: Decision) -> Check:
     if unvaried := decision.present.unvaried():
         finding = f"{joined(unvaried)} hardly {'varies' if len(unvaried) == 1 else 'vary'}."
         return Check(
@@ -115,7 +114,7 @@ def _free_settings(decision: Decision, why: Explanation) -> Check:
             "No --context was given, so the load or the weather may be the real cause.",
             "Whatever moves both the settings and the outcome has its effect taken for theirs.",
         )
-    shares = {name: why.effects[name].follows_context for name in decision.parts.settings}
+    shares = {name: decision.why.effects[name].follows_context for name in decision.parts.settings}
     if followers := [name for name, share in shares.items() if share >= _FOLLOWS]:
         return Check(
             False,

@@ -11,6 +11,7 @@ from gemcore.cli.plant.settings import PresentSettings
 from gemcore.cli.plant.stream import Parts, Plant
 from gemcore.cli.wording import duration, joined, percent, rounded, with_range
 from gemcore.optimize import Recommendation, StreamOptimizer
+from gemcore.regress.explanation import Explanation
 from gemcore.report.page import Table
 from gemcore.report.timeline import Timeline
 
@@ -49,6 +50,10 @@ class Decision:
     @property
     def timeline(self) -> Timeline | None:
         return self.plant.timeline.if_whole(self.plant.history.rows) if self.dated else None
+
+    @cached_property
+    def why(self) -> Explanation:
+        return self.model.explain()
 
     @cached_property
     def present(self) -> PresentSettings:

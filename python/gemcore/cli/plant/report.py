@@ -10,7 +10,6 @@ from gemcore.cli.plant.regimes import regimes_section
 from gemcore.cli.plant.summary import cautions, decision_section, fleet_section
 from gemcore.cli.sections import stream_sections
 from gemcore.cli.wording import percent, with_range
-from gemcore.regress.explanation import Explanation
 from gemcore.report import Chart, Section
 from gemcore.report.explanation import effect_chart, importance_chart
 from gemcore.report.optimization import gain_chart, setting_charts
@@ -25,17 +24,16 @@ _BY_CHANCE = 0.05  # of the batches: the verdict's own rate of false moves
 def plant_report(decision: Decision) -> list[Section]:
     if not decision.model.rows_seen:
         return [decision_section(decision)]
-    why = decision.model.explain()
-    checks, history = checks_of(decision, why, _PLACEBOS), decision.plant.history
-    test = why.backtest
+    checks, history = checks_of(decision, _PLACEBOS), decision.plant.history
+    test = decision.why.backtest
     rows = np.arange(-len(test.actual), 0.0) + 1 + history.rows
     forecasts = forecast_charts(
         history.outcome, rows, test.actual, test.predicted, decision.timeline
     )
     return [
         decision_section(decision, checks),
-        _effects(decision, why),
-        _savings(decision, why),
+        _effects(decision),
+        _savings(decision),
         Section("Can this log be trusted?", checks=checks, charts=forecasts),
         regimes_section(decision),
     ]
@@ -52,9 +50,8 @@ def _in_brief(decision: Decision) -> Section:
     verdict = "trial" if decision.is_trial else decision.plant.gain.get("verdict", "no advice")
     if not decision.model.rows_seen:
         return replace(decision_section(decision), heading=verdict)
-    why = decision.model.explain()
-    checks = checks_of(decision, why, _PLACEBOS_IN_A_FLEET * decision.is_move)
-    charts = _setting_effects(decision, why, _MOST_IN_A_FLEET)
+    checks = checks_of(decision, _PLACEBOS_IN_A_FLEET * decision.is_move)
+    charts = _setting_effects(decision, _MOST_IN_A_FLEET)
     charts.append(gain_chart(decision.plant.history, decision.timeline))
     heading = verdict + ", with caution" * bool(cautions(decision, checks))
     return replace(
@@ -62,37 +59,47 @@ def _in_brief(decision: Decision) -> Section:
     )
 
 
-def _effects(decision: Decision, why: Explanation) -> Section:
+def _effects(decision: Decision) -> Section:
     parts = decision.parts
-    context = [n for n in why.importance if n in parts.context and why.importance[n] > _IMPORTANT]
+    context = [
+        n
+        for n in decision.why.importance
+        if n in parts.context and decision.why.importance[n] > _IMPORTANT
+    ]
     sentences = [
         f"Each curve shows how {parts.outcome} would change from now if that one column moved and "
         f"the rest stayed. {'Higher' if decision.model.maximize else 'Lower'} is better. The band "
         "is the 90% range; where it covers zero, the log shows no clear effect.",
-        *_interaction(decision, why),
-        *_delays(decision, why),
+        *_interaction(decision),
+        *_delays(decision),
     ]
-    charts = _setting_effects(decision, why, _MOST_SETTINGS)
-    charts += [effect_chart(f"{n} (context)", why.effects[n]) for n in context[:_MOST_CONTEXT]]
-    shares = [importance_chart(why.importance, parts.settings)] if len(why.importance) > 1 else []
+    charts = _setting_effects(decision, _MOST_SETTINGS)
+    charts += [
+        effect_chart(f"{n} (context)", decision.why.effects[n]) for n in context[:_MOST_CONTEXT]
+    ]
+    shares = (
+        [importance_chart(decision.why.importance, parts.settings)]
+        if len(decision.why.importance) > 1
+        else []
+    )
     return Section(f"What moves {parts.outcome}?", sentences, charts=[*charts, *shares])
 
 
-def _interaction(decision: Decision, why: Explanation) -> list[str]:
+def _interaction(decision: Decision) -> list[str]:
     """Without it, the curves would seem to deny the gain."""
     marked, (gain, low, _) = decision.marked, decision.gain
     if len(marked) < 2 or not (decision.is_move and low > 0):
         return []
-    change = sum(why.effects[name].at(value) for name, value in marked.items())
+    change = sum(decision.why.effects[name].at(value) for name, value in marked.items())
     if (change if decision.model.maximize else -change) > gain / 2:
         return []
     return ["Most of the gain comes from making the changes together, which no one curve shows."]
 
 
-def _delays(decision: Decision, why: Explanation) -> list[str]:
+def _delays(decision: Decision) -> list[str]:
     by_delay: dict[tuple[float, float], list[str]] = {}
     for name in decision.parts.settings:
-        effect = why.effects[name]
+        effect = decision.why.effects[name]
         if effect.dead_time + effect.time_constant >= 1 and (effect.low * effect.high > 0).any():
             by_delay.setdefault((effect.dead_time, effect.time_constant), []).append(name)
     return [
@@ -103,17 +110,17 @@ def _delays(decision: Decision, why: Explanation) -> list[str]:
     ]
 
 
-def _main_settings(decision: Decision, why: Explanation, most: int) -> list[str]:
-    chosen = [name for name in why.importance if name in decision.parts.settings][:most]
+def _main_settings(decision: Decision, most: int) -> list[str]:
+    chosen = [name for name in decision.why.importance if name in decision.parts.settings][:most]
     return [name for name in decision.parts.settings if name in chosen]
 
 
-def _setting_effects(decision: Decision, why: Explanation, most: int) -> list[Chart]:
-    advised, names = decision.marked, _main_settings(decision, why, most)
-    return [effect_chart(name, why.effects[name], advised.get(name)) for name in names]
+def _setting_effects(decision: Decision, most: int) -> list[Chart]:
+    advised, names = decision.marked, _main_settings(decision, most)
+    return [effect_chart(name, decision.why.effects[name], advised.get(name)) for name in names]
 
 
-def _savings(decision: Decision, why: Explanation) -> Section:
+def _savings(decision: Decision) -> Section:
     history, timeline = decision.plant.history, decision.timeline
     moves, known = history.column("move") == 1, ~np.isnan(history.column("gain"))
     sentences = [
@@ -136,7 +143,7 @@ def _savings(decision: Decision, why: Explanation) -> Section:
     elif known.any():
         rarely = "hardly ever" if moves.any() else "never"
         sentences.append(f"The evidence {rarely} justified a move, so no saving is claimed.")
-    shown = _main_settings(decision, why, _MOST_SETTINGS)
+    shown = _main_settings(decision, _MOST_SETTINGS)
     charts = [chart for chart in setting_charts(history, timeline) if chart.title in shown]
     heading = "What would the advice have saved?"
     return Section(heading, sentences, charts=[gain_chart(history, timeline), *charts])

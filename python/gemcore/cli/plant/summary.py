@@ -14,7 +14,7 @@ from gemcore.report.page import Check
 
 def plant_summary(decision: Decision) -> Section:
     """For the terminal. The placebo test is left to the report, since it takes longer."""
-    checks = checks_of(decision, decision.model.explain(), placebos=0) if decision.is_move else []
+    checks = checks_of(decision, placebos=0) if decision.is_move else []
     return decision_section(decision, checks)
 
 

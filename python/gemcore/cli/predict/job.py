@@ -1,16 +1,16 @@
 """The job of `predict`, and its two kinds for a classifier and a regressor."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable
 from typing import Any, ClassVar
 
 import numpy as np
 
 from gemcore.cli.console import counted, say, summary_text
-from gemcore.cli.job import Job, Lines
+from gemcore.cli.job import Job
 from gemcore.cli.options import PredictOptions
 from gemcore.cli.predict.saved import Spellings, as_read_by, columns_for, schema_of
-from gemcore.cli.run.cells import Csv
+from gemcore.cli.run.cells import Lines
 from gemcore.cli.supervised.answers import (
     ESTIMATE_COLUMNS,
     Classified,
@@ -49,14 +49,14 @@ class PredictJob(Job[PredictOptions]):
     def new_model(self, options: PredictOptions) -> None:
         return None
 
-    def start(self, options: PredictOptions, reader: Catalog, style: Csv) -> None:
-        self._style, self._earlier = style, dict[str, tuple[Rows, int]]()
+    def start(self, options: PredictOptions, reader: Catalog) -> None:
+        self._earlier: dict[str, tuple[Rows, int]] = {}
 
     def needs(self) -> Needs:
         return Needs(list(self._columns.values()), None, [], self.by, self.stamps)
 
     def block_rows(self) -> int:
-        return 30_000
+        return min(30_000, 1_000_000 // len(self._own_columns()))
 
     def header(self) -> list[str]:
         return ["row", *self._labels(), *self._own_columns()]
@@ -72,8 +72,8 @@ class PredictJob(Job[PredictOptions]):
                 self._unknown += len(own[ROW])
             else:
                 groups[key], served[key] = part, self._serve(model, key, own)
-        cells = [self._style.column(rows[name]) for name in [ROW, *self._labels()]]
-        return zip(*cells, *self._cells(count, groups, served), strict=True)
+        copied = [rows[name] for name in [ROW, *self._labels()]]
+        return self._cells(count, groups, served).led_by(copied)
 
     def learn_late(self, models: Models, rows: Rows) -> None:
         """There is no outcome to come late."""
@@ -98,9 +98,7 @@ class PredictJob(Job[PredictOptions]):
     def _serve(self, model: Any, key: str, rows: Rows) -> Any: ...
 
     @abstractmethod
-    def _cells(
-        self, rows: int, groups: dict[str, Any], served: dict[str, Any]
-    ) -> Iterable[Sequence[str]]: ...
+    def _cells(self, rows: int, groups: dict[str, Any], served: dict[str, Any]) -> Lines: ...
 
     def title(self) -> str:
         return "Predictions"
@@ -134,10 +132,8 @@ class LabelJob(PredictJob):
         labels = np.array([*classes, None], object)
         return Classified(labels[shares.argmax(axis=1)] if classes else labels, shares, classes)
 
-    def _cells(
-        self, rows: int, groups: dict[str, Any], served: dict[str, Any]
-    ) -> Iterable[Sequence[str]]:
-        return class_cells(self._style, rows, groups, served, self._classes())
+    def _cells(self, rows: int, groups: dict[str, Any], served: dict[str, Any]) -> Lines:
+        return class_cells(rows, groups, served, self._classes())
 
 
 class NumberJob(PredictJob):
@@ -148,7 +144,5 @@ class NumberJob(PredictJob):
         X, lead, ahead = self._after_earlier(model, key, rows)
         return np.array(model.predict(X, return_std=True, ahead=ahead))[:, lead:]
 
-    def _cells(
-        self, rows: int, groups: dict[str, Any], served: dict[str, Any]
-    ) -> Iterable[Sequence[str]]:
-        return estimate_cells(self._style, rows, groups, served)
+    def _cells(self, rows: int, groups: dict[str, Any], served: dict[str, Any]) -> Lines:
+        return estimate_cells(rows, groups, served)

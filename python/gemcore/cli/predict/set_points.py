@@ -1,6 +1,6 @@
 """`gemcore predict` with an optimiser: the best settings for each row's context."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from gemcore.cli.plant.rules import coefficients_of, merged_ranges
 from gemcore.cli.plant.stream import GAIN_COLUMNS
 from gemcore.cli.predict.job import PredictJob
 from gemcore.cli.predict.saved import as_read_by, columns_for, schema_of
-from gemcore.cli.run.cells import Csv
+from gemcore.cli.run.cells import Lines
 from gemcore.exports import ROW, Needs
 from gemcore.fleet import Fleet
 from gemcore.optimize import InfeasibleError
@@ -35,8 +35,8 @@ class SetPointJob(PredictJob):
         self._is_infeasible = False
         return [*used, *current.values()]
 
-    def start(self, options: PredictOptions, reader: Catalog, style: Csv) -> None:
-        super().start(options, reader, style)
+    def start(self, options: PredictOptions, reader: Catalog) -> None:
+        super().start(options, reader)
         saved, self._known = options.saved, dict[Any, list[Any]]()
         given = options.limit or saved.request.get("limit", ())
         limits = merged_ranges((_among(n, self._outcomes, "--limit"), ends) for n, ends in given)
@@ -98,13 +98,11 @@ class SetPointJob(PredictJob):
         others = [best.outcomes.get(name) for name in self._outcomes]
         return [*found, *others, "", best.gain, *best.gain_interval, best.verdict, best.hold_rows]
 
-    def _cells(
-        self, rows: int, groups: dict[str, Any], served: dict[str, Any]
-    ) -> Iterable[Sequence[str]]:
+    def _cells(self, rows: int, groups: dict[str, Any], served: dict[str, Any]) -> Lines:
         table = np.full((rows, len(self._own_columns())), None)
         for key, part in groups.items():
             table[part] = served[key]
-        return [self._style.values(column) for column in table.T]
+        return Lines(list(table.T))
 
     def conclude(self, options: PredictOptions, fleet: Fleet) -> int:
         return super().conclude(options, fleet) or INFEASIBLE * self._is_infeasible

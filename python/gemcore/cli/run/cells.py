@@ -1,108 +1,130 @@
-"""Values as the cells of a line of output, in CSV or in JSON Lines."""
+"""Lines of output, and their text in CSV or in JSON Lines.
+
+Arrow joins the cells, since it is quicker than Python and lets the model work meanwhile.
+"""
 
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gemcore.checks import Bools, Floats
-from gemcore.tables.arrays import from_numpy
+from gemcore.checks import Floats
+from gemcore.tables.arrays import (
+    from_fixed_width,
+    from_numpy,
+    from_texts,
+    joined_bytes,
+    scalar_text,
+)
 
-_HEADS = np.array([f"{head / 1000:.3f}" for head in range(1001)], "S5")
-_TAILS = np.array([f"{tail:03}," for tail in range(1000)], "S4")
+# The eight characters of a probability are those of its thousandths and those of the rest.
+_HEADS = np.array([f"{head / 1000:.3f}" for head in range(1001)], "S8").view(np.uint64)
+_TAILS = np.array([f"\0\0\0\0\0{tail:03}" for tail in range(1000)], "S8").view(np.uint64)
 _SPECIAL = re.compile(r'[,"\r\n]|\0[-+=@\t]')
 _FORMULA = re.compile(r"(?![-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?$)[-+=@\t\r]")
 
 
-class Csv:
-    _blank = ""
+@dataclass(frozen=True)
+class Lines:
+    """By column, with the rows' numbers first. None and NaN are empty cells."""
 
+    columns: Sequence[NDArray[Any]] = ()
+    probabilities: Sequence[Floats] = ()  # the last columns, which get six decimals
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[Sequence[Any]]) -> "Lines":
+        return cls([np.array(column, object) for column in zip(*rows, strict=True)])
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def led_by(self, columns: list[NDArray[Any]]) -> "Lines":
+        return Lines([*columns, *self.columns], self.probabilities)
+
+    def after(self, row: int) -> "Lines":
+        if not self:
+            return self
+        kept = self.columns[0] > row
+        return Lines([each[kept] for each in self.columns], [p[kept] for p in self.probabilities])
+
+
+class Csv:
     def __init__(self, short: bool = False) -> None:
         self._short = short
 
-    def texts(self, values: Iterable[str | None]) -> list[str]:
-        """Users' text. An apostrophe keeps a spreadsheet from taking a cell for a formula."""
-        cells: list[Any] = list(values)
-        distinct = set(cells)
-        if None not in distinct and not _SPECIAL.search("\0" + "\0".join(distinct)):
+    def header(self, names: list[str]) -> bytes:
+        return (",".join(self._texts(names)) + "\n").encode(errors="replace")
+
+    def text(self, names: list[str], lines: Lines) -> memoryview:
+        columns = [*map(self._cells, lines.columns), *map(_six_decimals, lines.probabilities)]
+        return joined_bytes(self._lines(names, columns))
+
+    def _lines(self, names: list[str], columns: list[pa.Array]) -> pa.Array:
+        return _joined([_joined(columns, ",", blank=""), scalar_text("\n")], "", blank="")
+
+    def _cells(self, column: NDArray[Any]) -> pa.Array:
+        if column.dtype != object and not self._short:
+            return from_numpy(column, present=column == column).cast(pa.string())
+        values = column.tolist()
+        distinct = list(dict.fromkeys(values))
+        if not set(map(type, distinct)) <= {str, type(None)}:
+            return from_texts(self._values(values))
+        cells = from_texts(self._texts([text or "" for text in distinct]))
+        if len(distinct) == len(values):
             return cells
-        escaped = {cell: _escape(cell or "") for cell in distinct}
-        return [escaped[cell] for cell in cells]
+        places = {text: place for place, text in enumerate(distinct)}
+        return cells.take(from_numpy(np.fromiter(map(places.__getitem__, values), np.int64)))
 
-    def values(self, values: Iterable[Any]) -> list[str]:
-        return self.texts(value_text(value, self._short) for value in values)
+    def _texts(self, texts: list[str]) -> list[str]:
+        """Users' text. An apostrophe keeps a spreadsheet from taking a cell for a formula."""
+        return list(map(_escape, texts)) if _SPECIAL.search("\0" + "\0".join(texts)) else texts
 
-    def column(self, cells: NDArray[Any]) -> list[str]:
-        """Of text or of numbers. Arrow writes numbers five times as fast as Python does."""
-        if cells.dtype == object:
-            return self.texts(cells.tolist())
-        if self._short:
-            return self.values(cells.tolist())
-        texts: list[str] = from_numpy(cells).cast(pa.string()).to_pylist()
-        for row in np.flatnonzero(cells != cells).tolist():
-            texts[row] = self._blank
-        return texts
-
-    def shares(self, shares: Floats, blank: Bools) -> list[Sequence[str]]:
-        """The columns of a table of numbers from 0 to 1, which are here already joined."""
-        cells = _joined_shares(shares)
-        for row in np.flatnonzero(blank):
-            cells[row] = "," * (shares.shape[1] - 1)
-        return [cells]
-
-    def header(self, names: list[str]) -> str:
-        return ",".join(self.texts(names)) + "\n"
-
-    def lines(self, names: list[str], rows: Iterable[Sequence[str]]) -> str:
-        lines = "\n".join(map(",".join, rows))
-        return lines + "\n" * bool(lines)
+    def _values(self, values: list[Any]) -> list[str]:
+        return self._texts([_value_text(value, self._short) for value in values])
 
 
 class JsonLines(Csv):
-    _blank = "null"
+    def header(self, names: list[str]) -> bytes:
+        return b""
 
-    def texts(self, values: Iterable[str | None]) -> list[str]:
-        cells = list(values)
-        written = {cell: json.dumps(cell or None) for cell in set(cells)}
-        return [written[cell] for cell in cells]
+    def _lines(self, names: list[str], columns: list[pa.Array]) -> pa.Array:
+        pieces: list[Any] = []
+        for name, cells in zip(names, columns, strict=True):
+            pieces += [scalar_text(f"{', ' if pieces else '{'}{json.dumps(name)}: "), cells]
+        return _joined([*pieces, scalar_text("}\n")], "", blank="null")
 
-    def values(self, values: Iterable[Any]) -> list[str]:
+    def _texts(self, texts: list[str]) -> list[str]:
+        return [json.dumps(text or None) for text in texts]
+
+    def _values(self, values: list[Any]) -> list[str]:
         plain = (value.item() if isinstance(value, np.generic) else value for value in values)
-        return [json.dumps(value if value_text(value, False) else None) for value in plain]
-
-    def shares(self, shares: Floats, blank: Bools) -> list[Sequence[str]]:
-        rows = [row.split(",") for row in _joined_shares(shares)]
-        for row in np.flatnonzero(blank):
-            rows[row] = ["null"] * shares.shape[1]
-        return list(zip(*rows, strict=True))
-
-    def header(self, names: list[str]) -> str:
-        return ""
-
-    def lines(self, names: list[str], rows: Iterable[Sequence[str]]) -> str:
-        keys = (json.dumps(name).replace("%", "%%") for name in names)
-        line = "{" + ", ".join(f"{key}: %s" for key in keys) + "}\n"
-        return "".join([line % tuple(row) for row in rows])
+        return [json.dumps(value if _value_text(value, False) else None) for value in plain]
 
 
-def value_text(value: Any, short: bool) -> str:
+def _value_text(value: Any, short: bool) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     return f"{value:.6g}" if short and isinstance(value, float) else str(value)
 
 
-def _joined_shares(shares: Floats) -> list[str]:
-    """To six decimals. Formatting them one by one would take as long as the classifier does."""
-    heads, tails = np.divmod(np.rint(shares * 1e6).astype(np.int32, order="C"), 1000)
-    cells = np.empty(shares.shape, [("head", _HEADS.dtype), ("tail", _TAILS.dtype)])
-    cells["head"], cells["tail"] = _HEADS[heads], _TAILS[tails]
-    cells.view(np.uint8)[:, -1] = ord("\n")
-    return cells.tobytes().decode().splitlines()
+def _six_decimals(probabilities: Floats) -> pa.Array:
+    """Formatting them one by one would take as long as the classifier does."""
+    millionths = np.rint(np.fmax(probabilities, 0) * 1e6).astype(np.int64)
+    heads = millionths // 1000
+    characters = _HEADS.take(heads) | _TAILS.take(millionths - 1000 * heads)
+    return from_fixed_width(characters, present=probabilities == probabilities)
+
+
+def _joined(pieces: list[Any], separator: str, blank: str) -> pa.Array:
+    options = pc.JoinOptions("replace", blank)
+    return pc.binary_join_element_wise(*pieces, scalar_text(separator), options=options)
 
 
 def _escape(cell: str) -> str:

@@ -4,14 +4,15 @@ import os
 import stat
 import sys
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import IO
 
 from gemcore.cli.console import CommandError
 from gemcore.cli.options import RunOptions
-from gemcore.cli.run.cells import Csv, JsonLines
+from gemcore.cli.run.cells import Csv, JsonLines, Lines
 
 
 @dataclass(frozen=True)
@@ -63,33 +64,53 @@ class Output:
         elif path != "-":
             self._file = resources.enter_context(open(path, "wb"))  # noqa: SIM115
         if self._written.size or (written and _holds_data(self._file)):
-            self._header = ""
+            self._header = b""
         self.is_new &= not written or written.path != self._path
         self.is_terminal = self._file.isatty()
+        self._writer = resources.enter_context(ThreadPoolExecutor(1))
+        self._writing: Future[None] | None = None
 
     @property
     def written(self) -> Written:
         return self._written if self._written.size else replace(self._written, path=self._path)
 
-    def write(self, rows: Iterable[Sequence[str]]) -> None:
-        """Write rows of finished cells, after the header if that is still due."""
-        data = (self._header + self._style.lines(self._names, rows)).encode(errors="replace")
-        self._header = ""
-        rest = memoryview(data)
-        while rest:  # unbuffered standard output may take only a part
-            rest = rest[self._file.write(rest) :]
-        self._file.flush()
-        self._count(data)
+    def write(self, lines: Lines, *, behind: bool = False) -> None:
+        """After the header, if that is still due.
+
+        `behind` writes on another thread, and leaves any error to the next call or to `wait`.
+        """
+        self.wait()
+        if behind and lines:
+            self._writing = self._writer.submit(self._write, lines)
+        else:
+            self._write(lines)
+
+    def wait(self) -> None:
+        """Until all lines are out."""
+        writing, self._writing = self._writing, None
+        if writing:
+            writing.result()
 
     def start_over(self, header: Sequence[str]) -> None:
         """Of a file that `can_retract`."""
+        self.wait()
         self._file.truncate(self._file.seek(0))
         self._written = Written(json=self._written.json)
         self._set_header(header)
 
     def sync(self) -> None:
+        self.wait()
         if self.can_retract:
             os.fsync(self._file.fileno())
+
+    def _write(self, lines: Lines) -> None:
+        text = self._style.text(self._names, lines) if lines else memoryview(b"")
+        if self._header:  # in one piece with the first lines
+            text, self._header = memoryview(self._header + text), b""
+        self._count(text)
+        while text:  # unbuffered standard output may take only a part
+            text = text[self._file.write(text) :]
+        self._file.flush()
 
     def _set_header(self, header: Sequence[str]) -> None:
         self._names = _distinct(header)
@@ -101,7 +122,7 @@ class Output:
         if self.written != written:
             # A run that was killed may have begun a new file, and not yet have saved.
             self._file.seek(0)
-            if self._file.read(len(self._header.encode()) + 1) != self._header.encode():
+            if self._file.read(len(self._header) + 1) != self._header:
                 raise CommandError(
                     f"{path} is not the output that the state goes with, or it has been changed. "
                     "It is left as it is; move it away, or name another file"
@@ -109,7 +130,7 @@ class Output:
             self.is_new, self._written = True, Written(json=self._written.json)
         self._file.truncate(self._file.seek(self._written.size))
 
-    def _count(self, data: bytes) -> None:
+    def _count(self, data: bytes | memoryview) -> None:
         size, checksum = self._written.size + len(data), zlib.crc32(data, self._written.checksum)
         self._written = Written(size, checksum, self._written.json)
 

@@ -8,15 +8,17 @@ from pathlib import Path
 from typing import Generic
 
 from gemcore.cli.console import CommandError, counted, noting_signals, progress, say
-from gemcore.cli.job import Job, Lines, Options
+from gemcore.cli.job import Job, Options
+from gemcore.cli.run.cells import Lines
 from gemcore.cli.run.journal import Journal
-from gemcore.cli.run.output import Output, Written, chosen_style
+from gemcore.cli.run.output import Output, chosen_style
 from gemcore.cli.run.paths import check_paths
 from gemcore.cli.run.state import Run, fixed_options, load_state, save_state, sole_use
 from gemcore.cli.run.workers import Workers
 from gemcore.exports import Log, Progress, Step
 from gemcore.fleet import Fleet
-from gemcore.report import write_report
+from gemcore.report.drawer import Drawer
+from gemcore.report.page import write_page
 from gemcore.tables import OtherLogError, TableError
 from gemcore.tables.blocks import ChangedLog
 from gemcore.tables.catalog import Catalog
@@ -41,6 +43,7 @@ class _Runner(Generic[Options]):
         self._output: Output | None = None
         self._signal, self._said, self._unsaved = 0, set[str](), False
         self._report_is_stale, self._report_due = False, 0.0
+        self._drawer = resources.enter_context(Drawer())
         self._answered = 0  # rows whose lines are out already, and are not written again
         if options.state:
             resources.enter_context(sole_use(options.state))
@@ -50,7 +53,6 @@ class _Runner(Generic[Options]):
             self._log = self._open_log(None)
             job = kind(options, self._log.table)
             self._run = Run(fixed_options(kind, options), job, self._log.progress)
-            self._style = chosen_style(options, Written())
             self._begin(job, self._log.table)
             self._log.start(job.needs(), job.block_rows())
             self._open_output()
@@ -74,13 +76,12 @@ class _Runner(Generic[Options]):
     def _begin(self, job: Job[Options], table: Catalog, fleet: Fleet | None = None) -> None:
         options = self._options
         self._run.job, fleet = job, Fleet(job.new_model(options)) if fleet is None else fleet
-        job.start(options, table, self._style)
+        job.start(options, table)
         self._models = Workers(fleet, options.scheduler, self._resources)
 
     def _resume(self, state: str) -> None:
         fleet, self._run = load_state(state, self._kind, self._options)
         job, name = self._job, self._options.name
-        self._style = chosen_style(self._options, self._run.written)
         try:
             self._log = log = self._open_log(self._run.progress)
             self._begin(job, log.table, fleet)
@@ -118,14 +119,13 @@ class _Runner(Generic[Options]):
             return
         goes_on = self._rows and not run.rewriting
         written = run.written if goes_on else None
-        self._output = output = Output(
-            path, run.job.header(), self._style, written, self._resources
-        )
+        style = chosen_style(self._options, run.written)
+        self._output = output = Output(path, run.job.header(), style, written, self._resources)
         if output.can_retract and goes_on:
             run.lines_stand |= output.is_new or run.written_rows < self._rows
             if output.is_new:
                 say(f"{path} starts after row {self._rows:,}.")
-                output.write([])
+                output.write(Lines())
                 self._save()  # or a kill would leave a file that the state refuses
             elif run.written_rows < self._rows:
                 gap = f"{run.written_rows + 1:,} to {self._rows:,}"
@@ -153,7 +153,7 @@ class _Runner(Generic[Options]):
                 self._say_remarks()
                 if self._signal:
                     return 128 + self._signal
-                if self._output and (lines := list(self._job.answer_without_rows(self._options))):
+                if self._output and (lines := self._job.answer_without_rows(self._options)):
                     self._output.write(lines)
                     return 0
                 cause = "no row that --where keeps" if self._rows else "no rows of data"
@@ -171,13 +171,16 @@ class _Runner(Generic[Options]):
             log.on_rows = self._journal.add if self._journal else None
         bar = sys.stderr.isatty() and not (self._output and self._output.is_terminal)
         first = log.table.live and not self._rows
+        start = time.monotonic()
         with progress(bar) as show:
             for step in log.steps():
                 self._take(step)
                 if first and self._rows:  # the journal needs a state to go on from
                     first = False
                     self._save_if_changed()
-                show(self._rows, log.table.share_read)
+                show(self._rows, share := log.table.share_read)
+                if self._options.report and share:
+                    self._drawer.prepare((time.monotonic() - start) * (1 / share - 1))
                 self._attend()
         self._look_again(ended=True)
         self._unsaved = True
@@ -189,7 +192,7 @@ class _Runner(Generic[Options]):
     def _feed(self, step: Step) -> Lines:
         if step.late:
             self._job.learn_late(self._models, step.late)
-        lines = self._job.feed(self._models, step.rows) if step.rows else []
+        lines = self._job.feed(self._models, step.rows) if step.rows else Lines()
         self._unsaved = True
         return lines
 
@@ -249,12 +252,13 @@ class _Runner(Generic[Options]):
         their lines go only to a file, from which the next run takes them back.
         """
         self._log.on_rows = None
-        lines = [*self._feed(self._log.last_step()), *self._job.finish(self._models)]
-        if self._options.state and lines and self._output and not self._output.can_retract:
+        parts = [self._feed(self._log.last_step()), self._job.finish(self._models)]
+        if self._options.state and any(parts) and self._output and not self._output.can_retract:
             say("The log ends in a part batch or an open line, whose output waits for more rows.")
-            lines = []
-        if self._job.rows:
+            parts = [Lines()]
+        for lines in parts if self._job.rows else ():
             self._write(lines)
+        self._wait_for_output()
 
     def _attend(self) -> None:
         """Between two blocks, and while a pipe is silent."""
@@ -284,12 +288,16 @@ class _Runner(Generic[Options]):
         self._job.remarks = [*self._log.remarks(), *self._log.repeats()]
 
     def _write(self, lines: Lines) -> None:
-        if self._answered:
-            lines = [line for line in lines if int(line[0]) > self._answered]
         if self._output and self._rows:
-            self._output.write(lines)
+            lines = lines.after(self._answered) if self._answered else lines
+            self._output.write(lines, behind=not self._log.table.live)
+
+    def _wait_for_output(self) -> None:
+        if self._output:
+            self._output.wait()
 
     def _save_if_changed(self) -> None:
+        self._wait_for_output()
         if self._unsaved and self._journal and self._run.progress.has_rows():
             self._save()
             self._journal.clear()
@@ -313,7 +321,7 @@ class _Runner(Generic[Options]):
             title = f"{job.title()}: {Path(self._options.name).name}"
             self._take_account()
             try:
-                write_report(path, title, job.report(fleet))
+                write_page(path, title, job.report(fleet), self._drawer)
             except OSError as error:
                 raise CommandError(f"{path} cannot be written: {error.strerror}") from error
 

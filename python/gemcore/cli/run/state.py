@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -132,23 +132,18 @@ def _spelled(flag: str, value: Any) -> str:
 @contextmanager
 def sole_use(path: str) -> Iterator[None]:
     """Keep a second run, such as the next one from cron, away from a state that is in use."""
-    if os.name != "posix":
-        yield
-        return
-    import fcntl
+    import filelock  # only a run with a state waits for it
 
     target = Path(path).resolve()
     lock = target.with_name(f".{target.name}.lock")
-    with lock.open("ab") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            held = os.path.samestat(os.fstat(file.fileno()), lock.stat())
-        except (BlockingIOError, FileNotFoundError):
-            held = False
-        if not held:
-            raise CommandError(f"{path} is in use by another run")
+    try:
+        held = filelock.FileLock(lock).acquire(blocking=False)
+    except filelock.Timeout:
+        raise CommandError(f"{path} is in use by another run") from None
+    with held:
         try:
             remove_drafts(target, age=0)
             yield
         finally:
-            lock.unlink(missing_ok=True)
+            with suppress(OSError):  # filelock takes no lock on a file that was removed meanwhile
+                lock.unlink()

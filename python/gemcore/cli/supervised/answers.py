@@ -1,13 +1,13 @@
 """What a classifier or a regressor says of some rows, as columns of the output."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gemcore.checks import Floats
-from gemcore.cli.run.cells import Csv
+from gemcore.cli.run.cells import Lines
 from gemcore.regress.noise_map import NORMAL_90
 from gemcore.tables.spelling import fold
 
@@ -20,14 +20,12 @@ class Classified(NamedTuple):
     classes: list[str]
 
 
-def estimate_cells(
-    style: Csv, rows: int, groups: Mapping[str, Any], served: Mapping[str, Floats]
-) -> list[Sequence[str]]:
+def estimate_cells(rows: int, groups: Mapping[str, Any], served: Mapping[str, Floats]) -> Lines:
     """`groups` has each stream's rows, and `served` its means above its standard deviations."""
     mean, std = both = np.full((2, rows), np.nan)
     for key, part in groups.items():
         both[:, part] = served[key]
-    return [style.column(each) for each in (*both, *(mean + NORMAL_90 * std * [[-1], [1]]))]
+    return Lines([mean, std, mean - NORMAL_90 * std, mean + NORMAL_90 * std])
 
 
 def class_columns(shown: list[str]) -> list[str]:
@@ -35,12 +33,11 @@ def class_columns(shown: list[str]) -> list[str]:
 
 
 def class_cells(
-    style: Csv,
     rows: int,
     groups: Mapping[str, Any],
     served: Mapping[str, Classified],
     shown: list[str],
-) -> list[Sequence[str]]:
+) -> Lines:
     predicted = np.empty(rows, object)
     shares = np.zeros((len(shown) + 2, rows))  # the highest, each class, the others
     places = {fold(label): place for place, label in enumerate(shown, 1)}
@@ -51,4 +48,5 @@ def class_cells(
         shares[0, part] = probabilities.T.copy().max(axis=0, initial=0)
         for label, column in zip(classes, probabilities.T, strict=True):
             shares[exact.get(label) or places.get(fold(label), -1), part] += column
-    return [style.column(predicted), *style.shares(shares.T, blank=shares[0] == 0)]
+    shares[:, shares[0] == 0] = np.nan
+    return Lines([predicted], list(shares))

@@ -4,7 +4,7 @@ import json
 import math
 import sys
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats, Ints
 from gemcore.cli.console import MISUSED, CommandError, counted, say, summary_text
-from gemcore.cli.job import ONLY, Job, Lines, as_feature
+from gemcore.cli.job import ONLY, Job, as_feature
 from gemcore.cli.options import SupervisedOptions
-from gemcore.cli.run.cells import Csv
+from gemcore.cli.run.cells import Lines
 from gemcore.cli.sections import Stream
 from gemcore.cli.supervised.by_id import Predictions, Turn, take_turns
 from gemcore.data.waiting import IdCounts
@@ -95,7 +95,7 @@ class SupervisedJob(Job[Options], Generic[Options, Served]):
         if options.id:
             used.append(column := reader.column(options.id))
             column.kind, self.id = "text", column.name
-        self.start(options, reader, Csv())
+        self.start(options, reader)
         return used
 
     @staticmethod
@@ -109,8 +109,8 @@ class SupervisedJob(Job[Options], Generic[Options, Served]):
             "--id": options.id,
         }
 
-    def start(self, options: Options, reader: Catalog, style: Csv) -> None:
-        self._writes, self._style = bool(options.output), style
+    def start(self, options: Options, reader: Catalog) -> None:
+        self._writes = bool(options.output)
         ignored = {column.name for name in options.ignore if (column := reader.find(name))}
         self._spare = [] if options.features else [n for n in self.left_out if n not in ignored]
 
@@ -135,9 +135,9 @@ class SupervisedJob(Job[Options], Generic[Options, Served]):
                 self._score(key, rows[self.target][part], served[key])
                 self.timelines.setdefault(key, Timeline()).extend(rows[TIME][part])
         if not (self._writes and len(rows[ROW])):
-            return []
-        cells = [self._style.column(rows[name]) for name in [ROW, *self._labels(), self.target]]
-        return zip(*cells, *self._cells(len(rows[ROW]), groups, served), strict=True)
+            return Lines()
+        copied = [rows[name] for name in [ROW, *self._labels(), self.target]]
+        return self._cells(len(rows[ROW]), groups, served).led_by(copied)
 
     def learn_late(self, models: Models, rows: Rows) -> None:
         rows = self._with_targets(rows)
@@ -208,7 +208,7 @@ class SupervisedJob(Job[Options], Generic[Options, Served]):
     def _score_by_id(self, key: str, y: Floats, answers: Floats, baselines: Floats) -> None: ...
 
     @abstractmethod
-    def _cells(self, rows: int, groups: Groups, served: dict[str, Served]) -> list[Sequence[str]]:
+    def _cells(self, rows: int, groups: Groups, served: dict[str, Served]) -> Lines:
         """The output's own columns."""
 
     @abstractmethod
