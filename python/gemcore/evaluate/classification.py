@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from gemcore.checkpoint import Fields, Saveable, State
-from gemcore.checks import Floats, Ints, as_floats, check_integer
+from gemcore.checks import Bools, Floats, Ints, as_floats, check_integer
 from gemcore.classify.labels import Labels
 from gemcore.data.frames import value_list
 from gemcore.data.pending import UNLABELLED
 from gemcore.evaluate import ranking
+from gemcore.evaluate.arrivals import Arrivals
 from gemcore.interrupts import InterruptsHeld
 
 _CURVE_POINTS = 512
@@ -78,24 +79,27 @@ class ClassificationScores(Saveable):
         count = len(predicted)
         labels, truth, _ = self._labels.encode(y, count)
         labels, guesses, _ = labels.encode(value_list("predicted", predicted, count), count)
-        scored = np.flatnonzero(truth != UNLABELLED)
-        scored = scored[scored >= self.warm_up - self.rows_seen]
+        first = max(0, self.warm_up - self.rows_seen)
+        positions = first + np.flatnonzero(_are_labels(truth[first:]))
+        scored = slice(None) if len(positions) == count else positions  # a slice copies nothing
         if probabilities is not None:
-            table = _by_code(count, labels, probabilities, classes)
-            chances = table[scored, truth[scored]]
+            table = _by_code(count, labels, probabilities, classes)[:, scored]
+            chances = table[truth[scored], np.arange(len(positions))]
             self._ranks = ranking.with_classes(self._ranks, len(labels.codes))
-            ranking.add_rows(self._ranks, table[scored, : len(self._ranks)], truth[scored])
+            ranking.add_rows(self._ranks, table, truth[scored])
             self._loss -= float(np.log(np.maximum(chances, _LEAST_PROBABILITY)).sum())
-            self._loss_rows += len(scored)
+            self._loss_rows += len(positions)
         if new := len(labels.codes) - len(self._arrived):
             self._tallies = np.pad(self._tallies, [(0, 0), (0, new)])
             self._arrived = np.pad(self._arrived, (0, new))
         self._labels = labels
         right = [(guess == truth)[scored] for guess in (guesses, *self._baselines(truth))]
         truth, guesses = truth[scored], guesses[scored]
-        for tally, codes in zip(self._tallies, (truth, guesses, truth[right[0]]), strict=True):
-            tally += np.bincount(codes + 1, minlength=len(tally) + 1)[1:]
-        self._add_to_curve(self.rows_seen + scored, right)
+        classes = len(self._arrived)
+        outcomes = np.bincount(2 * truth + right[0], minlength=2 * classes).reshape(classes, 2)
+        guessed = np.bincount(guesses + 1, minlength=classes + 1)[1:]
+        self._tallies += outcomes.sum(axis=1), guessed, outcomes[:, 1]
+        self._add_to_curve(self.rows_seen + positions, right)
         self.rows_seen += count
 
     def summary(self) -> dict[str, float]:
@@ -208,12 +212,8 @@ class ClassificationScores(Saveable):
 
     def _baselines(self, truth: Ints) -> tuple[Ints, Ints]:
         """The latest and the commonest label that had arrived before each row."""
-        waiting = np.append(self._waiting, truth)
-        due, self._waiting = np.split(waiting, [max(0, len(waiting) - self.delay)])
-        self._waiting = self._waiting.copy()
-        labelled = np.flatnonzero(due != UNLABELLED)
-        before = labelled.searchsorted(np.arange(-len(truth), 0) + len(due))
-        latest, leaders = np.append(self._latest, due[labelled]), self._leaders(due[labelled])
+        new, before, self._waiting = Arrivals.of(self._waiting, truth, self.delay, _are_labels)
+        latest, leaders = np.append(self._latest, new), self._leaders(new)
         self._latest, self._leader = int(latest[-1]), int(leaders[-1])
         return latest[before], leaders[before]
 
@@ -234,19 +234,29 @@ class ClassificationScores(Saveable):
         while positions.max(initial=0) >= self._span * _CURVE_POINTS:
             merged = self._hits.reshape(4, -1, 2).sum(axis=2)
             self._span, self._hits = 2 * self._span, np.hstack([merged, np.zeros_like(merged)])
-        spans = positions // self._span
-        for hits, chosen in zip(self._hits, [slice(None), *right], strict=True):
-            hits += np.bincount(spans[chosen], minlength=_CURVE_POINTS)
+        if len(positions):
+            spans = np.arange(positions[0] // self._span, positions[-1] // self._span + 1)
+            edges = positions.searchsorted(np.append(spans, spans[-1] + 1) * self._span)
+            self._hits[0, spans] += (rows := np.diff(edges))
+            for hits, own in zip(self._hits[1:], right, strict=True):
+                hits[spans[rows > 0]] += np.add.reduceat(own, edges[:-1][rows > 0], dtype=np.int32)
 
 
 def _by_code(rows: int, labels: Labels, probabilities: Any, classes: Any) -> Floats:
-    """The probabilities, with 0 for a class that has no column."""
+    """A row of probabilities for each class, with 0 for one that has no column."""
     table = as_floats("probabilities", probabilities)
     if classes is None or table.shape != (rows, len(classes)):
         raise ValueError("probabilities must have a row for each label and a column for each class")
     columns = {label: column for column, label in enumerate(classes)}
-    padded = np.hstack([table, np.zeros((rows, 1))])
-    return padded[:, [columns.get(label, -1) for label in labels.codes]]
+    found = np.zeros((len(labels.codes), rows))
+    for code, label in enumerate(labels.codes):
+        if label in columns:
+            found[code] = table[:, columns[label]]
+    return found
+
+
+def _are_labels(codes: Ints) -> Bools:
+    return np.not_equal(codes, UNLABELLED)
 
 
 def _ratio(part: float, whole: float) -> float:

@@ -13,13 +13,13 @@ _LARGEST_LOG_ODDS = 12
 
 
 def add_rows(counts: Ints, chances: Floats, truth: Ints) -> None:
-    """`counts` are by class, whether a row is of that class, and the bin of its log-odds."""
-    classes = np.arange(len(counts))
-    chances = np.nan_to_num(chances[:, : len(counts)]).clip(1e-9, 1 - 1e-9)
-    places = (np.log(chances / (1 - chances)) / _LARGEST_LOG_ODDS + 1) * (BINS / 2)
-    bins = places.clip(0, BINS - 1).astype(np.int64)
-    bins += BINS * (2 * classes + (truth[:, None] == classes))
-    np.add.at(counts.reshape(-1), bins.ravel(), 1)
+    """`chances` are by class and row. `counts` are by class, whether a row is of that class, and
+    the bin of its log-odds."""
+    for code, (own, shares) in enumerate(zip(counts, chances, strict=False)):
+        shares = np.fmin(np.fmax(shares, 1e-9), 1 - 1e-9)
+        places = (np.log(shares / (1 - shares)) / _LARGEST_LOG_ODDS + 1) * (BINS / 2)
+        bins = places.clip(0, BINS - 1).astype(np.int64) + BINS * (truth == code)
+        own += np.bincount(bins, minlength=2 * BINS).reshape(2, BINS)
 
 
 def with_classes(counts: Ints, classes: int) -> Ints:

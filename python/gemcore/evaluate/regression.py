@@ -7,6 +7,7 @@ import numpy as np
 
 from gemcore.checkpoint import Fields, Saveable, State
 from gemcore.checks import Floats, as_floats, check_integer
+from gemcore.evaluate.arrivals import Arrivals
 from gemcore.interrupts import InterruptsHeld
 from gemcore.regress.noise_map import NORMAL_90
 
@@ -114,12 +115,10 @@ class RegressionScores(Saveable):
         return dict(zip(("rows", "actual", "predicted", "std"), self._latest.copy(), strict=True))
 
     def _baselines(self, y: Floats) -> Floats:
-        waiting = np.append(self._waiting, y)
-        due, rest = np.split(waiting, [max(0, len(waiting) - self.delay)])
-        known, (last, total, count) = np.flatnonzero(~np.isnan(due)), self._arrived
-        before = known.searchsorted(np.arange(-len(y), 0) + len(due))
-        lasts, totals = np.append(last, due[known]), np.append(total, due[known]).cumsum()
-        self._waiting, self._arrived = rest.copy(), np.r_[lasts[-1], totals[-1], count + len(known)]
+        new, before, self._waiting = Arrivals.of(self._waiting, y, self.delay, np.isfinite)
+        last, total, count = self._arrived
+        lasts, totals = np.append(last, new), np.append(total, new).cumsum()
+        self._arrived = np.array([lasts[-1], totals[-1], count + len(new)])
         return np.array([lasts[before], totals[before] / np.maximum(count + before, 1)])
 
     def _add(self, places: Any, errors: Floats, std: Floats, y: Floats) -> None:

@@ -7,6 +7,7 @@ import pyarrow as pa
 from gemcore.tables.arrays import from_records
 from gemcore.tables.blocks import Block, Declared, Fault, check_width
 from gemcore.tables.delimited import split_cells
+from gemcore.tables.lines import Text
 from gemcore.tables.spelling import shown
 
 OPENING = re.compile(r"(?:\s*+%.*+)*+\s*+@(?:relation|attribute)\b", re.IGNORECASE)
@@ -56,19 +57,18 @@ class Arff:
         self._omitted.append(omitted)
         check_width(len(self.names))
 
-    def parse(self, text: str, line: int) -> tuple[Block, int]:
+    def parse(self, text: Text) -> tuple[Block, int]:
         width = len(self.names)
-        if not any(mark in text for mark in "'\"{%"):
-            cells = split_cells(text.replace(",\n", "\n"), ",", width)
+        if not any(mark in text.data for mark in b"'\"{%"):
+            cells = split_cells(text._replace(data=text.data.replace(b",\n", b"\n")), ",", width)
             if cells is not None and self._all_declared(cells):
-                return Block(cells, range(line, line + len(cells[0]))), len(cells[0])
-        lines = text.split("\n")[:-1]
+                return Block(cells, text.numbers), text.lines
         rows = {
             number: self._row(row, tokens, number)
-            for number, row in enumerate(lines, line)
+            for number, row in enumerate(str(text).split("\n")[:-1], text.line)
             if (tokens := _tokens(row))
         }
-        return Block(from_records(list(rows.values()), width), list(rows)), len(lines)
+        return Block(from_records(list(rows.values()), width), list(rows)), text.lines
 
     def _all_declared(self, cells: list[pa.Array]) -> bool:
         found = (

@@ -26,11 +26,6 @@ def to_mask(array: pa.Array) -> NDArray[np.bool_]:
     return to_numpy(array.cast(pa.uint8()), np.uint8).view(np.bool_)
 
 
-def count_lines(data: bytes) -> int:
-    """`bytes.count` is far slower."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-
-
 def from_numpy(values: NDArray[Any], present: NDArray[np.bool_] | None = None) -> pa.Array:
     """Null where a value is not `present`."""
     return _array(pa.from_numpy_dtype(values.dtype), len(values), present, values)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gemcore.tables.blocks import Block, Fault, Position, TableError
 from gemcore.tables.columns import Column, Dialect
-from gemcore.tables.convert import Conversion, Finding
+from gemcore.tables.convert import Conversion, Finding, usual_numbers
 from gemcore.tables.spelling import fold, listed, shown
 
 Rows: TypeAlias = dict[str, NDArray[Any]]
@@ -63,9 +63,13 @@ class Catalog:
             return self._convert(copy.deepcopy(self.column(name)), self.sample).values
 
     def part(self, wanted: dict[str, Column], block: Block, after: Position | None) -> Part:
-        done = {name: self._convert(column, block) for name, column in wanted.items()}
-        findings = [found._replace(column=n) for n, each in done.items() for found in each.findings]
-        return Part(block, {name: each.values for name, each in done.items()}, findings, after)
+        columns = {n: (column, self.cells(column.name, block)) for n, column in wanted.items()}
+        rows, findings = usual_numbers(columns, self.dialect), []
+        for name in [name for name in wanted if name not in rows]:
+            done = self._convert(wanted[name], block)
+            rows[name] = done.values
+            findings += [found._replace(column=name) for found in done.findings]
+        return Part(block, {name: rows[name] for name in wanted}, findings, after)
 
     def view(self) -> "Catalog":
         """The columns as they are now, which a later change of the table leaves alone."""

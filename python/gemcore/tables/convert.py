@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,8 +88,7 @@ class Conversion:
             except pa.ArrowInvalid:
                 values = self._mixed_numbers(pc.ascii_trim_whitespace(cells))
         codes = set(self._dialect.codes)
-        # The usual block has no NaN, no infinity and nothing as low as a code.
-        if not (max(MISSING_CODES) < values.min(initial=0) <= values.max(initial=0) < np.inf):
+        if not _are_usual(values):
             if (infinite := np.isinf(values)).any():
                 cause = "the value is infinite; leave the cell empty if it is missing"
                 raise self._fault(cause, infinite)
@@ -221,7 +221,34 @@ class Conversion:
                 )
 
 
+def usual_numbers(
+    columns: Mapping[str, tuple[Column, pa.Array]], dialect: Dialect
+) -> dict[str, Floats]:
+    """The columns that hold only numbers of which there is nothing to say.
+
+    They are converted together, since each call into Arrow or NumPy holds up the learning thread.
+    """
+    texts = {
+        name: cells
+        for name, (column, cells) in columns.items()
+        if (column.kind, column.decimal, cells.type) == ("number", ".", pa.string())
+        and not (column.empty or cells.null_count)
+    }
+    if not texts or dialect.codes:
+        return {}
+    try:
+        values = _plain_numbers(pa.concat_arrays(texts.values()), ".").reshape(len(texts), -1)
+    except pa.ArrowInvalid:
+        return {}
+    return dict(compress(zip(texts, values, strict=True), _are_usual(values)))
+
+
 def _plain_numbers(cells: pa.Array, decimal: str) -> Floats:
     if decimal == ",":  # a point here groups thousands, and must fail the cast
         cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
     return to_numpy(cells.cast(pa.float64()), np.float64, np.nan)
+
+
+def _are_usual(values: Floats) -> Any:
+    """Along the last axis: whether there is no NaN, no infinity and nothing as low as a code."""
+    return (values.min(-1, initial=0) > max(MISSING_CODES)) & (values.max(-1, initial=0) < np.inf)

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from gemcore.tables.arrays import count_lines, from_records, from_table
+from gemcore.tables.arrays import from_records, from_table
 from gemcore.tables.blocks import Block, Declared, Fault
 from gemcore.tables.layout import SPACES, Layout, squeeze_spaces
+from gemcore.tables.lines import Text
 from gemcore.tables.spelling import fold, is_number
 
 _TOTAL = r"(?:Grand )?(?:Totals?|TOTALS?|total|Sum|SUM):?"
@@ -36,22 +37,22 @@ class Delimited:
             starts.append(rf'\ufeff?{re.escape(header[0])}"? *{re.escape(self.delimiter)}')
         self._irregular = re.compile(rf'\n"?(?:{"|".join(starts)})')
 
-    def parse(self, text: str, line: int) -> tuple[Block, int]:
+    def parse(self, text: Text) -> tuple[Block, int]:
         if self.delimiter == SPACES:
-            text = "\n".join(map(squeeze_spaces, text.split("\n")))
+            text = Text.of("\n".join(map(squeeze_spaces, str(text).split("\n"))), text.line)
         cells = self._parse_regular(text)
         if cells is None:
-            return self._parse_by_row(text, line)
-        return Block(cells, range(line, line + len(cells[0]))), len(cells[0])
+            return self._parse_by_row(str(text), text.line)
+        return Block(cells, text.numbers), text.lines
 
-    def _parse_regular(self, text: str) -> list[pa.Array] | None:
-        if '"' in text:
-            last_line = text[text.rfind("\n", 0, -1) + 1 :]
-            if last_line.count('"') % 2 or f'{self.delimiter} "' in text:
+    def _parse_regular(self, text: Text) -> list[pa.Array] | None:
+        if b'"' in (data := text.data):
+            last_line = data[data.rfind(b"\n", 0, -1) + 1 :]
+            if last_line.count(b'"') % 2 or f'{self.delimiter} "'.encode() in data:
                 return None
         cells = split_cells(text, self.delimiter, self._width)
         if cells is None or (
-            self._may_start_oddly(cells[0]) and self._irregular.search("\n" + text)
+            self._may_start_oddly(cells[0]) and self._irregular.search(f"\n{text}")
         ):
             return None
         cells, beyond = cells[: len(self.names)], cells[len(self.names) :]
@@ -125,15 +126,14 @@ class Delimited:
         return all(name == known for name, known in zip_longest(names, self._header))
 
 
-def split_cells(text: str, delimiter: str, width: int) -> list[pa.Array] | None:
+def split_cells(text: Text, delimiter: str, width: int) -> list[pa.Array] | None:
     """The columns of `text`, if each of its lines is one row of `width` cells."""
     names = [str(position) for position in range(width)]
-    data = text.encode()
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
+            pa.BufferReader(text.data),
             pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=len(data) + 1
+                column_names=names, use_threads=False, block_size=len(text.data) + 1
             ),
             pyarrow.csv.ParseOptions(delimiter=delimiter),
             pyarrow.csv.ConvertOptions(
@@ -145,7 +145,7 @@ def split_cells(text: str, delimiter: str, width: int) -> list[pa.Array] | None:
         )
     except pa.ArrowInvalid:
         return None
-    return from_table(table) if len(table) == count_lines(data) else None
+    return from_table(table) if len(table) == text.lines else None
 
 
 def _summary_pattern(first_cells: list[str], are_text: bool) -> re.Pattern[str]:

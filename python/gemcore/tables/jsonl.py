@@ -10,6 +10,7 @@ import pyarrow.json
 
 from gemcore.tables.arrays import from_records, from_table
 from gemcore.tables.blocks import MAX_COLUMNS, Block, Declared, Fault, check_width
+from gemcore.tables.lines import Text
 from gemcore.tables.spelling import fold, shown, typed_text
 
 OPENING = re.compile(r'\s*+(?:(?:```|#|//).*+\s*+)*+(?:\[\s*+)?\{\s*+["}]')
@@ -53,18 +54,16 @@ class JsonLines:
             pa.schema(fields), unexpected_field_behavior="error"
         )
 
-    def parse(self, text: str, line: int) -> tuple[Block, int]:
-        count = text.count("\n")
-        cells = self._parse_flat(text, count)
+    def parse(self, text: Text) -> tuple[Block, int]:
+        cells = self._parse_flat(text.data, text.lines)
         if cells is not None:
-            return Block(cells, range(line, line + count)), count
-        rows = {number: self._record(row) for number, row in _rows(text, line)}
-        return Block(from_records(list(rows.values()), len(self.names)), list(rows)), count
+            return Block(cells, text.numbers), text.lines
+        rows = {number: self._record(row) for number, row in _rows(str(text), text.line)}
+        return Block(from_records(list(rows.values()), len(self.names)), list(rows)), text.lines
 
-    def _parse_flat(self, text: str, count: int) -> list[pa.Array] | None:
-        if not text.startswith("{") or text.count("}\n{") != count - 1:
+    def _parse_flat(self, data: bytes, count: int) -> list[pa.Array] | None:
+        if not data.startswith(b"{") or data.count(b"}\n{") != count - 1:
             return None
-        data = text.encode()
         reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
         try:
             table = pyarrow.json.read_json(pa.BufferReader(data), reading, self._options)

@@ -1,5 +1,6 @@
 """A table in any text format: chooses the parser, feeds it whole lines and keeps the position."""
 
+import zlib
 from collections.abc import Callable, Collection, Iterator
 from typing import Protocol
 
@@ -18,7 +19,7 @@ from gemcore.tables.blocks import (
 )
 from gemcore.tables.delimited import Delimited
 from gemcore.tables.layout import LAYOUT_LINES, find_layout
-from gemcore.tables.lines import Lines
+from gemcore.tables.lines import Lines, Text
 
 _MAX_HEAD = 8 * MAX_LINE
 _BURST_SECONDS = 0.01  # a pipe that pauses for longer has sent what it has
@@ -31,8 +32,8 @@ class Parser(Protocol):
     delimiter: str
     declared: Declared
 
-    def parse(self, text: str, line: int) -> tuple[Block, int]:
-        """The rows of whole lines that start at `line`, and how many lines they took."""
+    def parse(self, text: Text) -> tuple[Block, int]:
+        """The rows, and how many lines they took."""
 
 
 class TextTable:
@@ -67,16 +68,16 @@ class TextTable:
         self, expected: Collection[str], header_line: int | None, final: bool
     ) -> Parser | None:
         lines = self._lines
-        head = lines.peek()
+        head = str(lines.peek())
         if lines.ended and len(lines) < 2:  # too little to do without an unfinished line
-            head += lines.rest + "\n"
+            head += lines.rest.decode() + "\n"
         if arff.OPENING.match(head):
             data = arff.DATA_LINE.search(head)
             if data is None and final:
                 raise Fault("the ARFF header has no @data line")
             if data is None or not (final or head[data.end() :].strip()):
                 return None
-            lines.drop(lines.peek(head.count("\n", 0, data.end())))
+            lines.drop(head.count("\n", 0, data.end()))
             return arff.Arff(head[: data.start()])
         parser: Parser
         if jsonl.OPENING.match(head):
@@ -92,8 +93,8 @@ class TextTable:
             if layout.header and layout.start > layout.header.end:
                 self._note(f"line {layout.start} is taken for a row of units, and is left out")
             if layout.start > len(lines):
-                lines.rest = ""
-            lines.drop(lines.peek(layout.start))
+                lines.rest = b""
+            lines.drop(layout.start)
         if not parser.names:
             raise Fault("it is empty")
         return parser
@@ -101,9 +102,9 @@ class TextTable:
     def sample(self) -> Block:
         lines = self._lines
         text = lines.peek(min(5 * SAMPLE_ROWS, self._most_rows))
-        if not text.strip() and lines.ended:
-            text = lines.rest + "\n"
-        return self._parser.parse(text or "\n", lines.number)[0]
+        if not str(text).strip():
+            text = Text.of((lines.rest.decode() if lines.ended else "") + "\n", lines.number)
+        return self._parser.parse(text)[0]
 
     def skip_to(self, position: Position) -> bool:
         lines, position = self._lines, position.without_text()
@@ -111,19 +112,21 @@ class TextTable:
             return True
         while not len(lines) and lines.extend():
             pass
-        if checksum(lines.peek(1)[:-1][:OPENING_CHARACTERS]) != position.first_row:
+        if checksum(str(lines.peek(1))[:-1][:OPENING_CHARACTERS]) != position.first_row:
             return False
         size = min(position.offset, OPENING_CHARACTERS)
-        while lines.size < size and lines.source.ready(_BURST_SECONDS) and lines.extend():
-            pass
-        if lines.size < size and not lines.source.live:
+        while len(head := str(lines.peek())) < size:
+            if not (lines.source.ready(_BURST_SECONDS) and lines.extend()):
+                break
+        if len(head) < size and not lines.source.live:
             raise changed_log()
-        if checksum(lines.peek()[:size]) != position.head:
+        if checksum(head[:size]) != position.head:
             return False
         while (left := position.offset - self._position.offset) > 0:
             if not len(lines) and not lines.extend() and not len(lines):
                 break
-            self._advance(lines.peek()[:left])
+            text = lines.peek()
+            self._advance(text if lines.size <= left else Text.of(str(text)[:left], text.line))
         if self._position != position:
             raise changed_log()
         return True
@@ -133,14 +136,14 @@ class TextTable:
         count = rows = min(rows, self._most_rows)
         while len(lines) or lines.extend() or len(lines):
             text = lines.peek(count)
-            if not text:
+            if not text.lines:
                 continue
-            block, used = self._parser.parse(text, lines.number)
+            block, used = self._parser.parse(text)
             if used:
-                self._advance(text if used == min(count, len(lines)) else lines.peek(used))
+                self._advance(text if used == text.lines else lines.peek(used))
                 count = rows
                 yield block, self._position
-            elif len(text) > MAX_LINE:
+            elif len(str(text)) > MAX_LINE:
                 raise Fault(_OPEN_QUOTE, lines.number)
             elif count < len(lines):  # a quoted cell runs past these lines
                 count *= 2
@@ -155,23 +158,24 @@ class TextTable:
 
     def unfinished(self) -> Block | None:
         lines = self._lines
-        text = lines.peek() + lines.rest + "\n"
+        text = (lines.peek().data + lines.rest).decode() + "\n"
         if not text.strip():
             return None
         if text.endswith("\ufffd\n"):
             raise Fault("the file ends in the middle of a character", lines.number + len(lines))
-        block, used = self._parser.parse(text, lines.number)
+        block, used = self._parser.parse(Text.of(text, lines.number))
         if used <= len(lines):
             raise Fault(_OPEN_QUOTE, lines.number + used)
         return block
 
-    def _advance(self, text: str) -> None:
-        self._lines.drop(text)
-        before = self._position
-        opening = text[: max(0, OPENING_CHARACTERS - before.offset)]
+    def _advance(self, text: Text) -> None:
+        self._lines.drop(text.lines)
+        before, opening = self._position, ""
+        if before.offset < OPENING_CHARACTERS:
+            opening = str(text)[: OPENING_CHARACTERS - before.offset]
         self._position = Position(
-            before.offset + len(text),
-            checksum(text, before.checksum),
+            before.offset + len(text.data if text.data.isascii() else str(text)),
+            zlib.crc32(text.data, before.checksum),
             first_row=before.first_row if before.offset else checksum(opening.partition("\n")[0]),
             head=checksum(opening, before.head),
         )
