@@ -1,12 +1,15 @@
 """A made-up process log, for the tests of the command line."""
 
 import html
+import io
 import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 HEADER = "time,machine,speed,gear,fuel,air,cost,smoke,state\n"
+FEATURES = ["machine", "speed", "gear", "fuel", "air"]
 OPTIMIZE = "optimize log.csv --minimize cost --settings speed"
 CLASSIFY = "classify log.csv --target state --ignore cost,smoke"
 REGRESS = "regress log.csv --target cost --ignore state,smoke"
@@ -40,3 +43,7 @@ def report_text():
     """The words of r.html, without those in its charts."""
     page = re.sub(r"<(svg|style).*?</\1>", "", Path("r.html").read_text("utf-8"), flags=re.DOTALL)
     return html.unescape(re.sub("<[^>]*>", " ", page))
+
+
+def frame_of(text):
+    return pd.read_csv(io.BytesIO(text.encode()), engine="pyarrow")  # which reads every digit

@@ -242,3 +242,9 @@ class Named(StreamClassifier):
 def test_a_users_subclass_keeps_its_type_and_attributes_in_a_pickle():
     resumed = pickle.loads(pickle.dumps(Named("pump").partial_fit([[1.0]], ["worn"])))
     assert (type(resumed), resumed.name, resumed.predict([1.0])) == (Named, "pump", ["worn"])
+
+
+def test_there_is_no_fit_and_the_error_says_what_to_call(kind):
+    assert not hasattr(kind.new(), "fit")
+    with pytest.raises(AttributeError, match=r"call (tell|partial_fit.*integrations.sklearn)"):
+        kind.new().fit([[1.0]], [1.0])

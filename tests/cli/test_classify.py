@@ -4,9 +4,7 @@ import pytest
 
 from gemcore import StreamClassifier
 from gemcore.tables import read_table
-from logs import CLASSIFY, HEADER, log, with_cell
-
-FEATURES = ["machine", "speed", "gear", "fuel", "air"]
+from logs import CLASSIFY, FEATURES, HEADER, log, with_cell
 
 
 @pytest.mark.parametrize(("method", "delay"), [("auto", 0), ("auto", 30), ("dgoa", 0)])

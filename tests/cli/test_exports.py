@@ -107,6 +107,13 @@ def test_other_disorder_is_said_and_an_ignored_time_leaves_the_order_alone(gemco
     assert lines[0]["time"] == f"{TIMES[-1]:%Y-%m-%d %H:%M}"
 
 
+def test_a_time_that_only_jitters_leaves_the_order_alone(gemcore):
+    dates = [(n // 4 - 9 * (n % 50 == 20)) / 100 for n in range(160)]
+    lines = [f"{date},{','.join(cells)}\n" for date, cells in zip(dates, CELLS, strict=True)]
+    result = gemcore(CLASSIFY + " -o -", HEADER.replace("time", "date") + "".join(lines))
+    assert [float(line["date"]) for line in result.lines] == dates
+
+
 @pytest.mark.parametrize("stamp", [lambda n: 60 * n, lambda n: f"{n // 2 % 24:02}:{n % 2 * 3}0"])
 def test_times_with_no_date_tell_that_the_newest_row_is_first(gemcore, stamp):
     lines = [f"{stamp(n)},{','.join(cells)}\n" for n, cells in enumerate(CELLS)]

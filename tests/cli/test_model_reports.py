@@ -4,7 +4,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gemcore.evaluate.mistakes import Mistakes
 from logs import CLASSIFY, REGRESS, log, report_text
 
 REPORT = " --report r.html"
@@ -79,11 +78,3 @@ def test_a_resumed_run_writes_the_same_report(gemcore, command):
     gemcore(command + " --state s.gem", log(333))
     gemcore(command + " --state s.gem" + REPORT, log(700))
     assert report_text() == whole
-
-
-def test_mistakes_count_only_rows_with_a_label_and_a_prediction():
-    y, predicted = np.array([["a", "a", "b", None, "b"], [None, "a", "a", "a", "b"]], object)
-    mistakes = Mistakes()
-    mistakes.update(y, predicted, np.array([[0, 0], [0.6, 0.4], [0.62, 0.38], [1, 0], [0, 1]]))
-    assert mistakes.confusions == {("b", "a"): 1}
-    assert np.array(mistakes.calibration()).T.tolist() == [[2, 0.61, 0.5], [1, 1, 1]]

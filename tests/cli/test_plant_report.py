@@ -159,7 +159,7 @@ def test_odd_logs_have_a_report(gemcore, options, text, opening):
     assert not re.search(r"\bnan\b|\binf\b|None", report_text())
 
 
-def test_numbers_have_the_digits_that_their_doubt_allows():
+def test_numbers_have_the_digits_that_their_margin_allows():
     assert with_range(16.71, 10.28, 23.0) == "17 (90% range 10 to 23)"
     assert with_range(1234.5, 650.0, 1890.0) == "1,200 (90% range 600 to 1,900)"
     assert with_range(0.0361, -0.0001, 0.0815) == "0.04 (90% range 0.00 to 0.08)"

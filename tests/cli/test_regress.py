@@ -1,19 +1,11 @@
-import io
 import json
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from gemcore import StreamRegressor, load
-from logs import REGRESS, log
-
-FEATURES = ["machine", "speed", "gear", "fuel", "air"]
-
-
-def frame_of(text):
-    return pd.read_csv(io.BytesIO(text.encode()), engine="pyarrow")  # which reads every digit
+from logs import FEATURES, REGRESS, frame_of, log
 
 
 def test_it_gives_what_python_gives_beside_the_last_value(gemcore):

@@ -61,6 +61,7 @@ def kill_at(monkeypatch, turns):
 
         return call
 
+    monkeypatch.setattr(output, "_FEW_LINES", 0)
     monkeypatch.setattr(runner, "save_state", fatal(runner.save_state))
     monkeypatch.setattr(output.Output, "write", fatal(output.Output.write))
 
@@ -206,6 +207,16 @@ def test_outcomes_that_are_filled_in_later_are_learned_once(gemcore, form, optio
     assert load("s.gem").rows_seen == 200
 
 
+def test_a_regressor_learns_outcomes_that_are_filled_in_later(gemcore):
+    blank = log(170)
+    for row in range(11, 171):
+        blank = with_cell(blank, row, "cost", "")
+    for text in (blank, log(190), log(190)):
+        data = gemcore(REGRESS + STATE + " --json", text).json["data"]
+    assert (data["used"], data["late"]) == (190, 160)
+    assert load("s.gem").rows_seen - load("s.gem").rows_skipped == 190
+
+
 def late_bloomer(rows):
     """Its first rows make `level` look like a row number, and `code` like a column of numbers."""
     draws = np.random.default_rng(0).integers(100, size=rows).tolist()
@@ -247,6 +258,21 @@ def test_a_state_whose_rows_were_edited_is_refused(gemcore, part):
     holder[part] = holder[part] * 2 if part == "head" else np.tile(holder[part], 2)
     save(model, "s.gem", state)
     assert "s.gem is damaged" in gemcore(CLASSIFY + STATE, log(30), code=1).err
+
+
+def test_lines_that_could_not_be_written_are_not_saved_as_written(gemcore, monkeypatch):
+    gemcore(CLASSIFY + " -o plain.csv", log(3000))
+    gemcore(CLASSIFY + STATE, log(1200))
+
+    def full_disk(*_):
+        raise OSError("no space left")
+
+    with monkeypatch.context() as broken:
+        broken.setattr("gemcore.cli.run.cells.Csv.text", full_disk)
+        assert "no space left" in gemcore(CLASSIFY + STATE, log(3000), code=1).err
+    assert load("s.gem").rows_seen == 1200
+    gemcore(CLASSIFY + STATE)
+    assert written() == Path("plain.csv").read_text()
 
 
 def test_a_file_that_the_state_never_wrote_is_refused(gemcore):

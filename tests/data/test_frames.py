@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from gemcore import Fleet, StreamClassifier, StreamOptimizer
+from gemcore import Fleet, StreamClassifier, StreamOptimizer, StreamRegressor
 from gemcore.tables import read_table
 
 WORDS, NUMBERS = ["gas", None, "oil", None], [1.0, None, 3.0, None]
@@ -39,6 +39,7 @@ WITH_GAPS = {
 def test_missing_values_in_every_spelling(name):
     X, y = {"a": [1.0, 2, 3, 4], "b": WITH_GAPS[name]}, [0, 1, 0, 1]
     assert StreamClassifier().partial_fit(X, y).missing_values == 2
+    assert StreamRegressor().partial_fit(X, y).missing_values == 2
     assert StreamOptimizer().tell(X, y).imputed == 2
     assert StreamOptimizer().tell(X["a"], y, context={"b": X["b"]}).imputed == 2
     assert Fleet(StreamOptimizer()).tell(X, y, by=[0] * 4)[0].imputed == 2
@@ -83,8 +84,9 @@ def test_a_declared_category_stays_one_though_it_looks_like_numbers(rng, kind, c
     fleet.tell(X, y, by=[0] * 120)
     for optimizer in (alone, fleet[0]):
         assert str(optimizer.recommend().settings["recipe"]) == "20"
-    classifier = Fleet(StreamClassifier()).partial_fit(X, y > 1, by=[0] * 120)[0]
-    assert list(classifier._schema.levels) == ["recipe"]
+    for model, target in ((StreamClassifier(), y > 1), (StreamRegressor(), y)):
+        learned = Fleet(model).partial_fit(X, target, by=[0] * 120)[0]
+        assert list(learned._schema.levels) == ["recipe"]
 
 
 def test_a_parquet_dictionary_column_holds_categories():
@@ -108,6 +110,13 @@ def test_a_pandas_row_is_matched_by_name(rng, names):
 
     assert answers(pd.Series) == answers(dict)
     assert answers(pd.Series)[0] == {a: pytest.approx(3, abs=0.3), b: 9}
+
+
+@pytest.mark.parametrize("kind", [StreamClassifier, StreamRegressor])
+def test_a_pandas_row_is_predicted_by_name(rng, kind):
+    X = pd.DataFrame(rng.normal(size=(400, 2)), columns=["a", "b"])
+    model = kind(seed=0).partial_fit(X, 1 * (X.a > X.b))
+    assert model.predict(pd.Series({"b": -1.0, "a": 1.0})) == pytest.approx([1], abs=0.3)
 
 
 def test_a_series_with_text_for_an_index_can_still_be_the_one_setting(rng):

@@ -63,9 +63,12 @@ def test_results_are_those_of_one_process_even_if_a_worker_is_killed(client, rng
         assert_array_equal(model.predict_proba(X), local[key].predict_proba(X))
 
 
-def test_a_run_saves_and_stops_when_every_worker_is_gone(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("is_terminated", [False, True])
+def test_a_run_saves_and_stops_when_every_worker_is_gone(
+    tmp_path, monkeypatch, capsys, is_terminated
+):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("gemcore.fleet.cluster._WAIT_SECONDS", 1)
+    monkeypatch.setattr("gemcore.fleet.cluster._WAIT_SECONDS", 9999 if is_terminated else 1)
     monkeypatch.setattr("gemcore.cli.classify.ClassifyJob.block_rows", lambda _: 100)
     (tmp_path / "log.csv").write_text(log(500))
     command = CLASSIFY + " --by machine --state {0}.gem -o {0}.csv"
@@ -77,6 +80,8 @@ def test_a_run_saves_and_stops_when_every_worker_is_gone(tmp_path, monkeypatch, 
         def failing(*arguments, **options):
             if next(calls) == 2:
                 few.sync(next(iter(few.workers.values())).close)
+                if is_terminated:
+                    signal.raise_signal(signal.SIGTERM)
             return apply(*arguments, **options)
 
         monkeypatch.setattr(DaskFleet, "apply", failing)

@@ -224,6 +224,8 @@ def test_a_wrong_name_gets_the_file_and_its_columns(tmp_path):
     path.write_text(CLEAN, encoding="utf-8")
     with pytest.raises(TableError, match=r"log.csv has no column 'tmp'.*'temp'.*load, temp, state"):
         read_table(path, ["tmp"])
+    with pytest.raises(TableError, match=re.escape("did you mean 'Chiller Energy (kWh)'")):
+        read("Chiller Energy (kWh),x\n1,2\n", ["energy"])
 
 
 def test_names_that_repeat_are_told_apart():
@@ -232,3 +234,13 @@ def test_names_that_repeat_are_told_apart():
 
 def test_a_header_alone_gives_empty_columns():
     assert {name: len(cells) for name, cells in read("a,b\n").items()} == {"a": 0, "b": 0}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("size", [7, 64, 301])
+def test_a_read_may_end_within_a_line_a_line_end_or_a_character(monkeypatch, encoding, size):
+    monkeypatch.setattr("gemcore.tables.source.CHUNK_BYTES", size)
+    content = (CLEAN + BODY * 40).replace("\n", "\r\n").encode(encoding)
+    rows = read(content, encoding=encoding)
+    assert_array_equal([rows["load"], rows["temp"]], np.tile([LOAD, TEMP], 41))
+    assert rows["state"].tolist() == STATE * 41

@@ -36,6 +36,7 @@ from gemcore.data.schema import Schema, check_categorical, check_inputs
 from gemcore.data.tokens import MOST_TOKENS
 from gemcore.data.waiting import IdCounts, WaitingRows, check_ids
 from gemcore.drift.events import DriftEvent
+from gemcore.hints import absent_fit
 from gemcore.interrupts import InterruptsHeld
 from gemcore.search import Searcher
 
@@ -122,6 +123,8 @@ class StreamClassifier(Saveable):
     _row_weights: RowWeights
     _class_weights: ClassWeights | None
     _ensemble: Ensemble
+
+    fit = absent_fit("StreamClassifier")
 
     def __init__(
         self,

@@ -12,12 +12,13 @@ from gemcore.checks import Floats
 from gemcore.classify import StreamClassifier
 from gemcore.classify.labels import MAX_CLASSES
 from gemcore.cli.console import CommandError, counted
+from gemcore.cli.job import Groups
 from gemcore.cli.options import ClassifyOptions
 from gemcore.cli.run.cells import Lines
 from gemcore.cli.run.runner import run_job
 from gemcore.cli.supervised.answers import Classified, class_cells, class_columns
 from gemcore.cli.supervised.classifier_summary import classifier_report, classifier_summary
-from gemcore.cli.supervised.job import Groups, SupervisedJob, check_options, scores_json
+from gemcore.cli.supervised.job import SupervisedJob, check_options, scores_json
 from gemcore.cli.supervised.scoreboard import Scoreboard
 from gemcore.exports import Formula
 from gemcore.fleet import Fleet
@@ -173,9 +174,10 @@ class ClassifyJob(SupervisedJob[ClassifyOptions, Classified]):
 
 
 def _as_labels(values: Floats, formula: Formula) -> NDArray[Any]:
+    if formula.is_test:
+        return np.array(["false", "true", None], object).take(np.fmin(values, 2).astype(np.int64))
     distinct, places = np.unique(values, return_inverse=True)
-    spelled = (lambda value: "true" if value else "false") if formula.is_test else typed_text
-    names = [spelled(value) if value == value else None for value in distinct.tolist()]
+    names = [typed_text(value) if value == value else None for value in distinct.tolist()]
     return np.array(names, object)[places]
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from gemcore.tables.catalog import Catalog
 from gemcore.tables.spelling import is_number
 
 Options = TypeVar("Options", bound=RunOptions)
+Groups: TypeAlias = dict[str, Ints | slice]  # each stream's rows in a block
 
 MAX_GROUPS = 1000
 ONLY = ""  # the key of the one stream without --by, and of the rows whose key is empty
@@ -77,7 +78,7 @@ class Job(ABC, Generic[Options]):
         """All that the job has made of the first rows."""
         needs = self.needs()
         columns = [reader.column(name) for name in needs.inputs]
-        kinds = [(c.name, c.kind, c.numeric, c.judged, c.lowest < -499) for c in columns]
+        kinds = [(c.name, c.kind, c.numeric, c.judged, c.may_reach_codes) for c in columns]
         return self.header(), kinds
 
     def keep_output_of(self, earlier: Self, reader: Catalog) -> None:
@@ -174,7 +175,7 @@ class Job(ABC, Generic[Options]):
         """The columns that say in the output which row a line is about."""
         return [*([self.by] if self.by else []), *self.stamps]
 
-    def _groups(self, rows: Rows) -> dict[str, Ints | slice]:
+    def _groups(self, rows: Rows) -> Groups:
         if self.by is None:
             return {ONLY: slice(None)}
         return {str(key or ONLY): part for key, part in split_rows(rows[self.by]).items()}

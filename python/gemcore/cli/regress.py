@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats
 from gemcore.cli.console import CommandError
-from gemcore.cli.job import as_number
+from gemcore.cli.job import Groups, as_number
 from gemcore.cli.options import SupervisedOptions
 from gemcore.cli.run.cells import Lines
 from gemcore.cli.run.runner import run_job
 from gemcore.cli.supervised.answers import ESTIMATE_COLUMNS, estimate_cells
-from gemcore.cli.supervised.job import Groups, SupervisedJob, check_options, scores_json
+from gemcore.cli.supervised.job import SupervisedJob, check_options, scores_json
 from gemcore.cli.supervised.regressor_summary import regressor_report, regressor_summary
 from gemcore.evaluate import RegressionScores
 from gemcore.fleet import Fleet

@@ -9,13 +9,13 @@ from gemcore.cli.console import counted
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 
-def rounded(value: Any, doubt: float = 0.0) -> str:
-    """To the first digit of `doubt`, or its second if the first is 1 or 2; else to three digits."""
+def rounded(value: Any, margin: float = 0.0) -> str:
+    """To the first digit of `margin`, or its second after a 1 or 2; else to three digits."""
     if value is None or value != value:
         return "unknown"
     if not isinstance(value, float):
         return str(value)
-    unit = doubt / 3 if 0 < doubt < math.inf else abs(value) / 100
+    unit = margin / 3 if 0 < margin < math.inf else abs(value) / 100
     if not 0 < unit < math.inf:
         return f"{value:g}"
     places = -math.floor(math.log10(unit))
@@ -27,8 +27,8 @@ def rounded(value: Any, doubt: float = 0.0) -> str:
 
 def with_range(value: float, low: float, high: float) -> str:
     """Such as "17 (90% range 10 to 23)"."""
-    doubt = (high - low) / 2
-    return f"{rounded(value, doubt)} (90% range {rounded(low, doubt)} to {rounded(high, doubt)})"
+    margin = (high - low) / 2
+    return f"{rounded(value, margin)} (90% range {rounded(low, margin)} to {rounded(high, margin)})"
 
 
 def percent(share: float, places: int = 1) -> str:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from gemcore.checkpoint import Fields
 from gemcore.checks import Floats, Ints
-from gemcore.tables.arrays import to_numpy
+from gemcore.tables.arrays import to_floats
 from gemcore.tables.blocks import Block, TableError
 from gemcore.tables.catalog import Catalog
 from gemcore.tables.columns import TIME_WORDS, is_named_time, name_words
@@ -171,7 +171,7 @@ def _are_numbers(cells: pa.Array) -> bool:
 
 def _numbers(cells: pa.Array, decimal: str) -> Floats:
     try:
-        return to_numpy(cells.cast(pa.float64(), safe=False), np.float64, np.nan)
+        return to_floats(cells)
     except pa.ArrowInvalid:
         read = [parse_number(cell or "", decimal or ".") for cell in cells.to_pylist()]
         return np.array(read, np.float64)

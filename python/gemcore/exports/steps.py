@@ -281,4 +281,7 @@ def _count(rows: Bools) -> int:
 def _chosen(rows: Rows, which: Bools) -> Rows | None:
     if not which.any():
         return None
-    return rows if which.all() else {name: values[which] for name, values in rows.items()}
+    if which.all():
+        return rows
+    places = np.flatnonzero(which)
+    return {name: values.take(places) for name, values in rows.items()}

@@ -10,6 +10,7 @@ from gemcore.checkpoint import Fields, Saveable, State
 from gemcore.checks import Floats, check_choice, check_seed, check_threads
 from gemcore.data.clock import Clock
 from gemcore.data.targets import as_targets
+from gemcore.hints import Absent
 from gemcore.optimize.advice import decide
 from gemcore.optimize.delays import Delays
 from gemcore.optimize.equalities import Equalities
@@ -78,6 +79,8 @@ class StreamOptimizer(Saveable):
     threads: int | None
     _method: OptimizerMethod
     _learned: Learned
+
+    fit = Absent("It learns from a stream, so call tell(X, y), and then recommend()")
 
     def __init__(
         self,

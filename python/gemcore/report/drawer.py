@@ -63,7 +63,7 @@ def serve() -> None:
     gc.disable()
     from gemcore.report.drawing import svg_of
 
-    svg_of(Bars("", []))  # loads the fonts and the writer of SVG
+    svg_of(Bars("", [("a", 1, "main")]))  # loads the font and the writer of SVG
     gc.freeze()
     gc.enable()
     pickle.dump(list(map(svg_of, pickle.load(sys.stdin.buffer))), sys.stdout.buffer)

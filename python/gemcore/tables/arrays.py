@@ -21,6 +21,11 @@ def to_numpy(array: pa.Array, dtype: DTypeLike, null: float = 0) -> NDArray[Any]
     return values
 
 
+def to_floats(array: pa.Array) -> NDArray[np.float64]:
+    """Of numbers of any type, or of their text, with NaN for null."""
+    return to_numpy(array.cast(pa.float64(), safe=False), np.float64, np.nan)
+
+
 def to_mask(array: pa.Array) -> NDArray[np.bool_]:
     """A boolean array, in which null is false."""
     return to_numpy(array.cast(pa.uint8()), np.uint8).view(np.bool_)

@@ -45,7 +45,8 @@ class Catalog:
         if column := self.find(name):
             return column
         names = {fold(column.name): column.name for column in self.columns}
-        close = difflib.get_close_matches(fold(name), names, 1)
+        within = [known for known in names if fold(name) in known]  # "energy" in "Energy (kWh)"
+        close = within if len(within) == 1 else difflib.get_close_matches(fold(name), names, 1)
         hint = f" (did you mean {shown(names[close[0]])}?)" if close else ""
         if not self.has_header:
             hint = " (no header was found, so columns are named by position)"

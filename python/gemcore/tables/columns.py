@@ -83,6 +83,14 @@ class Column:
     coded: bool = False  # said to hold categories, whatever they look like
     lowest: float = 0.0  # of the first readings; -999 is a missing code only if far below it
 
+    @property
+    def may_reach_codes(self) -> bool:
+        return any(not self.is_code(code) for code in MISSING_CODES)
+
+    def is_code(self, code: float) -> bool:
+        """Of `MISSING_CODES`: whether it lies too far below the readings to be one."""
+        return code < 2 * self.lowest
+
 
 def describe_columns(
     table: Table, sample: Block, dialect: Dialect, decimal: str | None

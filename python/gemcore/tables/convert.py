@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gemcore.checks import Bools, Floats
-from gemcore.tables.arrays import to_mask, to_numpy
+from gemcore.tables.arrays import to_floats, to_mask, to_numpy
 from gemcore.tables.blocks import Fault
 from gemcore.tables.columns import Column, Dialect, settle_kind
 from gemcore.tables.spelling import (
@@ -80,7 +80,7 @@ class Conversion:
     def _numbers(self, cells: pa.Array) -> Floats:
         column = self._column
         if cells.type != pa.string():
-            values = to_numpy(cells.cast(pa.float64(), safe=False), np.float64, np.nan)
+            values = to_floats(cells)
         else:
             column.decimal = column.decimal or self._settle_decimal(cells)
             try:
@@ -97,7 +97,7 @@ class Conversion:
                 unexplained &= ~finding.rows
             if unexplained.any():
                 self._found(EMPTY, unexplained)
-            codes.update(code for code in MISSING_CODES if code < 2 * column.lowest)
+            codes.update(filter(column.is_code, MISSING_CODES))
         for code in sorted(codes):
             if (coded := values == code).any():
                 values[coded] = np.nan
@@ -246,7 +246,7 @@ def usual_numbers(
 def _plain_numbers(cells: pa.Array, decimal: str) -> Floats:
     if decimal == ",":  # a point here groups thousands, and must fail the cast
         cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
-    return to_numpy(cells.cast(pa.float64()), np.float64, np.nan)
+    return to_floats(cells)
 
 
 def _are_usual(values: Floats) -> Any:

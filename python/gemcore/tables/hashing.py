@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gemcore.tables.arrays import to_numpy
+from gemcore.tables.arrays import to_floats, to_numpy
 
 Hashes: TypeAlias = NDArray[np.uint64]
 
@@ -26,7 +26,7 @@ def value_hashes(values: NDArray[Any]) -> Hashes:
 
 def cell_hashes(cells: pa.Array) -> Hashes:
     if cells.type != pa.string():
-        return value_hashes(to_numpy(cells.cast(pa.float64(), safe=False), np.float64, np.nan))
+        return value_hashes(to_floats(cells))
     encoded = cells.dictionary_encode()
     distinct = np.array([*encoded.dictionary.to_pylist(), None], object)
     return np.take(value_hashes(distinct), to_numpy(encoded.indices, np.int32, -1))

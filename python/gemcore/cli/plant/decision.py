@@ -73,8 +73,7 @@ class Decision:
         """The first is the decision."""
         plant = self.plant
         if not plant.advised:
-            verdict = "nothing is feasible" if plant.infeasible else "there is no recommendation"
-            return [f"For the last batch {verdict}: {plant.why_not or 'it is not yet full'}."]
+            return [f"For the last batch {self.lack_of_advice()}."]
         if self.is_trial:
             return [f"Next trial: {self._trial(plant.advised, plant.gain.get('hold_rows', 1))}."]
         if not plant.gain:  # from gemcore 0.1, with no row since
@@ -83,6 +82,10 @@ class Decision:
             return [self._move(), self._basis()]
         return [f"Hold the present settings: {self._reason_to_hold()}.", self._way_to_settle()]
 
+    def lack_of_advice(self) -> str:
+        verdict = "nothing is feasible" if self.plant.infeasible else "there is no recommendation"
+        return f"{verdict}: {self.plant.why_not or 'it is not yet full'}"
+
     def table(self) -> Table:
         """The outcome is modelled on both sides, so that they differ by the gain alone."""
         plant, parts, (_, low, high) = self.plant, self.parts, self.gain
@@ -90,8 +93,8 @@ class Decision:
         table = [["", "now", name]]
         table += [[n, *both] for n, both in self.present.before_and_after(plant.advised).items()]
         if not math.isnan(expected := plant.advised[parts.outcome]):
-            doubt = (high - low) / 2 if high > low else plant.std
-            levels = (rounded(value, doubt) for value in (self._expected_now, expected))
+            margin = (high - low) / 2 if high > low else plant.std
+            levels = (rounded(value, margin) for value in (self._expected_now, expected))
             table.append([f"{parts.outcome}, modelled", *levels])
         for name in parts.limited:
             ends = zip(("at least", "at most"), self.request["limits"][name], strict=True)

@@ -73,15 +73,15 @@ class PresentSettings:
         first, last = values[0], values[-1]
         if not isinstance(last, float) or math.isnan(last):
             return [rounded(value) for value in values]
-        doubt = (self.spans.get(name) or abs(last) / 3) / 10
+        margin = (self.spans.get(name) or abs(last) / 3) / 10
         if tell_apart and isinstance(first, float):
-            doubt = min(doubt, 1.5 * abs(last - first))
+            margin = min(margin, 1.5 * abs(last - first))
         if self.must_add_up:
-            doubt /= 100
-        elif name in self.stated and not _is_exact(last, doubt) and _is_exact(last, doubt / 10):
-            doubt /= 10
-        return [rounded(value, doubt) for value in values]
+            margin /= 100
+        elif name in self.stated and not _is_exact(last, margin) and _is_exact(last, margin / 10):
+            margin /= 10
+        return [rounded(value, margin) for value in values]
 
 
-def _is_exact(value: float, doubt: float) -> bool:
-    return math.isclose(float(rounded(value, doubt).replace(",", "")), value)
+def _is_exact(value: float, margin: float) -> bool:
+    return math.isclose(float(rounded(value, margin).replace(",", "")), value)

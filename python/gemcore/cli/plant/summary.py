@@ -66,10 +66,7 @@ def fleet_section(
         sentences = [f"Hold: none of the {streams} has evidence for a change."] if answered else []
     for key, own in decisions.items():
         if own.plant.why_not:
-            verdict = (
-                "nothing is feasible" if own.plant.infeasible else "there is no recommendation"
-            )
-            sentences.append(f"For {by} {names[key]} {verdict}: {own.plant.why_not}.")
+            sentences.append(f"For {by} {names[key]} {own.lack_of_advice()}.")
     table = [[by, "verdict", "gain (90% range)", *parts.settings]]
     for key, own in answered.items():
         verdict = "trial" if own.is_trial else own.plant.gain.get("verdict", "")

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gemcore.cli.console import counted, say, summary_text
-from gemcore.cli.job import Job
+from gemcore.cli.job import Groups, Job
 from gemcore.cli.options import PredictOptions
 from gemcore.cli.predict.saved import Spellings, as_read_by, columns_for, schema_of
 from gemcore.cli.run.cells import Lines
@@ -98,7 +98,7 @@ class PredictJob(Job[PredictOptions]):
     def _serve(self, model: Any, key: str, rows: Rows) -> Any: ...
 
     @abstractmethod
-    def _cells(self, rows: int, groups: dict[str, Any], served: dict[str, Any]) -> Lines: ...
+    def _cells(self, rows: int, groups: Groups, served: dict[str, Any]) -> Lines: ...
 
     def title(self) -> str:
         return "Predictions"
@@ -132,7 +132,7 @@ class LabelJob(PredictJob):
         labels = np.array([*classes, None], object)
         return Classified(labels[shares.argmax(axis=1)] if classes else labels, shares, classes)
 
-    def _cells(self, rows: int, groups: dict[str, Any], served: dict[str, Any]) -> Lines:
+    def _cells(self, rows: int, groups: Groups, served: dict[str, Any]) -> Lines:
         return class_cells(rows, groups, served, self._classes())
 
 
@@ -144,5 +144,5 @@ class NumberJob(PredictJob):
         X, lead, ahead = self._after_earlier(model, key, rows)
         return np.array(model.predict(X, return_std=True, ahead=ahead))[:, lead:]
 
-    def _cells(self, rows: int, groups: dict[str, Any], served: dict[str, Any]) -> Lines:
+    def _cells(self, rows: int, groups: Groups, served: dict[str, Any]) -> Lines:
         return estimate_cells(rows, groups, served)

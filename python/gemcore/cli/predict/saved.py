@@ -100,6 +100,11 @@ def columns_for(
             )
     if given and len(given) != len(names):
         raise CommandError(f"{flag} has {len(given)} columns, and the model {len(names)}", MISUSED)
+    if len(absent := [text for text in map(str, given or names) if not reader.find(text)]) > 1:
+        raise CommandError(
+            f"{reader.name} lacks columns that the model reads: {listed(absent)}. "
+            f"It has {listed(column.name for column in reader.columns)}"
+        )
     columns = {n: reader.column(str(text)) for n, text in zip(names, given or names, strict=True)}
     for name, column in columns.items():
         if levels := [level for schema in schemas for level in schema.levels.get(name, ())]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from gemcore.checks import is_missing
 from gemcore.cli.console import INFEASIBLE, MISUSED, CommandError
+from gemcore.cli.job import Groups
 from gemcore.cli.options import PredictOptions
 from gemcore.cli.plant.rules import coefficients_of, merged_ranges
 from gemcore.cli.plant.stream import GAIN_COLUMNS
@@ -21,6 +22,7 @@ from gemcore.tables.catalog import Catalog
 from gemcore.tables.spelling import fold, listed
 
 _MOST_REMEMBERED = 10_000  # answers, since a table's contexts often repeat
+_NEAR = 0.1  # of a logged range
 
 
 class SetPointJob(PredictJob):
@@ -96,9 +98,10 @@ class SetPointJob(PredictJob):
             return [*blanks, str(error), *[None] * len(GAIN_COLUMNS)]
         found = [*best.settings.values(), best.predicted, best.std]
         others = [best.outcomes.get(name) for name in self._outcomes]
-        return [*found, *others, "", best.gain, *best.gain_interval, best.verdict, best.hold_rows]
+        gain = best.gain, *best.gain_interval, best.verdict, best.hold_rows
+        return [*found, *others, _caution(model, context), *gain]
 
-    def _cells(self, rows: int, groups: dict[str, Any], served: dict[str, Any]) -> Lines:
+    def _cells(self, rows: int, groups: Groups, served: dict[str, Any]) -> Lines:
         table = np.full((rows, len(self._own_columns())), None)
         for key, part in groups.items():
             table[part] = served[key]
@@ -106,6 +109,16 @@ class SetPointJob(PredictJob):
 
     def conclude(self, options: PredictOptions, fleet: Fleet) -> int:
         return super().conclude(options, fleet) or INFEASIBLE * self._is_infeasible
+
+
+def _caution(model: Any, context: dict[Any, Any]) -> str:
+    """A table of set points may ask about conditions that the plant has never been in."""
+    schema, far = schema_of(model), []
+    for name in (name for name in context if name not in schema.levels):
+        low, high = model._learned.seen[:, schema.inputs[name]].tolist()
+        if max(low - context[name], context[name] - high) > _NEAR * (high - low):
+            far.append(str(name))
+    return f"no logged row is near this {listed(far)}" if far else ""
 
 
 def _among(text: str, names: list[Hashable], flag: str) -> Hashable:

@@ -36,7 +36,7 @@ class Lines:
     """By column, with the rows' numbers first. None and NaN are empty cells."""
 
     columns: Sequence[NDArray[Any]] = ()
-    probabilities: Sequence[Floats] = ()  # the last columns, which get six decimals
+    probabilities: Floats | None = None  # a row for each of the last columns, with six decimals
 
     @classmethod
     def of_rows(cls, rows: Sequence[Sequence[Any]]) -> "Lines":
@@ -51,8 +51,8 @@ class Lines:
     def after(self, row: int) -> "Lines":
         if not self:
             return self
-        kept = self.columns[0] > row
-        return Lines([each[kept] for each in self.columns], [p[kept] for p in self.probabilities])
+        kept, last = self.columns[0] > row, self.probabilities
+        return Lines([each[kept] for each in self.columns], last if last is None else last[:, kept])
 
 
 class Csv:
@@ -63,7 +63,9 @@ class Csv:
         return (",".join(self._texts(names)) + "\n").encode(errors="replace")
 
     def text(self, names: list[str], lines: Lines) -> memoryview:
-        columns = [*map(self._cells, lines.columns), *map(_six_decimals, lines.probabilities)]
+        columns = list(map(self._cells, lines.columns))
+        if lines.probabilities is not None:
+            columns += _six_decimals(lines.probabilities)
         return joined_bytes(self._lines(names, columns))
 
     def _lines(self, names: list[str], columns: list[pa.Array]) -> pa.Array:
@@ -71,7 +73,9 @@ class Csv:
 
     def _cells(self, column: NDArray[Any]) -> pa.Array:
         if column.dtype != object and not self._short:
-            return from_numpy(column, present=column == column).cast(pa.string())
+            return from_numpy(column, ~np.isnan(column) if column.dtype == float else None).cast(
+                pa.string()
+            )
         values = column.tolist()
         distinct = list(dict.fromkeys(values))
         if not set(map(type, distinct)) <= {str, type(None)}:
@@ -114,12 +118,14 @@ def _value_text(value: Any, short: bool) -> str:
     return f"{value:.6g}" if short and isinstance(value, float) else str(value)
 
 
-def _six_decimals(probabilities: Floats) -> pa.Array:
+def _six_decimals(probabilities: Floats) -> list[pa.Array]:
     """Formatting them one by one would take as long as the classifier does."""
     millionths = np.rint(np.fmax(probabilities, 0) * 1e6).astype(np.int64)
     heads = millionths // 1000
     characters = _HEADS.take(heads) | _TAILS.take(millionths - 1000 * heads)
-    return from_fixed_width(characters, present=probabilities == probabilities)
+    cells = from_fixed_width(characters.ravel(), present=~np.isnan(probabilities).ravel())
+    rows = probabilities.shape[1]
+    return [cells[start : start + rows] for start in range(0, len(cells), rows)]
 
 
 def _joined(pieces: list[Any], separator: str, blank: str) -> pa.Array:

@@ -14,6 +14,8 @@ from gemcore.cli.console import CommandError
 from gemcore.cli.options import RunOptions
 from gemcore.cli.run.cells import Csv, JsonLines, Lines
 
+_FEW_LINES = 1000  # are written sooner than another thread is woken
+
 
 @dataclass(frozen=True)
 class Written:
@@ -53,16 +55,18 @@ class Output:
         self._style, self._path = style, zlib.crc32(os.fsencode(os.path.realpath(path)))
         self._written = Written(json=isinstance(style, JsonLines))
         self.can_retract = path != "-" and (os.path.isfile(path) or not os.path.exists(path))
-        self._file: IO[bytes] = sys.stdout.buffer
         self.is_new = not (
             self.can_retract and written and os.path.exists(path) and os.path.getsize(path)
         )
         self._set_header(header)
+        self._file: IO[bytes]
+        if path == "-":
+            self._file = sys.stdout.buffer
+        else:
+            mode = "wb" if self.is_new else "r+b"
+            self._file = resources.enter_context(open(path, mode))  # noqa: SIM115
         if written and not self.is_new:
-            self._file = resources.enter_context(open(path, "r+b"))  # noqa: SIM115
             self._continue(path, written)
-        elif path != "-":
-            self._file = resources.enter_context(open(path, "wb"))  # noqa: SIM115
         if self._written.size or (written and _holds_data(self._file)):
             self._header = b""
         self.is_new &= not written or written.path != self._path
@@ -77,10 +81,10 @@ class Output:
     def write(self, lines: Lines, *, behind: bool = False) -> None:
         """After the header, if that is still due.
 
-        `behind` writes on another thread, and leaves any error to the next call or to `wait`.
+        `behind` writes many lines on another thread, and leaves any error to the next call.
         """
         self.wait()
-        if behind and lines:
+        if behind and len(lines) > _FEW_LINES:
             self._writing = self._writer.submit(self._write, lines)
         else:
             self._write(lines)

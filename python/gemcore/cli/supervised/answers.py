@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gemcore.checks import Floats
+from gemcore.cli.job import Groups
 from gemcore.cli.run.cells import Lines
 from gemcore.regress.noise_map import NORMAL_90
 from gemcore.tables.spelling import fold
@@ -20,7 +21,7 @@ class Classified(NamedTuple):
     classes: list[str]
 
 
-def estimate_cells(rows: int, groups: Mapping[str, Any], served: Mapping[str, Floats]) -> Lines:
+def estimate_cells(rows: int, groups: Groups, served: Mapping[str, Floats]) -> Lines:
     """`groups` has each stream's rows, and `served` its means above its standard deviations."""
     mean, std = both = np.full((2, rows), np.nan)
     for key, part in groups.items():
@@ -34,7 +35,7 @@ def class_columns(shown: list[str]) -> list[str]:
 
 def class_cells(
     rows: int,
-    groups: Mapping[str, Any],
+    groups: Groups,
     served: Mapping[str, Classified],
     shown: list[str],
 ) -> Lines:
@@ -49,4 +50,4 @@ def class_cells(
         for label, column in zip(classes, probabilities.T, strict=True):
             shares[exact.get(label) or places.get(fold(label), -1), part] += column
     shares[:, shares[0] == 0] = np.nan
-    return Lines([predicted], list(shares))
+    return Lines([predicted], shares)

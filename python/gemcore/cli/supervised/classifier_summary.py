@@ -17,7 +17,7 @@ from gemcore.report.classification import accuracy_chart, calibration_chart, swa
 from gemcore.report.explanation import importance_chart
 from gemcore.report.page import Check, Table
 
-Classified: TypeAlias = Stream[StreamClassifier, ClassificationScores]
+ClassifierStream: TypeAlias = Stream[StreamClassifier, ClassificationScores]
 
 _ACCURACIES = {"accuracy": "gemcore", **BASELINES}
 _RIVALS = {
@@ -41,7 +41,7 @@ _MOST_NAMED, _IMPORTANT = 3, 0.1  # a share of the most important column's
 
 
 def classifier_summary(
-    board: Scoreboard, streams: dict[str, Classified], target: str, by: str | None
+    board: Scoreboard, streams: dict[str, ClassifierStream], target: str, by: str | None
 ) -> Section:
     section = _opening(board, streams, target, by)
     return (
@@ -50,7 +50,7 @@ def classifier_summary(
 
 
 def classifier_report(
-    board: Scoreboard, streams: dict[str, Classified], target: str, by: str | None
+    board: Scoreboard, streams: dict[str, ClassifierStream], target: str, by: str | None
 ) -> list[Section]:
     opening = _opening(board, streams, target, by)
     if not opening.tables:
@@ -66,7 +66,7 @@ def classifier_report(
 
 
 def _opening(
-    board: Scoreboard, streams: dict[str, Classified], target: str, by: str | None
+    board: Scoreboard, streams: dict[str, ClassifierStream], target: str, by: str | None
 ) -> Section:
     scores = board.overall()
     if not scores["rows"]:
@@ -207,7 +207,7 @@ def _calibration(mistakes: Mistakes) -> list[Section]:
     return [Section("Can its probabilities be believed?", charts=charts, checks=[check])]
 
 
-def _in_brief(own: Classified) -> Section:
+def _in_brief(own: ClassifierStream) -> Section:
     charts = [accuracy_chart(own.scores, own.model, own.timeline), *_columns(own.model).charts]
     return Section(_verdict(own.scores.summary()), charts=charts)
 

@@ -5,7 +5,7 @@ import math
 import sys
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats, Ints
 from gemcore.cli.console import MISUSED, CommandError, counted, say, summary_text
-from gemcore.cli.job import ONLY, Job, as_feature
+from gemcore.cli.job import ONLY, Groups, Job, as_feature
 from gemcore.cli.options import SupervisedOptions
 from gemcore.cli.run.cells import Lines
 from gemcore.cli.sections import Stream
@@ -29,7 +29,6 @@ from gemcore.tables.spelling import fold, listed
 
 Options = TypeVar("Options", bound=SupervisedOptions)
 Served = TypeVar("Served")
-Groups: TypeAlias = dict[str, Ints | slice]
 
 _LEFT_OUT = {"time": "a time stamp", "id": "an identifier"}
 

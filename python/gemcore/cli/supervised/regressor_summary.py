@@ -14,7 +14,7 @@ from gemcore.report.explanation import effect_chart, importance_chart
 from gemcore.report.page import Check
 from gemcore.report.regression import coverage_chart, error_chart, forecast_charts, residual_chart
 
-Regressed: TypeAlias = Stream[StreamRegressor, RegressionScores]
+RegressorStream: TypeAlias = Stream[StreamRegressor, RegressionScores]
 
 _BASELINES = {"last_value_": "repeat the last value", "mean_": "mean so far"}
 _RIVALS = {"last_value_": "repeating the last value", "mean_": "giving the mean so far"}
@@ -24,7 +24,7 @@ _MOST_EFFECTS, _IMPORTANT, _LEAST_ROWS = 5, 0.02, 100
 
 
 def regressor_summary(
-    streams: dict[str, Regressed], target: str, by: str | None, delay: int
+    streams: dict[str, RegressorStream], target: str, by: str | None, delay: int
 ) -> Section:
     scores = RegressionScores.pooled([own.scores for own in streams.values()])
     if not scores["rows"]:
@@ -48,7 +48,7 @@ def regressor_summary(
 
 
 def regressor_report(
-    streams: dict[str, Regressed], target: str, by: str | None, delay: int
+    streams: dict[str, RegressorStream], target: str, by: str | None, delay: int
 ) -> list[Section]:
     summary = regressor_summary(streams, target, by, delay)
     scored = [key for key, own in streams.items() if own.scores.summary()["rows"]]
@@ -97,15 +97,15 @@ def _ranges(scores: dict[str, float]) -> Check:
     return Check(False, f"The ranges are too {'narrow' if coverage < 0.9 else 'wide'}.", evidence)
 
 
-def _forecasts(own: Regressed, target: str) -> list[Chart]:
+def _forecasts(own: RegressorStream, target: str) -> list[Chart]:
     return forecast_charts(target, timeline=own.timeline, **own.scores.latest())
 
 
-def _errors(own: Regressed) -> Chart:
+def _errors(own: RegressorStream) -> Chart:
     return error_chart(own.scores, [event.rows for event in own.model.drift_events], own.timeline)
 
 
-def _columns(own: Regressed, target: str) -> Section:
+def _columns(own: RegressorStream, target: str) -> Section:
     heading = "Which columns matter?"
     try:
         why = own.model.explain()
@@ -120,7 +120,7 @@ def _columns(own: Regressed, target: str) -> Section:
     return Section(heading, [sentence], charts=[importance_chart(why.importance), *effects])
 
 
-def _in_brief(own: Regressed, target: str) -> Section:
+def _in_brief(own: RegressorStream, target: str) -> Section:
     scores = own.scores.summary()
     charts = [_errors(own), _forecasts(own, target)[0], *_columns(own, target).charts[:1]]
     return Section(_verdict(scores), charts=charts, checks=[_ranges(scores)])

@@ -13,6 +13,7 @@ from gemcore.data.schema import Policy, Schema, check_categorical, check_inputs
 from gemcore.data.targets import LARGEST_VALUE, as_targets
 from gemcore.data.waiting import IdCounts, WaitingRows, check_ids
 from gemcore.drift.events import DriftEvent
+from gemcore.hints import absent_fit
 from gemcore.interrupts import InterruptsHeld
 from gemcore.regress.explanation import Explanation
 from gemcore.regress.forecast import stages as at
@@ -66,6 +67,8 @@ class StreamRegressor(Saveable):
     _schema: Schema
     _learner: Learner
     _waiting: WaitingRows
+
+    fit = absent_fit("StreamRegressor")
 
     def __init__(
         self,
