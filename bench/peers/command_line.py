@@ -90,9 +90,14 @@ def _supervised(log: Path, command: list[str], model: Any, formula: str) -> Iter
         yield (each := replace(each, case=f"{each.case}, from `{command[0]}`"))
     theirs = seconds_per_call(lambda: _predict_file(model, log))
     yield replace(each, peer_name="Python and pyarrow, from file to file", peer=theirs)
+    predict[2] = str(write_log(log.with_name("few.csv"), 10))
+    ours = _seconds([*GEMCORE, *predict], 1)
+    theirs = _seconds([sys.executable, "-c", "import numpy, pyarrow.compute, pyarrow.csv"], 1)
+    yield Comparison(f"{each.case}, on 10 rows", ours, "importing NumPy and pyarrow", theirs)
 
 
 def _predict_file(model: Any, log: Path) -> None:
+    """The same work as the command's: it reads the file, and writes such columns."""
     table = pyarrow.csv.read_csv(log)
     X = np.column_stack([table[name].to_numpy() for name in FEATURES])
     if isinstance(model, StreamClassifier):

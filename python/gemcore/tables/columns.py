@@ -23,6 +23,7 @@ from gemcore.tables.spelling import (
 )
 
 _WITH_UNIT = re.compile(r"([$€£¥]) ?[-+.,\d]+|[-+.,\d]+(?: ?([%€°]\D{0,2})| ([^\d\s]\S{0,7}))")
+_PLAIN_NUMBERS = re.compile(r"(?:[-.,0-9]++(?<=[0-9])\n)++")
 _DATE_WORDS = {"date", "datetime", "timestamp", "datum", "zeitstempel"}
 _CLOCK_WORDS = {"time", "ts", "epoch", "zeit"}  # durations too, so the values must also rise
 TIME_WORDS = _DATE_WORDS | _CLOCK_WORDS
@@ -112,16 +113,7 @@ def describe_columns(
 
 
 def describe_column(name: str, cells: pa.Array, dialect: Dialect) -> Column:
-    texts = as_text(cells.drop_null()[: 5 * SAMPLE_ROWS])
-    values = _values(texts[:SAMPLE_ROWS].to_pylist(), dialect)
-    statuses = {cell for cell in set(values) if not _plainly_a_number(cell) and is_status(cell)}
-    if statuses:
-        values = _values(texts.to_pylist(), dialect)
-        statuses = set(filter(is_status, set(values)))
-        # Words such as "timeout" and "error" that keep taking turns are categories of their own.
-        if statuses.issuperset(values) and sum(a != b for a, b in pairwise(values)) > 20:
-            statuses = set()
-    column = _describe(name, [cell for cell in values if cell not in statuses][:SAMPLE_ROWS])
+    column = _describe(name, _readings(as_text(cells.drop_null()[: 5 * SAMPLE_ROWS]), dialect))
     if column.role and column.kind == "category":
         column.kind = "text"
     return column
@@ -155,6 +147,22 @@ def _declare(column: Column, declared: list[str] | str | None) -> None:
         column.declared = declared or []
         column.kind, column.numeric = "category" if declared else "number", not declared
     column.empty, column.judged, column.coded = False, True, declared is not None
+
+
+def _readings(texts: pa.Array, dialect: Dialect) -> list[str]:
+    """The first values, without those that are missing and without status words."""
+    first: list[str] = texts[:SAMPLE_ROWS].to_pylist()
+    if not dialect.missing and _PLAIN_NUMBERS.fullmatch("\n".join(first) + "\n"):
+        return first  # as is usual, and a wide table has many columns to look at
+    values = _values(first, dialect)
+    if not any(not _plainly_a_number(cell) and is_status(cell) for cell in set(values)):
+        return values
+    values = _values(texts.to_pylist(), dialect)
+    statuses = set(filter(is_status, set(values)))
+    # Words such as "timeout" and "error" that keep taking turns are categories of their own.
+    if statuses.issuperset(values) and sum(a != b for a, b in pairwise(values)) > 20:
+        statuses = set()
+    return [cell for cell in values if cell not in statuses][:SAMPLE_ROWS]
 
 
 def _plainly_a_number(cell: str) -> bool:
