@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from gemcore import load
-from logs import CLASSIFY, HEADER, OPTIMIZE, log, log_lines
+from logs import CLASSIFY, HEADER, OPTIMIZE, log, log_lines, report_text
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
 
@@ -64,6 +64,14 @@ def test_the_state_is_saved_while_a_pipe_is_silent(gemcore):
         wait_until(Path("s.gem").exists)
         process.kill()
     assert load("s.gem").rows_seen == 30
+
+
+def test_the_report_is_written_while_a_pipe_is_silent(gemcore):
+    with start("classify - --target state --report r.html --save-every 0") as process:
+        send(process, log(30))
+        wait_until(Path("r.html").exists)
+        process.kill()
+    assert "Read 30 rows" in report_text()
 
 
 def test_a_closed_pipe_ends_the_run_quietly(gemcore):

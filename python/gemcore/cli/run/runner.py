@@ -13,17 +13,15 @@ from gemcore.cli.run.cells import Lines
 from gemcore.cli.run.journal import Journal
 from gemcore.cli.run.output import Output, chosen_style
 from gemcore.cli.run.paths import check_paths
+from gemcore.cli.run.reporting import Reporter
 from gemcore.cli.run.state import Run, fixed_options, load_state, save_state, sole_use
 from gemcore.cli.run.workers import Workers
 from gemcore.exports import Log, Progress, Step
 from gemcore.fleet import Fleet
-from gemcore.report.drawer import Drawer
-from gemcore.report.page import write_page
+from gemcore.report import Section
 from gemcore.tables import OtherLogError, TableError
 from gemcore.tables.blocks import ChangedLog
 from gemcore.tables.catalog import Catalog
-
-_REPORTING_SHARE = 0.2  # of the time on a live pipe, at most, since its answers wait meanwhile
 
 
 class _Stopped(Exception):
@@ -42,8 +40,7 @@ class _Runner(Generic[Options]):
         self._journal = Journal(options.state) if options.state else None
         self._output: Output | None = None
         self._signal, self._said, self._unsaved = 0, set[str](), False
-        self._report_is_stale, self._report_due = False, 0.0
-        self._drawer = resources.enter_context(Drawer())
+        self._reporter = Reporter(options.report, self._report, resources)
         self._answered = 0  # rows whose lines are out already, and are not written again
         if options.state:
             resources.enter_context(sole_use(options.state))
@@ -158,7 +155,7 @@ class _Runner(Generic[Options]):
                     return 0
                 cause = "no row that --where keeps" if self._rows else "no rows of data"
                 raise CommandError(f"{self._options.name} has {cause}")
-            self._write_report()
+            self._reporter.write()
             self._take_account()
             code = self._job.conclude(self._options, self._models.gather())
         return 128 + self._signal if self._signal else code
@@ -171,16 +168,14 @@ class _Runner(Generic[Options]):
             log.on_rows = self._journal.add if self._journal else None
         bar = sys.stderr.isatty() and not (self._output and self._output.is_terminal)
         first = log.table.live and not self._rows
-        start = time.monotonic()
         with progress(bar) as show:
             for step in log.steps():
                 self._take(step)
                 if first and self._rows:  # the journal needs a state to go on from
                     first = False
                     self._save_if_changed()
-                show(self._rows, share := log.table.share_read)
-                if self._options.report and share:
-                    self._drawer.prepare((time.monotonic() - start) * (1 / share - 1))
+                show(self._rows, log.table.share_read)
+                self._reporter.foresee(log.table.share_read)
                 self._attend()
         self._look_again(ended=True)
         self._unsaved = True
@@ -268,11 +263,7 @@ class _Runner(Generic[Options]):
             raise _Stopped
         if self._unsaved and time.monotonic() - self._saved_at >= self._options.save_every:
             self._save_if_changed()
-            self._report_is_stale = self._log.table.live
-        if self._report_is_stale and (start := time.monotonic()) >= self._report_due:
-            self._write_report()
-            self._report_is_stale = False
-            self._report_due = start + (time.monotonic() - start) / _REPORTING_SHARE
+        self._reporter.refresh()
 
     def _say_remarks(self) -> None:
         """A pipe may never end, so what is odd about it is said when it first happens."""
@@ -301,6 +292,8 @@ class _Runner(Generic[Options]):
         if self._unsaved and self._journal and self._run.progress.has_rows():
             self._save()
             self._journal.clear()
+        if self._unsaved and self._log.table.live and self._job.rows:
+            self._reporter.is_stale = True
         self._unsaved, self._saved_at = False, time.monotonic()
 
     def _save(self) -> None:
@@ -315,15 +308,10 @@ class _Runner(Generic[Options]):
         run.progress.bookmark, run.request = self._log.bookmark(), self._options.request()
         save_state(path, self._models.gather(), run, self._log.files)
 
-    def _write_report(self) -> None:
-        if (path := self._options.report) and self._job.rows:
-            fleet, job = self._models.gather(), self._job
-            title = f"{job.title()}: {Path(self._options.name).name}"
-            self._take_account()
-            try:
-                write_page(path, title, job.report(fleet), self._drawer)
-            except OSError as error:
-                raise CommandError(f"{path} cannot be written: {error.strerror}") from error
+    def _report(self) -> tuple[str, list[Section]]:
+        self._take_account()
+        title = f"{self._job.title()}: {Path(self._options.name).name}"
+        return title, self._job.report(self._models.gather())
 
     def _note_signal(self, number: int) -> None:
         self._signal = number
