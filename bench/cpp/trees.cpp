@@ -44,10 +44,11 @@ struct Grove {
            is_category,
            labels.data(),
            weights.data(),
-           {scores.data(), kRows},
+           scores.data(),
            kRows,
            2},
-          priorities.data(), 0, kTrees, splits.data(), values.data(), gains.data());
+          {kLeaves, 31, 3000, 0.4f}, priorities.data(), 0, kTrees, splits.data(), values.data(),
+          gains.data());
   }
 
   // Two comparisons and a mask for each split.
@@ -62,7 +63,7 @@ void trees_predict(benchmark::State& state) {
   Grove grove;
   for (auto _ : state) {
     add_scores({grove.splits.data(), grove.values.data(), kTrees, 2},
-               {grove.features.data(), kRows}, kRows, {grove.scores.data(), kRows});
+               {grove.features.data(), kRows}, kRows, grove.scores.data());
   }
   count(state, kRows, grove.operations());
 }

@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "bindings/members.hpp"
+#include "gemcore/classify/error_runs.hpp"
 #include "gemcore/classify/scaling.hpp"
 #include "gemcore/runtime/parallel.hpp"
 
@@ -136,7 +137,7 @@ Index learn_row(const py::capsule& view, Index time, const py::handle& any_row, 
   const ReleasedGil release;
   const Uninterrupted whole;
   run_ensemble(ensemble, batch, time, probabilities.data());
-  return std::ranges::max_element(probabilities) - probabilities.begin();
+  return likeliest_class(probabilities.data(), ensemble.memory.classes);
 }
 
 Array<double> advance(const py::capsule& view, Index time, const py::handle& any_rows,
@@ -163,6 +164,22 @@ Array<double> advance(const py::capsule& view, Index time, const py::handle& any
   const ReleasedGil release;
   run_ensemble(ensemble, batch, time, output);
   return probabilities;
+}
+
+// The likeliest class of each row; -1 if it gives none a chance. NumPy is slow on short rows.
+Array<Index> likeliest(const MatrixView& probabilities) {
+  Array<Index> codes(probabilities.rows());
+  Index* code = codes.mutable_data();
+  for (Index i = 0; i < probabilities.rows(); ++i)
+    code[i] = likeliest_class(probabilities.row(i).data(), probabilities.cols());
+  return codes;
+}
+
+auto compare_window(const VectorView& errors, double level, double variance, double rows) {
+  require(errors.size() >= kWindowParts, "there are too few errors");
+  const auto [whole, worst, square, bursts] = compare_errors(errors, {level, variance, rows});
+  return std::tuple(std::pair(whole.level, whole.score),
+                    std::tuple(worst.level, worst.score, worst.onset), square, bursts);
 }
 
 }  // namespace
@@ -193,19 +210,22 @@ py::capsule member_capsule(Member member, Index width, Index classes, py::object
 }
 
 void bind_classifier(py::module_& module) {
-  const std::pair<const char*, Index> constants[] = {{"MAX_OPINIONS", kMaxOpinions},
-                                                     {"LATE_PERIOD", kLatePeriod},
-                                                     {"LEAST_TRUST", kLeastTrust},
-                                                     {"KEEPER", kKeeper},
-                                                     {"AUDITED", kAudited},
-                                                     {"ERROR", kError},
-                                                     {"WORTH", kWorth},
-                                                     {"TALLIES", kTallies},
-                                                     {"NOISE", kNoise},
-                                                     {"ESTIMATES", kEstimates},
-                                                     {"SAVED_MISTAKES", kSavedMistakes},
-                                                     {"WATCHED", kWatched}};
-  for (const auto& [name, value] : constants) module.attr(name) = value;
+  export_constants(module, {{"MAX_OPINIONS", kMaxOpinions},
+                            {"WINDOW_PARTS", kWindowParts},
+                            {"LATE_PERIOD", kLatePeriod},
+                            {"LEAST_TRUST", kLeastTrust},
+                            {"KEEPER", kKeeper},
+                            {"AUDITED", kAudited},
+                            {"ERROR", kError},
+                            {"WORTH", kWorth},
+                            {"TALLIES", kTallies},
+                            {"NOISE", kNoise},
+                            {"ESTIMATES", kEstimates},
+                            {"SAVED_MISTAKES", kSavedMistakes},
+                            {"WATCHED", kWatched}});
+  module.def("outputs_for", &outputs_for, "classes"_a);
+  module.def("likeliest", &likeliest, "probabilities"_a);
+  module.def("compare_errors", &compare_window, "errors"_a, "level"_a, "variance"_a, "rows"_a);
   module.def("python_member", &python_member, "function"_a, "opinions"_a, "width"_a, "classes"_a);
   module.def("view_ensemble", &view_ensemble, "members"_a, "recent"_a.noconvert(), "classes"_a,
              "pool"_a.noconvert(), "recall"_a.noconvert(), "oldest"_a, "lateness"_a, "threads"_a);

@@ -46,6 +46,7 @@ Vector trials(const ArchitectureState& architecture, const Array<float>& start,
               int threads) {
   const Architecture shape = architecture_of(architecture);
   const Examples window{inputs.data(), labels.data(), weights.data(), labels.size()};
+  require(!shape.joined, "trials need separate networks");
   require(start.size() == shape.weight_count(), "start does not fit the architecture");
   require(has_shape(inputs, {window.count, shape.inputs() + 1}) && weights.size() == window.count,
           "inputs, labels and weights do not fit together");
@@ -61,18 +62,18 @@ Vector trials(const ArchitectureState& architecture, const Array<float>& start,
 }  // namespace
 
 void bind_mlp(py::module_& module) {
-  const std::pair<const char*, Index> constants[] = {{"LANES", kLanes},
-                                                     {"LIVE", kLive},
-                                                     {"VELOCITY", kVelocity},
-                                                     {"AVERAGED", kAveraged},
-                                                     {"SNAPSHOT", kSnapshot},
-                                                     {"COPIES", kCopies},
-                                                     {"RATE", kRate},
-                                                     {"MOMENTUM", kMomentum},
-                                                     {"LOSS", kLoss},
-                                                     {"TRAITS", kTraits},
-                                                     {"LOSS_HORIZON", kLossHorizon}};
-  for (const auto& [name, value] : constants) module.attr(name) = value;
+  export_constants(module, {{"LANES", kLanes},
+                            {"LIVE", kLive},
+                            {"VELOCITY", kVelocity},
+                            {"AVERAGED", kAveraged},
+                            {"SNAPSHOT", kSnapshot},
+                            {"COPIES", kCopies},
+                            {"RATE", kRate},
+                            {"MOMENTUM", kMomentum},
+                            {"LOSS", kLoss},
+                            {"SNAPSHOT_LOSS", kSnapshotLoss},
+                            {"TRAITS", kTraits},
+                            {"LOSS_HORIZON", kLossHorizon}});
   module.def("bank_member", &bank_member, "bank"_a.noconvert());
   module.def("trial_losses", &trials, "architecture"_a, "start"_a, "inputs"_a, "labels"_a,
              "weights"_a, "batch_size"_a, "candidates"_a, "threads"_a);

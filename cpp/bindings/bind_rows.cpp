@@ -1,6 +1,7 @@
-// Quick looks at users' rows, for calls that bring a single one.
+// Quick looks at users' rows, where Python would be slow.
 #include <pybind11/typing.h>
 
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -54,6 +55,35 @@ std::optional<std::pair<Array<double>, Index>> read_dict_row(const AnyDict& row,
   return std::pair(inputs, present);
 }
 
+// The different objects of a list, in order, and which of them each item is. Equal items are mostly
+// one object, which is then known by its address, with no hashing.
+std::pair<py::typing::List<py::object>, Array<Index>> factorize(
+    const py::typing::List<py::object>& items) {
+  py::dict places;
+  py::list distinct;
+  std::array<std::pair<py::object, Index>, 64> known;
+  const Index count = PyList_GET_SIZE(items.ptr());
+  Array<Index> codes(count);
+  Index* code = codes.mutable_data();
+  for (Index i = 0; i < count; ++i) {
+    require(i < PyList_GET_SIZE(items.ptr()), "the list changed while it was read");
+    PyObject* item = PyList_GET_ITEM(items.ptr(), i);
+    auto& last = known[reinterpret_cast<std::uintptr_t>(item) * 0x9E3779B97F4A7C15ULL >> 58];
+    if (last.first.ptr() != item) {
+      last.first = py::reinterpret_borrow<py::object>(item);
+      if (PyObject* place = PyDict_GetItemWithError(places.ptr(), item)) {
+        last.second = PyLong_AsSsize_t(place);
+      } else {
+        if (PyErr_Occurred()) throw py::error_already_set();
+        places[last.first] = last.second = PyList_GET_SIZE(distinct.ptr());
+        distinct.append(last.first);
+      }
+    }
+    code[i] = last.second;
+  }
+  return {distinct, codes};
+}
+
 Index count_missing(py::handle any_values) {
   const auto values = as_array<double>(any_values);
   return count_missing_values({values.data(), static_cast<std::size_t>(values.size())});
@@ -78,6 +108,7 @@ double largest_size(py::handle any_values) {
 
 void bind_rows(py::module_& module) {
   module.def("read_dict_row", &read_dict_row, "row"_a, "columns"_a, "levels"_a, "width"_a);
+  module.def("factorize", &factorize, "items"_a);
   module.def("largest_size", &largest_size, "values"_a);
   module.def("is_plain_row", &is_plain_row, "values"_a, "width"_a);
   module.def("count_missing", &count_missing, "values"_a);

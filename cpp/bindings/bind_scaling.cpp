@@ -1,4 +1,4 @@
-#include "bindings/arrays.hpp"
+#include "bindings/members.hpp"
 #include "gemcore/classify/scaling.hpp"
 
 namespace gemcore {
@@ -30,6 +30,16 @@ void bind_scaling(py::module_& module) {
                           span_within(slots, 0, inputs.rows() - 1, "a slot is out of range"));
       },
       "inputs"_a, "slots"_a);
+  module.def(
+      "rescale",
+      [](RecentRowsState state, const Array<Index>& columns, Index time) {
+        const RecentRows recent = recent_rows_of(state, 1);
+        require(recent.rows, "frozen rows cannot be scaled");
+        rescale(recent.scaling, recent.width,
+                span_within(columns, 0, recent.width - 1, "a column is out of range"),
+                std::min(time, recent.capacity), recent.rows, recent.inputs);
+      },
+      "recent"_a.noconvert(), "columns"_a, "time"_a);
   module.def("scale_rows", &scale_rows, "rows"_a, "scaling"_a, WithoutGil());
   module.def(
       "fit_scaling",

@@ -3,7 +3,6 @@
 #include "bindings/members.hpp"
 #include "gemcore/classify/token_model.hpp"
 #include "gemcore/classify/tokens.hpp"
-#include "gemcore/classify/trees.hpp"
 
 namespace gemcore {
 namespace {

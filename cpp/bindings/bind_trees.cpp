@@ -8,7 +8,8 @@ namespace gemcore {
 namespace {
 
 using MapState = std::tuple<Array<Index>, Array<float>, Index>;
-using TreesState = std::tuple<Array<std::int32_t>, Array<float>>;
+using ShapeState = std::tuple<int, int, Index, float>;
+using TreesState = std::tuple<Array<std::int32_t>, Array<float>, Index>;
 
 constexpr Index kSplitFields = sizeof(Splits) / sizeof(Splits::feature);
 
@@ -20,13 +21,21 @@ FeatureMap map_of(const MapState& state) {
           features};
 }
 
+TreeShape shape_of(const ShapeState& state) {
+  const auto [leaves, edges, sample_rows, rate] = state;
+  require(2 <= leaves && leaves <= kLeaves && 2 <= edges && edges < kBins && sample_rows > 0,
+          "a tree's shape is out of range");
+  return {leaves, edges, sample_rows, rate};
+}
+
 Trees trees_of(const TreesState& state, Index features) {
-  const auto& [splits, values] = state;
-  require(values.ndim() == 3 && values.shape(1) > 0 && values.shape(2) == kLeaves &&
+  const auto& [splits, values, classes] = state;
+  require(classes > 1 && values.ndim() == 3 &&
+              has_shape(values, {values.shape(0), kLeaves, score_width(classes)}) &&
               has_shape(splits, {values.shape(0), kSplitFields, kLeaves}),
           "the trees' arrays do not fit together");
   const Trees trees{reinterpret_cast<const Splits*>(splits.data()), values.data(), values.shape(0),
-                    std::max<Index>(values.shape(1), 2)};
+                    classes};
   std::uint32_t largest = 0;
   for (const Splits& tree : std::span(trees.splits, trees.count)) {
     largest = std::max(largest, Eigen::Array<std::uint32_t, kLeaves, 1>::Map(
@@ -73,39 +82,41 @@ py::capsule forest_member(const MapState& map_state, const GenerationState& pres
 
 Index whole_blocks(Index rows) { return (rows + kTreeBlock - 1) / kTreeBlock * kTreeBlock; }
 
-// The features and the scores of raw rows, each by column and filled up to whole blocks.
+// The features and the scores of the chosen raw rows, by column and by row, filled up to whole
+// blocks.
 std::pair<MatrixF, MatrixF> score_rows(const MapState& map_state, const TreesState& trees_state,
-                                       const MatrixView& rows) {
+                                       const MatrixView& rows, const Array<Index>& chosen) {
   const FeatureMap map = map_of(map_state);
   const Trees trees = trees_of(trees_state, map.features);
   require(rows.cols() == std::ssize(map.feature), "the rows do not fit the features");
-  const Index stride = whole_blocks(rows.rows());
+  const auto slots = span_within(chosen, 0, rows.rows() - 1, "a row is out of range");
+  const Index total = std::ssize(slots), stride = whole_blocks(total);
   MatrixF features = MatrixF::Zero(map.features, stride);
-  MatrixF scores = MatrixF::Zero(outputs_for(trees.classes), stride);
+  MatrixF scores = MatrixF::Zero(stride, score_width(trees.classes));
   const ReleasedGil release;
   std::vector<Index> inputs(rows.cols());
   std::iota(inputs.begin(), inputs.end(), 0);
-  for (Index start = 0; start < rows.rows(); start += kTreeBlock) {
+  for (Index start = 0; start < total; start += kTreeBlock) {
     const double* block[kTreeBlock];
-    const Index count = std::min(kTreeBlock, rows.rows() - start);
-    for (Index i = 0; i < count; ++i) block[i] = rows.row(start + i).data();
+    const Index count = std::min(kTreeBlock, total - start);
+    for (Index i = 0; i < count; ++i) block[i] = rows.row(slots[start + i]).data();
     write_features(map, inputs, std::span(block, count), {features.data() + start, stride});
   }
-  add_scores(trees, {features.data(), stride}, rows.rows(), {scores.data(), stride});
+  add_scores(trees, {features.data(), stride}, total, scores.data());
   return {std::move(features), std::move(scores)};
 }
 
-TreesState boost_trees(const Array<float>& features, const Array<bool>& is_category,
-                       const Array<std::int32_t>& labels, const Array<float>& weights,
-                       Array<float> scores, const Array<double>& priorities, Array<double> gains,
-                       std::uint64_t seed, Index trees) {
+using RowsState = std::tuple<Array<float>, Array<std::int32_t>, Array<float>, Array<float>>;
+
+std::pair<Array<std::int32_t>, Array<float>> boost_trees(
+    RowsState state, const Array<bool>& is_category, Index classes, const ShapeState& shape,
+    const Array<double>& priorities, Array<double> gains, std::uint64_t seed, Index trees) {
+  auto& [features, labels, weights, scores] = state;
   const Index count = weights.size(), stride = labels.size(), width = is_category.size();
   require(count % kTreeBlock == 0 && count <= stride && has_shape(features, {width, stride}) &&
-              scores.ndim() == 2 && scores.shape(1) == stride && priorities.size() == width &&
-              gains.size() == width && trees >= 0,
+              classes > 1 && has_shape(scores, {stride, score_width(classes)}) &&
+              priorities.size() == width && gains.size() == width && trees >= 0,
           "the stored rows' arrays do not fit together");
-  const Index outputs = scores.shape(0), classes = std::max<Index>(outputs, 2);
-  require(outputs == outputs_for(classes), "the scores do not fit any number of classes");
   const auto codes = Eigen::ArrayXi::Map(labels.data(), count);
   require(count > 0 && codes.minCoeff() >= 0 && codes.maxCoeff() < classes,
           "a label is out of range");
@@ -114,12 +125,12 @@ TreesState boost_trees(const Array<float>& features, const Array<bool>& is_categ
                           {is_category.data(), static_cast<std::size_t>(width)},
                           labels.data(),
                           weights.data(),
-                          {scores.mutable_data(), stride},
+                          scores.mutable_data(),
                           count,
                           classes};
   Array<std::int32_t> splits({trees, kSplitFields, kLeaves});
-  Array<float> values({trees, outputs, kLeaves});
-  const auto work = std::bind_front(boost, rows, priorities.data(), seed, trees,
+  Array<float> values({trees, kLeaves, score_width(classes)});
+  const auto work = std::bind_front(boost, rows, shape_of(shape), priorities.data(), seed, trees,
                                     reinterpret_cast<Splits*>(splits.mutable_data()),
                                     values.mutable_data(), gains.mutable_data());
   without_gil([&] { parallel_for(1, 0, 1, [&](Index) { work(); }); });
@@ -132,13 +143,18 @@ void bind_trees(py::module_& module) {
   module.attr("LEAVES") = kLeaves;
   module.attr("SPLIT_FIELDS") = kSplitFields;
   module.attr("TREE_BLOCK") = kTreeBlock;
-  module.def("outputs_for", &outputs_for, "classes"_a);
+  module.def("score_width", &score_width, "classes"_a);
   module.def("forest_member", &forest_member, "features"_a.noconvert(), "present"_a.noconvert(),
              "earlier"_a.noconvert(), "fitted"_a, "classes"_a);
-  module.def("score_rows", &score_rows, "features"_a, "trees"_a, "rows"_a);
-  module.def("boost_trees", &boost_trees, "features"_a, "is_category"_a, "labels"_a, "weights"_a,
-             "scores"_a.noconvert(), "priorities"_a, "gains"_a.noconvert(), "seed"_a, "trees"_a);
-  module.def("tree_seconds", &tree_seconds, "rows"_a, "features"_a, "classes"_a);
+  module.def("score_rows", &score_rows, "features"_a, "trees"_a, "rows"_a, "chosen"_a);
+  module.def("boost_trees", &boost_trees, "rows"_a.noconvert(), "is_category"_a, "classes"_a,
+             "shape"_a, "priorities"_a, "gains"_a.noconvert(), "seed"_a, "trees"_a);
+  module.def(
+      "tree_seconds",
+      [](const ShapeState& shape, Index rows, Index features, Index classes) {
+        return tree_seconds(shape_of(shape), rows, features, classes);
+      },
+      "shape"_a, "rows"_a, "features"_a, "classes"_a);
 }
 
 }  // namespace gemcore

@@ -10,6 +10,11 @@ namespace gemcore {
 using RecentRowsState = std::tuple<Array<double>, Array<float>, Array<std::int32_t>, Array<float>,
                                    Array<bool>, Array<double>>;
 
+inline void export_constants(py::module_& module,
+                             std::initializer_list<std::pair<const char*, Index>> constants) {
+  for (const auto& [name, value] : constants) module.attr(name) = value;
+}
+
 RecentRows recent_rows_of(RecentRowsState& state, Index classes);
 
 // For rows of `width` inputs and `classes` classes.

@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Collection, Hashable, Sequence
+from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -69,15 +70,22 @@ def is_masked(values: object) -> bool:
 
 def distinct_values(name: str, values: list[Any]) -> list[Hashable]:
     """The labels or categories among `values`, in order and without the missing ones."""
+    return factorized(name, values)[0]
+
+
+def factorized(name: str, values: list[Any]) -> tuple[list[Hashable], Ints]:
+    """The `distinct_values`, and which of them each row has; -1 for a missing one."""
     try:
-        labels = [value for value in dict.fromkeys(values) if not is_missing(value)]
+        found, codes = core.factorize(values)
     except TypeError:
         raise TypeError(f"{name} must hold hashable values, such as numbers or text") from None
-    for label in labels:
-        if isinstance(label, float) and math.isinf(label):
-            row = next(row for row, value in enumerate(values) if value is label)
-            raise ValueError(f"{name} is infinite at row {row}")
-    return labels
+    for code, value in enumerate(found):
+        if isinstance(value, float) and math.isinf(value):
+            raise ValueError(f"{name} is infinite at row {(codes == code).argmax()}")
+    is_present = [not is_missing(value) for value in found]
+    if not all(is_present):
+        codes = np.where(is_present, np.cumsum(is_present) - 1, -1)[codes]
+    return list(compress(found, is_present)), codes
 
 
 def as_floats(name: str, values: Any, columns: Sequence[object] | None = None) -> Floats:

@@ -2,6 +2,7 @@
 
 import ast
 import datetime
+import importlib
 import json
 import pickle
 import re
@@ -82,6 +83,8 @@ def test_every_stored_class_has_a_fixture(folder):
 
     opened = {type(load(path)).__name__ for path in folder.glob("*.gem")}
     newer = {"StreamRegressor", "RegressionScores"}  # no release has written these yet
+    for name, package in state.PACKAGES.items():
+        getattr(importlib.import_module(f"gemcore.{package}"), name)
     assert opened | newer == set(state.PACKAGES) == set(public_subclasses(Saveable))
 
 

@@ -13,6 +13,7 @@ import pytest
 from sklearn.metrics import accuracy_score
 
 from gemcore import StreamClassifier
+from gemcore.checks import factorized
 from gemcore.problems import DriftingClasses
 from gemcore.search import DGOA
 
@@ -243,3 +244,11 @@ def test_memory_follows_the_rows_seen(rng):
 def test_rows_with_no_values_give_the_classes_shares(rng, rows):
     model = StreamClassifier(seed=0).partial_fit(rows, rng.random(1200) < 0.2)
     assert model.predict_proba(rows[:1])[0, 1] == pytest.approx(0.2, abs=0.1)
+
+
+def test_values_are_factorized_by_equality_and_without_the_missing_ones(rng):
+    pool = [None, float("nan"), 1, 1.0, (1, 2), *(f"c{k % 200}" for k in range(400))]
+    values = [pool[at] for at in rng.integers(len(pool), size=5000)]
+    found, codes = factorized("y", values)
+    assert found == [v for v in dict.fromkeys(values) if v is not None and v == v]
+    assert codes.tolist() == [found.index(v) if v in found else -1 for v in values]

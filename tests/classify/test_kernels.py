@@ -9,7 +9,7 @@ from gemcore import StreamClassifier
 from gemcore._native import core as native
 from gemcore.classify import ensemble as ensemble_module
 from gemcore.classify import recall
-from gemcore.classify.members import mlp_bank, neighbours, token_model, trees
+from gemcore.classify.members import forest, mlp_bank, neighbours, token_model, trees
 from gemcore.classify.members.member import Options
 from gemcore.classify.members.mlp_bank import JOINED, MlpBank
 from gemcore.classify.pool import Pool
@@ -144,13 +144,17 @@ def test_indexing_afresh_gives_the_points_that_learning_left(core, rng, rows):
     np.testing.assert_array_equal(afresh, points)
 
 
-def boosted(core, X, y, classes, count):
+def boosted(core, X, y, classes, count, shape=(32, 31, 3000, 0.4)):
     """Gives the trees, and the rows' scores as boosting left them."""
-    scores, width = np.zeros((core.outputs_for(classes), len(y)), np.float32), X.shape[1]
-    rows = X.T.astype(np.float32, order="C"), np.zeros(width, bool), y.astype(np.int32)
-    weights = np.ones(len(y), np.float32)
-    grown = core.boost_trees(*rows, weights, scores, np.ones(width), np.zeros(width), 0, count)
-    return grown, scores
+    scores, width = np.zeros((len(y), core.score_width(classes)), np.float32), X.shape[1]
+    rows = (
+        X.T.astype(np.float32, order="C"),
+        y.astype(np.int32),
+        np.ones(len(y), np.float32),
+        scores,
+    )
+    plan = shape, np.ones(width), np.zeros(width), 0, count
+    return core.boost_trees(rows, np.zeros(width, bool), classes, *plan), scores
 
 
 def leaves_of(splits, X):
@@ -161,22 +165,38 @@ def leaves_of(splits, X):
     return (ruled_out[:, None] >> np.arange(32) & 1).argmin(axis=1)
 
 
-@pytest.mark.parametrize(("classes", "width"), [(2, 3), (4, 20)])
+@pytest.mark.parametrize(("classes", "width"), [(2, 3), (4, 20), (20, 2)])
 def test_each_tree_takes_a_newton_step_in_every_leaf(core, rng, classes, width):
     X = rng.normal(size=(1280, width))
-    y = ((X[:, 0] > 0) + 2 * (X[:, 1] > 0.5)) % classes
+    y = classes - 1 - ((X[:, 0] > 0) + 2 * (X[:, 1] > 0.5)) % classes
     (splits, values), kept = boosted(core, X, y, classes, 30)
-    scores, outputs = np.zeros((len(y), classes)), values.shape[1]
-    for tree, leaf_values in zip(splits, values, strict=True):
+    scores, outputs = np.zeros((len(y), classes)), core.outputs_for(classes)
+    for tree, leaf_values in zip(splits, values[..., :outputs], strict=True):
         members, chances = np.eye(32)[leaves_of(tree, X)], softmax(scores)
         steps = members.T @ (np.eye(classes)[y] - chances)
         steps /= members.T @ (chances * (1 - chances)) + 6
-        np.testing.assert_allclose(leaf_values.T, 0.4 * steps.clip(-3, 3)[:, -outputs:], atol=1e-3)
-        scores[:, -outputs:] += members @ leaf_values.T
+        np.testing.assert_allclose(leaf_values, 0.4 * steps.clip(-3, 3)[:, -outputs:], atol=1e-3)
+        scores[:, -outputs:] += members @ leaf_values
     assert (scores.argmax(axis=1) == y).mean() > 0.99
     features = np.arange(width), np.zeros(width, np.float32), width
-    for found in (kept, core.score_rows(features, (splits, values), X)[1]):
-        np.testing.assert_allclose(found.T, scores[:, -outputs:], atol=1e-4)
+    for found in (
+        kept,
+        core.score_rows(features, (splits, values, classes), X, np.arange(1280))[1],
+    ):
+        np.testing.assert_allclose(found[:, :outputs], scores[:, -outputs:], atol=1e-4)
+
+
+def test_a_trees_shape_bounds_its_leaves_and_its_edges(core, rng):
+    X = rng.random((1280, 1))
+    y = np.sin(40 * X[:, 0]) > 0
+
+    def most_leaves(leaves, edges):
+        (splits, _), _ = boosted(core, X, y, 2, 10, (leaves, edges, 3000, 0.4))
+        return max(len(set(leaves_of(tree, X))) for tree in splits)
+
+    assert most_leaves(32, 31) > 10
+    assert most_leaves(5, 31) == 5
+    assert 2 < most_leaves(32, 3) <= 4
 
 
 def test_the_token_model_is_a_kalman_filter_with_independent_weights(core, rng):
@@ -224,6 +244,37 @@ def test_scaling_makes_skewed_and_offset_columns_standard(core, rng):
     assert (np.abs(np.corrcoef(z, scaled[:, 1:].T)[0, 1:]) > 0.97).all()
 
 
+def test_rescaling_some_columns_gives_what_scaling_each_row_does(core, rng):
+    recent = identity_rows(5, 2)
+    recent.rows[:100] = np.where(rng.random((100, 5)) < 0.1, np.nan, rng.lognormal(size=(100, 5)))
+    recent.scaling[:] = core.fit_scaling(recent.rows[:100], recent.scaling)
+    core.rescale(recent.arrays(), np.array([0, 3]), 70)
+    expected = np.zeros((100, 5), np.float32)
+    expected[:70, [0, 3]] = core.scale_rows(recent.rows[:70], recent.scaling)[:, [1, 4]]
+    np.testing.assert_array_equal(recent.inputs[:100, 1:], expected)
+
+
+def test_the_worst_run_of_errors_has_the_largest_deviance(core, rng):
+    errors = 1.0 * (rng.random(200) < np.repeat([0.1, 0.6, 0.1], [60, 80, 60]))
+    whole, worst, square, bursts = core.compare_errors(errors, 0.1, 0.09, 1000)
+    runs, usual = {}, 0.1 + 1e-3
+    for start, stop in itertools.combinations(range(0, 201, 20), 2):
+        level = errors[start:stop].mean()
+        deviance = 2 * (level * np.log(level / usual + 1e-300) - level + usual)
+        variance = (0.09 + 1e-3) / usual * (1 / (stop - start) + 1e-3)
+        runs[start, stop] = level, np.sign(level - usual) * deviance / variance
+    assert max(runs, key=lambda run: runs[run][1]) == (60, 140)
+    np.testing.assert_allclose([*whole, *worst], [*runs[0, 200], *runs[60, 140], 60])
+    assert square == pytest.approx(errors.mean())
+    assert bursts == pytest.approx(errors.reshape(10, 20).sum(axis=1).var(ddof=1) / 20)
+
+
+def test_the_likeliest_class_is_the_first_of_equals_and_none_without_a_chance(core):
+    chances = np.array([[0.2, 0.1, 0.7], [0.2, 0.4, 0.4], [0, 0, 0]])
+    assert core.likeliest(chances).tolist() == [2, 1, -1]
+    assert core.likeliest(chances[:, :0]).tolist() == [-1] * 3
+
+
 def test_trailing_deviations(core):
     averages = np.full((2, 1), np.nan)
     rows = np.array([[1.0], [3.0], [np.nan], [4.0]])
@@ -233,7 +284,7 @@ def test_trailing_deviations(core):
 
 
 def test_every_level_learns_a_stream(core, monkeypatch):
-    for module in (ensemble_module, recall, mlp_bank, neighbours, token_model, trees):
+    for module in (ensemble_module, recall, forest, mlp_bank, neighbours, token_model, trees):
         monkeypatch.setattr(module, "core", core)
     X, y = DriftingClasses(10, 3, seed=0).take(3000)
     assert (StreamClassifier(seed=0).test_then_train(X, y) == y)[1000:].mean() > 0.9
@@ -255,6 +306,6 @@ def test_a_state_that_does_not_fit_together_is_refused(damage):
     X, y = DriftingClasses(seed=0).take(100)
     model = StreamClassifier(seed=0).partial_fit(X, y)
     damage(model._ensemble)
-    model._ensemble._forget_view()
+    model._ensemble._forget_kernels()
     with pytest.raises(ValueError, match=r"fit|range|shape"):
         model.partial_fit(X, y)

@@ -7,7 +7,11 @@ import pytest
 
 from gemcore import StreamClassifier
 from gemcore.classify import live
+from gemcore.classify.ensemble import Ensemble
+from gemcore.classify.members import trees
+from gemcore.classify.members.recent_trees import RecentTrees
 from gemcore.classify.members.stored_rows import StoredRows
+from gemcore.classify.members.swarm import Swarm
 from gemcore.classify.members.trees import ConceptTrees, LevelTrees, LongTrees
 from gemcore.problems import DriftingClasses
 
@@ -60,6 +64,57 @@ def test_late_labels_on_a_sensor_whose_level_wanders(rng, monkeypatch):
     assert errors < 0.5 * (1 - hits(X, y, delay=500)[10_000:].mean())
 
 
+def test_late_labels_on_edges_that_creep(rng, monkeypatch):
+    X = rng.random((20_000, 8))
+    y = ((X[:, :3] + 5e-5 * np.arange(len(X))[:, None]) % 1 < 0.5).sum(axis=1) > 1
+    monkeypatch.setattr(live.LiveMethod, "members", [LongTrees, RecentTrees])
+    monkeypatch.setattr(live.LiveMethod, "recalls", False)
+    errors = 1 - hits(X, y, delay=200)[10_000:].mean()
+    monkeypatch.setattr(live.LiveMethod, "members", [LongTrees])
+    assert errors < 0.7 * (1 - hits(X, y, delay=200)[10_000:].mean())
+
+
+def test_late_labels_that_announce_a_change_move_trust_at_once(rng, monkeypatch):
+    X = rng.random((12_000, 6))
+    steps = (X > 0.3) & (X < 0.6)
+    y = np.where(np.arange(len(X)) < 8100, steps[:, 0] ^ steps[:, 1], steps[:, 2] ^ steps[:, 3])
+    errors = 1 - hits(X, y, delay=500)[9000:10_500].mean()
+    monkeypatch.setattr(Ensemble, "_begin_concept", lambda _: None)
+    assert errors < 0.7 * (1 - hits(X, y, delay=500)[9000:10_500].mean())
+
+
+def test_a_batch_is_judged_on_the_answers_that_it_was_given(rng, monkeypatch):
+    monkeypatch.setattr(live.LiveMethod, "members", [Swarm])
+    monkeypatch.setattr(live.LiveMethod, "recalls", False)
+    X, y = DriftingClasses(4, 5, period=700, seed=0).take(3000)
+    model, errors = StreamClassifier(seed=0).partial_fit(X[:500], y[:500]), []
+    pool = model._ensemble.pool
+    pool.trust[0], pool.covariance[:], pool.estimates[:] = 1, 0, 0
+    for rows, labels in zip(np.split(X[500:], 5), np.split(y[500:], 5), strict=True):
+        errors.append((model.predict(rows) != labels).mean())
+        model.partial_fit(rows, labels)
+    np.testing.assert_allclose(model.trace["error"][1:], errors)
+
+
+def trees_grown(monkeypatch, X, y):
+    counts, boost = [], LongTrees._boost
+    with monkeypatch.context() as patch:
+        patch.setattr(LongTrees, "_boost", lambda *a: (counts.append(a[3]), boost(*a)))
+        late_errors = 1 - hits(X, y)[-5000:].mean()
+    return sum(counts), late_errors
+
+
+@pytest.mark.parametrize(("rule", "noise"), [("_NEW_SHARE", 0.02), ("_FULL_HEADROOM", 0)])
+def test_trees_that_could_add_little_are_not_grown(rng, monkeypatch, rule, noise):
+    X = rng.random((60_000, 2))
+    y = squares(X) ^ (rng.random(len(X)) < noise)
+    count, errors = trees_grown(monkeypatch, X, y)
+    monkeypatch.setattr(trees, rule, 1e-9)
+    more, least_errors = trees_grown(monkeypatch, X, y)
+    assert count < 0.9 * more
+    assert errors < least_errors + 0.002
+
+
 def test_a_returning_concept_is_recalled(monkeypatch):
     X, y = returning()
     wrong = ~hits(X, y)
@@ -85,7 +140,7 @@ def test_stored_rows_are_bounded_and_keep_a_rare_class_at_its_true_weight():
     for call in range(40):
         labels = (np.arange(512) < 20 * (call == 0)).astype(np.int32)
         kept = labels[rows.admit(labels, 0.25)]
-        rows.add(zeros, zeros, kept, np.ones(len(kept), np.float32), (0, call))
+        rows.add(zeros, zeros.T, kept, np.ones(len(kept), np.float32), (0, call))
     is_rare, weights = rows.labels[: rows.count] == 1, rows.training_weights()
     assert (rows.count, is_rare.sum()) == (1024, 20)
     assert weights[is_rare].sum() / weights.sum() == pytest.approx(20 / (40 * 512), rel=1e-3)

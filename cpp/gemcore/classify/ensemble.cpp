@@ -5,7 +5,7 @@
 #include "gemcore/classify/recall.hpp"
 #include "gemcore/classify/scaling.hpp"
 #include "gemcore/runtime/parallel.hpp"
-#include "gemcore/simd/lanes.hpp"
+#include "gemcore/simd/softmax.hpp"
 
 namespace gemcore {
 namespace {
@@ -36,7 +36,7 @@ std::vector<float> take_in(const RecentRows& memory, const LabelledBatch& batch,
 
 // In whole lanes, so that a value's logarithm does not depend on its place.
 [[gnu::flatten]] void take_logarithms(std::span<Lanes> opinions) {
-  for (Lanes& values : opinions) values = (values + kProbabilityFloor).log();
+  for (Lanes& values : opinions) values = logarithm(values + kProbabilityFloor);
 }
 
 double seconds_per_item(const Ensemble& ensemble) {
@@ -57,7 +57,8 @@ void run_segment(const Ensemble& ensemble, const LabelledBatch& batch, Index tim
                                  std::mem_fn(&Member::opinions));
   };
   const Index count = opinions_before(std::ssize(members));
-  const Index stride = segment.items() * memory.classes / kLanes + 1;
+  // The pool reads whole Lanes from wherever an item begins.
+  const Index stride = lanes_for(segment.items() * memory.classes) + (memory.classes != 2);
   LanesBuffer buffer(count * stride, Lanes::Zero());
   const Opinions opinions{buffer.front().data(), stride * kLanes, memory.classes};
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "gemcore/runtime/parallel.hpp"
 
@@ -66,7 +65,7 @@ template <class Input>
   }
 }
 
-[[gnu::flatten]] void softmax(Lanes* logits, Index classes) {
+[[gnu::flatten]] void softmax_by_lane(Lanes* logits, Index classes) {
   Lanes top = Lanes::Constant(-kLogitLimit);
   for (Index c = 0; c < classes; ++c) {
     // Eigen's max and min return their first operand when the second is NaN.
@@ -74,30 +73,34 @@ template <class Input>
     top = top.max(logits[c]);
   }
   Lanes total = Lanes::Zero();
-  for (Index c = 0; c < classes; ++c) total += logits[c] = (logits[c] - top).max(-30.f).exp();
+  for (Index c = 0; c < classes; ++c) total += logits[c] = exponential(logits[c] - top);
   const Lanes share = total.inverse();
   for (Index c = 0; c < classes; ++c) logits[c] *= share;
 }
 
-// One softmax of the lanes' sums, copied to every lane. The sums are packed into `scratch`, so that
-// sixteen share an exponential.
+// One softmax of the lanes' sums. The rows are packed together, so that sixteen sums share an
+// exponential. `packed` has room for whole Lanes.
 [[gnu::flatten]] void joined_softmax(const Strided<Lanes> logits, Index rows, Index classes,
-                                     Lanes* scratch) {
-  const Strided<float> packed{scratch->data(), classes};
-  for (Index row = 0; row < rows; ++row) {
-    float top = -kLogitLimit;
-    for (Index c = 0; c < classes; ++c) {
-      packed(row, c) = std::min(std::max(-kLogitLimit, logits(row, c).sum()), kLogitLimit);
-      top = std::max(top, packed(row, c));
+                                     float* packed) {
+  const Lanes* next = logits.data;
+  Index left = classes;
+  sum_each(
+      rows * classes,
+      [&](Index) -> const Lanes& {
+        if (left-- == 0) next += logits.stride - classes, left = classes - 1;
+        return *next++;
+      },
+      [&](Index i, float sum) { packed[i] = std::min(std::max(-kLogitLimit, sum), kLogitLimit); });
+  const auto by_row = [&](const auto& visit) {
+    for (float* row = packed; row < packed + rows * classes; row += classes) {
+      classes == 2 ? visit(Eigen::Array2f::Map(row)) : visit(Eigen::ArrayXf::Map(row, classes));
     }
-    for (Index c = 0; c < classes; ++c) packed(row, c) -= top;
+  };
+  by_row([](auto row) { row -= row.maxCoeff(); });
+  for (Index i = 0; i < rows * classes; i += kLanes) {
+    Lanes::Map(packed + i) = exponential(Lanes::Map(packed + i).min(0.f));
   }
-  for (Index i = 0; i * kLanes < rows * classes; ++i)
-    scratch[i] = scratch[i].max(-30.f).min(0.f).exp();
-  for (Index row = 0; row < rows; ++row) {
-    const float share = 1 / std::accumulate(&packed(row, 0), &packed(row, classes), 0.f);
-    for (Index c = 0; c < classes; ++c) logits(row, c).setConstant(share * packed(row, c));
-  }
+  by_row([](auto row) { row *= 1 / sum_in_order(row.data(), row.size()); });
 }
 
 }  // namespace
@@ -113,6 +116,7 @@ Networks::Networks(const Architecture& architecture, Index capacity)
   for (const Index units : architecture.sizes.subspan(1)) stride_ += units + 1;
   // Sixteen joined biases would otherwise learn sixteen times too fast.
   buffer_.assign(2 * capacity * stride_, Lanes::Constant(architecture.joined ? 0.25f : 1));
+  if (architecture.joined) joined_.assign(lanes_for(capacity * classes_), Lanes::Zero());
 }
 
 void Networks::predict(const Lanes* weights, const float* inputs, Index rows) {
@@ -132,9 +136,9 @@ void Networks::predict(const Lanes* weights, const float* inputs, Index rows) {
   }
   const Strided<Lanes> logits{&buffer_[stride_ - classes_], stride_};
   if (architecture_.joined) {
-    joined_softmax(logits, rows, classes_, &buffer_[buffer_.size() / 2]);
+    joined_softmax(logits, rows, classes_, joined_.front().data());
   } else {
-    for (Index row = 0; row < rows; ++row) softmax(&logits(row, 0), classes_);
+    for (Index row = 0; row < rows; ++row) softmax_by_lane(&logits(row, 0), classes_);
   }
 }
 
@@ -144,9 +148,11 @@ void Networks::train(const Descent& descent, const Examples& batch) {
   Index unit = stride_ - classes_;  // the first output of the layer at hand
   for (Index row = 0; row < batch.count; ++row) {
     const Lanes rate = descent.rate * batch.weights[row];
-    const Lanes* predicted = probabilities(row);
     Lanes* delta = deltas + row * stride_ + unit;
-    for (Index c = 0, count = classes_; c < count; ++c) delta[c] = -rate * predicted[c];
+    const auto oppose = [&, count = classes_](const auto* predicted) {
+      for (Index c = 0; c < count; ++c) delta[c] = -rate * predicted[c];
+    };
+    architecture_.joined ? oppose(joined_probabilities(row)) : oppose(probabilities(row));
     delta[batch.labels[row]] += rate;
   }
   const auto sizes = architecture_.sizes;

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "gemcore/simd/lanes.hpp"
+#include "gemcore/simd/softmax.hpp"
 
 namespace gemcore {
 
@@ -49,6 +49,10 @@ class Networks {
 
   // Of a row of the last batch, by class. Networks that have overflowed give numbers too.
   const Lanes* probabilities(Index row) const { return &buffer_[(row + 1) * stride_ - classes_]; }
+  // What joined lanes give in place of those.
+  const float* joined_probabilities(Index row) const {
+    return joined_.front().data() + row * classes_;
+  }
 
  private:
   const Architecture& architecture_;
@@ -56,10 +60,11 @@ class Networks {
   Index stride_ = 0;
   // Activations, then deltas. A row holds each layer's outputs in turn, each led by a bias input.
   LanesBuffer buffer_;
+  LanesBuffer joined_;  // floats: row, class
 };
 
 // Cross-entropy, capped so that one confident mistake cannot outweigh a window.
-inline Lanes surprise(const Lanes& probability) { return -(probability + 1e-4f).log(); }
+inline Lanes surprise(const Lanes& probability) { return -logarithm(probability + 1e-4f); }
 
 // For each (learning rate, momentum) row of `candidates`, the mean test-then-train loss over
 // `window` of a network that starts from the weights `start`.

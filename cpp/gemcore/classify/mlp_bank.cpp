@@ -10,6 +10,7 @@ constexpr float kLossRetention = 1 - 1.f / kLossHorizon;
 constexpr float kVoteSharpness = 0.1f;
 constexpr Index kAveragingInterval = 8;
 constexpr Index kRunRows = kAveragingInterval;  // predicted together
+constexpr Index kFewSums = 5;                   // are quicker one by one
 constexpr float kJoinedRetention = 1 - 3e-4f;
 
 void allow_interrupt(Index item) {
@@ -51,6 +52,7 @@ class BankRun {
     const bool steps = (time + 1) % bank_.batch_size == 0;
     if (lateness.any() && lateness.snapshot_age(time) == 0) {
       std::copy_n(served(), size_, copy(kSnapshot));
+      bank_.traits[kSnapshotLoss] = bank_.traits[kLoss];
     }
     // A step begins by predicting its rows, so a prompt label needs no pass of its own.
     const bool judged_by_step = steps && !lateness.any() && bank_.horizon == 0;
@@ -86,16 +88,23 @@ class BankRun {
   }
 
   [[gnu::flatten]] void vote(Index row, Index item) const {
-    const Lanes* probabilities = networks_.probabilities(row);
     float* opinion = opinions_.at(0, item);
+    const Index classes = memory_.classes;
     if (bank_.architecture.joined) {
-      for (Index c = 0; c < memory_.classes; ++c) opinion[c] = probabilities[c][0];
+      std::copy_n(networks_.joined_probabilities(row), classes, opinion);
       return;
     }
-    const Lanes& loss = bank_.traits[kLoss];
-    Lanes say = (kVoteSharpness * (loss.minCoeff() - loss)).max(-30.f).exp();
-    say /= say.sum();
-    for (Index c = 0; c < memory_.classes; ++c) opinion[c] = (say * probabilities[c]).sum();
+    // A snapshot's vote must not gain from the labels that came after it.
+    const bool is_snapshot = segment_.lateness.any() && item < segment_.rows;
+    const Lanes& loss = bank_.traits[is_snapshot ? kSnapshotLoss : kLoss];
+    Lanes say = exponential(kVoteSharpness * (loss.minCoeff() - loss));
+    say *= 1 / say.sum();
+    const auto share = [&, chances = networks_.probabilities(row)](Index c) {
+      return say * chances[c];
+    };
+    if (classes > kFewSums)
+      return sum_each(classes, share, [&](Index c, float sum) { opinion[c] = sum; });
+    for (Index c = 0; c < classes; ++c) opinion[c] = share(c).sum();
   }
 
   [[gnu::flatten]] void judge(Index time) {

@@ -8,7 +8,7 @@ namespace gemcore {
 
 // The copies of its weights that a bank keeps, and the numbers that it keeps for each network.
 enum Copy { kLive, kVelocity, kAveraged, kSnapshot, kCopies };
-enum Trait { kRate, kMomentum, kLoss, kTraits };
+enum Trait { kRate, kMomentum, kLoss, kSnapshotLoss, kTraits };
 
 // A network's loss is summed over about so many rows.
 inline constexpr Index kLossHorizon = 500;

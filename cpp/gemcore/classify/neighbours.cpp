@@ -1,6 +1,10 @@
 #include "gemcore/classify/neighbours.hpp"
 
 #include <array>
+#include <functional>
+#include <limits>
+
+#include "gemcore/simd/shorts.hpp"
 
 namespace gemcore {
 namespace {
@@ -13,7 +17,8 @@ using Point = std::array<std::int16_t, kMaxNeighbourFeatures + 1>;
 // by the age of its group, which also gives ties to the newer row.
 constexpr Index kTiles = kNeighbourRows / kNeighbourTile;
 constexpr int kGroupBits = 3, kTileBits = 4;
-constexpr int kGroupMask = (1 << kGroupBits) - 1, kAgeBits = kGroupBits + kTileBits;
+constexpr int kAgeBits = kGroupBits + kTileBits;
+constexpr std::int16_t kGroupMask = (1 << kGroupBits) - 1;
 static_assert(kNeighbourTile == kLanes << kGroupBits && kTiles == 1 << kTileBits);
 
 constexpr std::int16_t kUnknown = 0x7fff;  // as a distance
@@ -48,50 +53,65 @@ void insert(const Neighbours& neighbours, const Point& point, Index time) {
   for (Index f = 0; f <= std::ssize(neighbours.features); ++f) place[f * kNeighbourTile] = point[f];
 }
 
-// Each of the sixteen places twice, which fills a register.
-using Places = std::array<std::int16_t, 2 * kLanes>;
+constexpr int kTileRegisters = kNeighbourTile / kShorts;
 
-// For each place, the least Manhattan distance from `point` to a tile's first `count` rows.
-Places search_tile(const std::int16_t* tile, Index features, const Point& point,
+// Each row's place in its tile, and its group's number.
+constexpr auto kTileTables = [] {
+  std::array<std::array<std::int16_t, kNeighbourTile>, 2> tables{};
+  for (std::int16_t i = 0; i < kNeighbourTile; ++i) tables[0][i] = i, tables[1][i] = i / kLanes;
+  return tables;
+}();
+
+// For each place, the least Manhattan distance from `point` to a tile's first `count` rows. A
+// register may hold the sixteen places twice.
+Shorts search_tile(const std::int16_t* tile, Index features, const Shorts* point,
                    std::int16_t count) {
   // |a - b| = a + b - 2 min(a, b), which leaves two operations for each feature instead of three.
-  const auto lesser = [&](Index f, Index i) {
-    const std::int16_t a = point[f], b = tile[f * kNeighbourTile + i];
-    return std::min(a, b);
-  };
-  std::int16_t sums[kNeighbourTile];
-  for (Index i = 0; i < kNeighbourTile; ++i) sums[i] = lesser(0, i);
+  Shorts sums[kTileRegisters];
+  unrolled<kTileRegisters>(
+      [&](int r) { sums[r] = lesser(point[0], load_shorts(tile + r * kShorts)); });
   for (Index f = 1; f < features; ++f) {
-    for (Index i = 0; i < kNeighbourTile; ++i) sums[i] += lesser(f, i);
+    const Shorts own = point[f];
+    const std::int16_t* others = tile + f * kNeighbourTile;
+    unrolled<kTileRegisters>([&](int r) {
+      sums[r] = each_short(std::plus(), sums[r], lesser(own, load_shorts(others + r * kShorts)));
+    });
   }
-  for (std::int16_t i = 0; i < kNeighbourTile; ++i) {
-    const int distance = point[features] + tile[features * kNeighbourTile + i] - 2 * sums[i];
-    sums[i] = static_cast<std::int16_t>((distance | kGroupMask) ^ (i >> 4));
-  }
-  if (count < kNeighbourTile) {
-    for (std::int16_t i = 0; i < kNeighbourTile; ++i) sums[i] = i < count ? sums[i] : kUnknown;
-  }
-  unrolled<kGroupBits - 1>([&](int level) {
-    const int half = kNeighbourTile >> (level + 1);
-#pragma GCC unroll 4  // unrolled in full, it is not vectorised
-    for (int i = 0; i < half; ++i) sums[i] = std::min(sums[i], sums[i + half]);
+  unrolled<kTileRegisters>([&](int r) {
+    sums[r] = each_short(
+        [](auto own, auto other, auto least, auto group) {
+          return ((own - least + (other - least)) | kGroupMask) ^ group;
+        },
+        point[features], load_shorts(tile + features * kNeighbourTile + r * kShorts), sums[r],
+        load_shorts(&kTileTables[1][r * kShorts]));
   });
-  Places least;
-  std::copy_n(sums, least.size(), least.begin());
+  if (count < kNeighbourTile) {
+    unrolled<kTileRegisters>([&](int r) {
+      sums[r] = each_short(
+          [](auto place, auto end, auto found) { return place < end ? found : kUnknown; },
+          load_shorts(&kTileTables[0][r * kShorts]), all_shorts(count), sums[r]);
+    });
+  }
+  Shorts least = sums[0];
+  unrolled<kTileRegisters - 1>([&](int r) { least = lesser(least, sums[r + 1]); });
   return least;
 }
 
-// Adds up sixteen rows' shares by class.
-[[gnu::flatten]] void tally(const Lanes& labels, const Lanes& shares, Index classes,
-                            float* opinion) {
-  if (classes <= kFewClasses) {
+// Shares out sixteen rows' say by class.
+[[gnu::flatten]] void tally(const Lanes& labels, const Lanes& say, Index classes, float* opinion) {
+  const float share = 1 / (say.sum() + 1e-30f);
+  if (classes == 2) {
+    const float second = (say * labels).sum();
+    opinion[0] = kSmoothing + share * (say.sum() - second);
+    opinion[1] = kSmoothing + share * second;
+  } else if (classes <= kFewClasses) {
     // Scattered sums into so few places would wait for each other.
     for (Index c = 0; c < classes; ++c) {
-      opinion[c] = kSmoothing + (shares * (1 - (labels - float(c)).abs()).max(0.f)).sum();
+      opinion[c] = kSmoothing + share * (say * (1 - (labels - float(c)).abs()).max(0.f)).sum();
     }
   } else {
     std::fill_n(opinion, classes, kSmoothing);
-    for (Index i = 0; i < kLanes; ++i) opinion[static_cast<Index>(labels[i])] += shares[i];
+    for (Index i = 0; i < kLanes; ++i) opinion[static_cast<Index>(labels[i])] += share * say[i];
   }
 }
 
@@ -99,29 +119,26 @@ class Search {
  public:
   // Among the rows before time `known`.
   Search(const Neighbours& neighbours, const Point& point, Index known)
-      : neighbours_(neighbours),
-        point_(point),
-        known_(known),
-        newest_((known - 1) / kNeighbourTile) {
-    least_.fill(kUnknown);
+      : neighbours_(neighbours), known_(known), newest_((known - 1) / kNeighbourTile) {
+    for (Index f = 0; f <= std::ssize(neighbours.features); ++f) point_[f] = all_shorts(point[f]);
   }
 
   // Goes on back to the tile that holds the row at `time`.
   [[gnu::flatten]] void extend(Index time) {
     const Index features = std::ssize(neighbours_.features);
-    Places best = least_, ages = ages_;
+    Shorts best = least_, ages = ages_;
     for (; age_ == 0 || newest_ - age_ >= time / kNeighbourTile; ++age_) {
       const Index start = (newest_ - age_) * kNeighbourTile;
-      const auto age = static_cast<std::int16_t>(age_);
-      const auto least =
+      const Shorts least =
           search_tile(place_of(neighbours_, start), features, point_,
                       static_cast<std::int16_t>(std::min(known_ - start, kNeighbourTile)));
-#pragma GCC unroll 1
-      for (Index i = 0; i < 2 * kLanes; ++i) {
-        const bool is_nearer = static_cast<std::int16_t>(least[i] | kGroupMask) < best[i];
-        best[i] = is_nearer ? least[i] : best[i];
-        ages[i] = is_nearer ? age : ages[i];
-      }
+      const auto if_nearer = [&](const Shorts& then, const Shorts& otherwise) {
+        return each_short(
+            [](auto a, auto b, auto yes, auto no) { return (a | kGroupMask) < b ? yes : no; },
+            least, best, then, otherwise);
+      };
+      ages = if_nearer(all_shorts(static_cast<std::int16_t>(age_)), ages);
+      best = if_nearer(least, best);
     }
     least_ = best;
     ages_ = ages;
@@ -133,36 +150,41 @@ class Search {
     const auto newest =
         static_cast<std::int32_t>(memory.slot((newest_ + 1) * kNeighbourTile - kLanes));
     const auto last_class = static_cast<std::int32_t>(memory.classes - 1);
-    Lanes distances, weights, labels;
-#pragma GCC unroll 1
-    for (int i = 0; i < kLanes; ++i) {
-      const std::int32_t nearest = std::min(key(i), key(i + kLanes));
-      const std::int32_t distance = nearest >> kAgeBits, age = nearest & ((1 << kAgeBits) - 1);
-      const std::int32_t slot = (newest - age * int{kLanes} + i) & mask;
-      distances[i] = static_cast<float>(distance) + 0.5f;
-      weights[i] = memory.weights[slot] * (distance == kUnknown >> kGroupBits ? 0.f : 1.f);
-      labels[i] = static_cast<float>(std::min(std::max(memory.labels[slot], 0), last_class));
+    std::int16_t least[kShorts], ages[kShorts];
+    store_shorts(least_, least);
+    store_shorts(ages_, ages);
+    std::int32_t keys[kShorts], slots[kLanes], nearest = std::numeric_limits<std::int32_t>::max();
+    for (int i = 0; i < kShorts; ++i) {
+      keys[i] =
+          (least[i] & ~kGroupMask) << kTileBits | ages[i] << kGroupBits | (least[i] & kGroupMask);
     }
-    const Lanes closeness = (distances.minCoeff() / distances).square();
-    const auto share_out = [&](const Lanes& say, float* opinion) {
-      tally(labels, say * (1 / (say.sum() + 1e-30f)), memory.classes, opinion);
-    };
-    share_out(weights * closeness, broad);
-    if (sharp) share_out(weights * closeness.square().square(), sharp);
+    Lanes distances, weights, labels;
+#pragma omp simd reduction(min : nearest)
+    for (int i = 0; i < kLanes; ++i) {
+      const std::int32_t key = std::min(keys[i], keys[i + kShorts - kLanes]);
+      const std::int32_t distance = key >> kAgeBits, age = key & ((1 << kAgeBits) - 1);
+      slots[i] = (newest - age * int{kLanes} + i) & mask;
+      distances[i] = static_cast<float>(distance) + 0.5f;
+      weights[i] = distance == kUnknown >> kGroupBits ? 0.f : 1.f;
+      nearest = distance < nearest ? distance : nearest;
+    }
+#pragma omp simd
+    for (int i = 0; i < kLanes; ++i) {
+      weights[i] *= memory.weights[slots[i]];
+      labels[i] = static_cast<float>(std::min(std::max(memory.labels[slots[i]], 0), last_class));
+    }
+    const Lanes closeness = ((static_cast<float>(nearest) + 0.5f) / distances).square();
+    tally(labels, weights * closeness, memory.classes, broad);
+    if (sharp) tally(labels, weights * closeness.square().square(), memory.classes, sharp);
   }
 
  private:
-  std::int32_t key(Index at) const {
-    return (least_[at] & ~kGroupMask) << kTileBits | ages_[at] << kGroupBits |
-           (least_[at] & kGroupMask);
-  }
-
   const Neighbours& neighbours_;
-  const Point& point_;
+  Shorts point_[kMaxNeighbourFeatures + 1];
   const Index known_;
-  const Index newest_;     // tile
-  int age_ = 0;            // of the next tile to search
-  Places least_, ages_{};  // of the tile in which each was found
+  const Index newest_;                            // tile
+  int age_ = 0;                                   // of the next tile to search
+  Shorts least_ = all_shorts(kUnknown), ages_{};  // of the tile in which each was found
 };
 
 // The last label, and the recent shares of the classes: labels often come in runs.

@@ -1,10 +1,9 @@
 #include "gemcore/classify/pooling.hpp"
 
 #include <cmath>
-#include <numeric>
 #include <vector>
 
-#include "gemcore/simd/lanes.hpp"
+#include "gemcore/simd/softmax.hpp"
 
 namespace gemcore {
 namespace {
@@ -34,9 +33,11 @@ class PoolRun {
         period_(static_cast<float>(period)),
         least_evidence_(1 / std::sqrt(period_)),
         trust_(pool.trust),
-        buffer_(2 * classes()),
+        padded_(lanes_for(classes()) * kLanes),
+        buffer_(3 * padded_),
         chances_(buffer_.data()),
-        scores_(chances_ + classes()) {
+        scores_(chances_ + padded_),
+        without_(scores_ + padded_) {
     for (Index k = 0; k < count; ++k) {
       if (tally(kAudited)[k] != 0) audited_[audits_++] = k;
       if (tally(kKeeper)[k] != 0) keeper_ = k;
@@ -52,15 +53,16 @@ class PoolRun {
       scores_[0] = 0;
       scores_[1] = (trust_ * contrast_).sum();
     } else {
-      std::fill_n(scores_, classes(), 0.f);
-      for (Index k = 0; k < count_; ++k) {
-        const float trust = trust_[k], *opinion = opinions_.at(k, item);
-        for (Index c = 0; c < classes(); ++c) scores_[c] += trust * opinion[c];
+      for (Index c = 0; c < padded_; c += kLanes) {
+        Lanes sum = Lanes::Zero();
+        for (Index k = 0; k < count_; ++k) sum += trust_[k] * Lanes::Map(opinions_.at(k, item) + c);
+        Lanes::Map(scores_ + c) = sum;
       }
     }
     softmax(scores_, chances_);
     const double noise = pool_.estimates[kNoise];
     double total = 0;
+#pragma omp simd reduction(+ : total)
     for (Index c = 0; c < classes(); ++c) {
       total += probabilities[c] = (1 - noise) * chances_[c] + noise * pool_.shares[c];
     }
@@ -69,23 +71,22 @@ class PoolRun {
 
   // The other members forget a class that stays away, and no label shows that they have. So where
   // the keeper is sure of such a class, and has not lately been wrong about it, it answers alone.
-  void recall_absent(Index item, Index time, double* probabilities) const {
+  void recall_absent(Index item, Index time, double* probabilities) {
     if (keeper_ < 0) return;
     const float* opinion = opinions_.at(keeper_, item);
-    for (Index c = 0; c < classes(); ++c) {
-      if (time <= pool_.absent_from[c] || opinion[c] <= kSure) continue;
-      double total = 0;
-      for (Index k = 0; k < classes(); ++k) total += probabilities[k] = std::exp(opinion[k]);
-      for (Index k = 0; k < classes(); ++k) probabilities[k] /= total;
-    }
+    int claimed = -1;
+    for (int c = 0; c < classes(); ++c) claimed = std::max(claimed, opinion[c] > kSure ? c : -1);
+    claimed_ = claimed;
+    if (claimed_ < 0 || time <= pool_.absent_from[claimed_]) return;
+    double total = 0;
+    for (Index k = 0; k < classes(); ++k) total += probabilities[k] = std::exp(opinion[k]);
+    for (Index k = 0; k < classes(); ++k) probabilities[k] /= total;
   }
 
-  void meet(Index item, Index time, Index label) const {
+  void meet(Index time, Index label) const {
     if (keeper_ < 0) return;
-    const float* opinion = opinions_.at(keeper_, item);
-    for (Index c = 0; c < classes(); ++c) {
-      if (opinion[c] > kSure)
-        pool_.absent_from[c] = std::max(pool_.absent_from[c], time + kSuspendedRows);
+    if (claimed_ >= 0) {
+      pool_.absent_from[claimed_] = std::max(pool_.absent_from[claimed_], time + kSuspendedRows);
     }
     pool_.absent_from[label] = time + kAbsentRows;
   }
@@ -94,8 +95,9 @@ class PoolRun {
   void learn(Index item, Index time, Index label, float weight) {
     if (time % (classes() / 2) == 0) audit(item, label, weight);
     const float hit = chances_[label];
-    float miss = 0;
-    for (Index c = 0; c < classes(); ++c) miss += chances_[c] = c == label ? 0 : chances_[c];
+    chances_[label] = 0;
+    if constexpr (Classes != 2) std::fill(chances_ + classes(), chances_ + padded_, 0.f);
+    const float miss = sum_in_order(chances_, classes());
     const Lanes margin = margins(item, label, miss);
     const float genuine = track_noise(label, hit, weight);
     const bool is_late = period_ > kLatePeriod;
@@ -119,27 +121,23 @@ class PoolRun {
       chances[0] = 1 / (1 + odds);
       chances[1] = odds * chances[0];
     } else {
-      const float top = *std::max_element(scores, scores + classes());
-      float total = 0;
-      for (Index first = 0; first < classes(); first += kLanes) {
-        const Index count = std::min(kLanes, classes() - first);
-        Lanes some = Lanes::Zero();
-        for (Index c = 0; c < count; ++c) some[c] = scores[first + c] - top;
-        some = some.max(-30.f).exp();
-        for (Index c = 0; c < count; ++c) total += chances[first + c] = some[c];
-      }
-      for (Index c = 0; c < classes(); ++c) chances[c] *= 1 / total;
+      gemcore::softmax(scores, classes(), chances);
     }
   }
 
   Lanes margins(Index item, Index label, float miss) const {
     if constexpr (Classes == 2) return contrast_ * (2.f * label - 1);
     Lanes margin = Lanes::Zero();
-    for (Index k = 0; k < count_; ++k) {
-      const float* opinion = opinions_.at(k, item);
-      margin[k] =
-          opinion[label] - std::inner_product(chances_, chances_ + classes(), opinion, 0.f) / miss;
-    }
+    sum_each(
+        count_,
+        [&](Index k) {
+          Lanes sum = Lanes::Zero();
+          for (Index c = 0; c < padded_; c += kLanes) {
+            sum += Lanes::Map(chances_ + c) * Lanes::Map(opinions_.at(k, item) + c);
+          }
+          return sum;
+        },
+        [&](Index k, float sum) { margin[k] = opinions_.at(k, item)[label] - sum / miss; });
     return margin;
   }
 
@@ -207,15 +205,14 @@ class PoolRun {
   void audit(Index item, Index label, float weight) {
     if (audits_ == 0) return;
     const float total = trust_.sum(), error = weight * squared_error(chances_, label);
-    without_.resize(classes());
     for (const Index k : std::span(audited_, audits_)) {
       const float scale = total > 0 ? total / std::max(total - trust_[k], kLeastRest * total) : 1;
       const float* opinion = opinions_.at(k, item);
       for (Index c = 0; c < classes(); ++c) {
         without_[c] = scale * (scores_[c] - trust_[k] * (opinion[c] - opinion[0]));
       }
-      softmax(without_.data(), without_.data());
-      const float gain = weight * squared_error(without_.data(), label) - error;
+      softmax(without_, without_);
+      const float gain = weight * squared_error(without_, label) - error;
       tally(kError)[k] = kAuditRetention * tally(kError)[k] + error;
       tally(kWorth)[k] = kAuditRetention * tally(kWorth)[k] + gain;
     }
@@ -235,8 +232,11 @@ class PoolRun {
   Eigen::Map<Lanes> trust_;
   Lanes contrast_;  // by opinion: the log-odds of the second of two classes
   Index audited_[kMaxOpinions], audits_ = 0, keeper_ = -1;
-  std::vector<float> buffer_, without_;
+  Index claimed_ = -1;  // the class of the last item that the keeper was sure of
+  const Index padded_;  // the classes, up to whole Lanes
+  std::vector<float> buffer_;
   float *const chances_, *const scores_;  // of each class, were the label not random
+  float* const without_;                  // the same without an opinion
 };
 
 // Early on, the snapshots that late labels judge knew far less than the members that now answer,
@@ -262,15 +262,25 @@ template <Index Classes>
         run.predict(item, served);
         const Index label = memory.label(time);
         run.recall_absent(item, time, served);
-        run.meet(item, time, label);
+        run.meet(time, label);
         memory.mistakes[memory.slot(time)] =
-            *std::max_element(served, served + memory.classes) > served[label];
+            is_mistaken(served, Classes > 0 ? Classes : memory.classes, label);
         const float weight = memory.weight(time) * maturity(segment.lateness, time);
         if (memory.classes > 1) run.learn(item, time, label, weight);
       });
 }
 
 }  // namespace
+
+Index likeliest_class(const double* probabilities, Index classes) {
+  Index best = -1;
+  double most = 0;
+  for (Index c = 0; c < classes; ++c) {
+    best += (probabilities[c] > most) * (c - best);  // a branch here could not be foreseen
+    most = std::max(most, probabilities[c]);
+  }
+  return best;
+}
 
 void run_pool(const Pool& pool, const Segment& segment, const Opinions& opinions, Index count,
               double* probabilities) {

@@ -35,6 +35,9 @@ struct Pool {
   Index* absent_from;  // the time after which the keeper may claim each class
 };
 
+// The first of the likeliest classes; -1 if none has a chance.
+Index likeliest_class(const double* probabilities, Index classes);
+
 // From `count` opinions, as logarithms, writes the class probabilities of each item.
 void run_pool(const Pool& pool, const Segment& segment, const Opinions& opinions, Index count,
               double* probabilities);

@@ -15,6 +15,36 @@ constexpr double kFirstOdds = 0.03, kMostOdds = 300;
 constexpr double kLeastOdds = 1e-3, kLeastShare = 0.01;  // of the best's; below either, it sleeps
 constexpr double kRetention = 0.98;  // of the odds at each row, so that a tie goes to the live one
 constexpr double kDoubt = 0.01;      // is added to both chances, so that no one row settles it
+constexpr Index kFewestAhead = 3, kMostAhead = 64;
+
+// A concept's answers to consecutive rows, or to consecutive queries. They are worked out ahead,
+// the further the longer it stays awake, since a single item costs several times its share.
+class Answers {
+ public:
+  const double* to(Index item, const Concept& frozen, const Segment& segment) {
+    const Index classes = frozen.ensemble->memory.classes;
+    if (item >= stop_) {
+      const Index wanted =
+          std::clamp(item == stop_ ? 2 * (stop_ - first_) : 0, kFewestAhead, kMostAhead);
+      first_ = item;
+      stop_ = std::min(item + wanted, item < segment.rows ? segment.rows : segment.items());
+      static constexpr Index kAtOnce[kMostAhead] = {};
+      const LabelledBatch queries{{},
+                                  nullptr,
+                                  nullptr,
+                                  0,
+                                  {segment.raw(item), segment.cells(item)},
+                                  std::span(kAtOnce, stop_ - first_)};
+      chances_.resize((stop_ - first_) * classes);
+      run_ensemble(*frozen.ensemble, queries, frozen.time, chances_.data());
+    }
+    return &chances_[(item - first_) * classes];
+  }
+
+ private:
+  Index first_ = 0, stop_ = 0;
+  std::vector<double> chances_;
+};
 
 class RecallRun {
  public:
@@ -35,7 +65,7 @@ class RecallRun {
     if (was_awake) {
       consult(item);
       mix(served);
-      const bool is_wrong = *std::max_element(served, served + classes_) > served[label];
+      const bool is_wrong = is_mistaken(served, classes_, label);
       recall_.watch[kSavedMistakes] +=
           segment_.memory.mistakes[segment_.memory.slot(time)] - is_wrong;
     }
@@ -75,13 +105,13 @@ class RecallRun {
 
   void consult(Index item) {
     opinions_.assign(recall_.odds.size() * classes_, 0);
-    const Index after[] = {0};
-    const LabelledBatch query{{},   nullptr, nullptr, 0, {segment_.raw(item), segment_.cells(item)},
-                              after};
+    std::vector<Answers>& answers = item < segment_.rows ? to_rows_ : to_queries_;
+    answers.resize(recall_.odds.size());
     for (Index k = 0; k < std::ssize(recall_.odds); ++k) {
       const Concept& frozen = recall_.concepts[k];
       if (recall_.odds[k] > 0) {
-        run_ensemble(*frozen.ensemble, query, frozen.time, &opinions_[k * classes_]);
+        std::copy_n(answers[k].to(item, frozen, segment_), frozen.ensemble->memory.classes,
+                    &opinions_[k * classes_]);
       }
     }
   }
@@ -99,7 +129,8 @@ class RecallRun {
   const Recall& recall_;
   const Segment& segment_;
   const Index classes_;
-  std::vector<double> opinions_;  // concept, class
+  std::vector<double> opinions_;               // concept, class
+  std::vector<Answers> to_rows_, to_queries_;  // by concept
 };
 
 }  // namespace

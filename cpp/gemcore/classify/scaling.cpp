@@ -79,17 +79,34 @@ void fit_column(std::vector<double>& values, double present, MatrixRef table, In
   entry << centre, gain, slope, kPresence * std::max(0.0, 1 - 2 * present) - slope * mean, 0;
 }
 
+float scaled_value(const double* table, Index width, Index column, double value) {
+  const auto entry = [=](ScalingRow row) { return table[row * width + column]; };
+  const double z = entry(kSlope) * warp((value - entry(kCentre)) * entry(kGain)) + entry(kOffset);
+  const double fill = entry(kFill);
+  return std::min(std::max(-kClip, static_cast<float>(std::isnan(value) ? fill : z)), kClip);
+}
+
 }  // namespace
 
-void scale_row(const double* table, Index width, const double* raw, float* scaled) {
+[[gnu::flatten]] void scale_row(const double* table, Index width, const double* raw,
+                                float* scaled) {
   *scaled++ = 1;
-  for (Index j = 0; j < width; ++j) {
-    const auto entry = [=](ScalingRow row) { return table[row * width + j]; };
-    const double z =
-        entry(kSlope) * warp((raw[j] - entry(kCentre)) * entry(kGain)) + entry(kOffset);
-    const double fill = entry(kFill);
-    scaled[j] =
-        std::min(std::max(-kClip, static_cast<float>(std::isnan(raw[j]) ? fill : z)), kClip);
+  for (Index j = 0; j < width; ++j) scaled[j] = scaled_value(table, width, j, raw[j]);
+}
+
+[[gnu::flatten]] void rescale(const double* table, Index width, std::span<const Index> columns,
+                              Index rows, const double* raw, float* scaled) {
+  // A column at a time vectorises, and a block of rows stays in the cache.
+  constexpr Index kBlock = 32;
+  for (Index first = 0; first < rows; first += kBlock) {
+    const Index count = std::min(kBlock, rows - first);
+    for (const Index j : columns) {
+      double values[kBlock] = {};
+      float found[kBlock];
+      for (Index i = 0; i < count; ++i) values[i] = raw[(first + i) * width + j];
+      for (Index i = 0; i < kBlock; ++i) found[i] = scaled_value(table, width, j, values[i]);
+      for (Index i = 0; i < count; ++i) scaled[(first + i) * (width + 1) + j + 1] = found[i];
+    }
   }
 }
 

@@ -16,6 +16,10 @@ inline constexpr float kClip = 6;
 // Writes a 1 for the bias, then the scaled row.
 void scale_row(const double* table, Index width, const double* raw, float* scaled);
 
+// Scales some columns of `rows` rows again, as scale_row would.
+void rescale(const double* table, Index width, std::span<const Index> columns, Index rows,
+             const double* raw, float* scaled);
+
 // Refits the table so that each column of `rows` becomes roughly symmetric and standard.
 void fit_scaling(const MatrixView& rows, MatrixRef table);
 

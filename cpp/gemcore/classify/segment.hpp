@@ -85,6 +85,16 @@ struct Segment {
   }
 };
 
+// Two classes need only the second's score.
+inline Index outputs_for(Index classes) { return classes == 2 ? 1 : classes; }
+
+// Whether another class got more than the label.
+inline bool is_mistaken(const double* probabilities, Index classes, Index label) {
+  Index likelier = 0;
+  for (Index c = 0; c < classes; ++c) likelier += probabilities[c] > probabilities[label];
+  return likelier > 0;
+}
+
 inline constexpr float kProbabilityFloor = 1e-4f;  // is added to every opinion
 
 // Where a member writes its opinions: class probabilities, for each item of a segment.

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "gemcore/classify/tokens.hpp"
-#include "gemcore/classify/trees.hpp"
 
 namespace gemcore {
 namespace {

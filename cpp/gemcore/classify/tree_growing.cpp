@@ -30,6 +30,7 @@ void TreeGrower::bin_feature(const TreeSample& sample, Index lane, Random& rando
   for (Index i = 0; i < count; ++i) values[i] = column[sample.rows[i]];
   const auto key = static_cast<std::uint32_t>(random.bits());
   is_number_[lane] = !sample.is_category[sample.chosen[lane]];
+  used_bins_ = is_number_[lane] ? std::max(used_bins_, shape_.edges + 1) : kBins;
   if (!is_number_[lane]) {
     for (Index i = 0; i < count; ++i) {
       bins[i] = static_cast<std::uint8_t>(std::min(std::max(0.f, values[i]), kBins - 1.f));
@@ -38,7 +39,7 @@ void TreeGrower::bin_feature(const TreeSample& sample, Index lane, Random& rando
   }
   // The lowest value is an edge, or a rare one could share every bin.
   float edges[kBins - 1] = {VectorF::Map(values, count).minCoeff()};
-  for (int bin = 1; bin < kBins - 1; ++bin) {
+  for (int bin = 1; bin < shape_.edges; ++bin) {
     for (int attempt = 0; attempt < kTries; ++attempt) {
       edges[bin] = values[random_at(key, bin * kTries + attempt) * std::uint64_t(count) >> 32];
       if (edges[bin] != edges[0] && edges[bin] != edges[bin - 1]) break;
@@ -46,7 +47,7 @@ void TreeGrower::bin_feature(const TreeSample& sample, Index lane, Random& rando
   }
   for (Index start = 0; start < count; start += kTreeBlock) {
     std::int32_t below[kTreeBlock] = {};
-    for (const float edge : edges) {
+    for (const float edge : std::span(edges, shape_.edges)) {
       for (Index i = 0; i < kTreeBlock; ++i) below[i] += values[start + i] > edge;
     }
     for (Index i = 0; i < kTreeBlock; ++i) bins[start + i] = static_cast<std::uint8_t>(below[i]);
@@ -54,7 +55,7 @@ void TreeGrower::bin_feature(const TreeSample& sample, Index lane, Random& rando
 }
 
 void TreeGrower::fill(const TreeSample& sample, const Leaf& leaf, Histogram& histogram) const {
-  histogram.setZero();
+  histogram.leftCols(used_bins_).setZero();
   const Index lanes = std::ssize(sample.chosen), stride = stride_;
   for (Index at = leaf.begin; at < leaf.end; ++at) {
     const Slope slope = sample.slopes[order_[at]];
@@ -71,8 +72,8 @@ void TreeGrower::fill(const TreeSample& sample, const Leaf& leaf, Histogram& his
 void TreeGrower::find_split(const Histogram& histogram, Leaf& leaf) const {
   float gradient[kLanes] = {}, curvature[kLanes] = {}, best[kLanes] = {};
   std::int32_t best_bin[kLanes] = {};
-  const Slope total = leaf.total = histogram.topRows<2>().rowwise().sum();
-  for (std::int32_t bin = 0; bin < kBins; ++bin) {
+  const Slope total = leaf.total = histogram.topRows<2>().leftCols(used_bins_).rowwise().sum();
+  for (std::int32_t bin = 0; bin < used_bins_; ++bin) {
     const float* cells = &histogram(0, bin);
 #pragma omp simd
     for (Index lane = 0; lane < kLanes; ++lane) {
@@ -129,6 +130,7 @@ Splits TreeGrower::grow(const TreeSample& sample, Random& random, double* gains)
   spare_.resize(count);
   std::iota(order_.begin(), order_.end(), 0);
   is_number_.setOnes();
+  used_bins_ = 0;
   for (Index lane = 0; lane < std::ssize(sample.chosen); ++lane) bin_feature(sample, lane, random);
 
   // Leaves are numbered as they are made; `place` counts them from the left.
@@ -138,7 +140,7 @@ Splits TreeGrower::grow(const TreeSample& sample, Random& random, double* gains)
   fill(sample, leaves[0], histograms_[0]);
   find_split(histograms_[0], leaves[0]);
   Splits splits{};
-  for (int made = 1; made < kLeaves; ++made) {
+  for (int made = 1; made < shape_.leaves; ++made) {
     const Index parent =
         std::ranges::max_element(leaves.begin(), leaves.begin() + made, {}, &Leaf::gain) -
         leaves.begin();
@@ -169,7 +171,7 @@ Splits TreeGrower::grow(const TreeSample& sample, Random& random, double* gains)
     const bool left_is_smaller = left.end - left.begin < right.end - right.begin;
     Histogram &remainder = histograms_[histogram_of[parent]], &counted = histograms_[made];
     fill(sample, left_is_smaller ? left : right, counted);
-    remainder -= counted;
+    remainder.leftCols(used_bins_) -= counted.leftCols(used_bins_);
     histogram_of[made] = made;
     if (left_is_smaller) std::swap(histogram_of[parent], histogram_of[made]);
     find_split(histograms_[histogram_of[parent]], left);

@@ -16,6 +16,17 @@ inline constexpr Index kTreeFeatures = kLanes;
 // Of the loss: the downhill gradient and the curvature, of a row or summed over rows.
 using Slope = Eigen::Array2f;
 
+// Few leaves and few edges make a tree coarse and random, which suits rows that resemble their
+// neighbours in time: they hold far less evidence than their number suggests.
+struct TreeShape {
+  int leaves;         // at most; from 2 to kLeaves
+  int edges;          // at which a number may be split; from 2 to kBins - 1
+  Index sample_rows;  // that choose its splits, at most
+  float rate;         // the share of a Newton step that its leaves take
+};
+
+inline constexpr int kBins = 32;
+
 struct TreeSample {
   Columns<const float> features;         // of all stored rows
   const bool* is_category;               // by feature
@@ -28,11 +39,12 @@ struct TreeSample {
 // A workspace, which serves for one tree after another.
 class TreeGrower {
  public:
+  explicit TreeGrower(const TreeShape& shape) : shape_(shape), histograms_(shape.leaves) {}
+
   // Splits the leaf with the most to gain, until none gains enough. Adds to each feature's `gains`.
   Splits grow(const TreeSample& sample, Random& random, double* gains);
 
  private:
-  static constexpr int kBins = 32;
   using Histogram = Eigen::Array<float, 2 * kTreeFeatures, kBins>;  // a Slope by lane and bin
 
   struct Leaf {
@@ -51,12 +63,14 @@ class TreeGrower {
     return std::span(order_).subspan(leaf.begin, leaf.end - leaf.begin);
   }
 
+  const TreeShape shape_;
   Index stride_ = 0;
+  int used_bins_ = 0;
   Lanes is_number_;
   std::vector<float> values_;       // lane, row
   std::vector<std::uint8_t> bins_;  // lane, row
   std::vector<std::int32_t> order_, spare_;
-  std::vector<Histogram> histograms_ = std::vector<Histogram>(kLeaves);
+  std::vector<Histogram> histograms_;
 };
 
 }  // namespace gemcore

@@ -3,9 +3,6 @@
 #include <bit>
 #include <cmath>
 #include <limits>
-#include <memory>
-
-#include "gemcore/simd/lanes.hpp"
 
 namespace gemcore {
 namespace {
@@ -21,8 +18,13 @@ std::int32_t first_leaf(std::uint32_t ruled_out) {
   return (std::bit_cast<std::int32_t>(lowest) >> 23 & 0xff) - 127;
 }
 
-void add_row_scores(const Trees& trees, Columns<const float> features, Columns<float> scores) {
-  const Index outputs = outputs_for(trees.classes);
+void add_lanes(const float* values, Index width, float* scores) {
+  for (Index k = 0; k < width; k += kLanes) Lanes::Map(scores + k) += Lanes::Map(values + k);
+}
+
+[[gnu::flatten]] void add_row_scores(const Trees& trees, Columns<const float> features,
+                                     float* scores) {
+  const Index width = score_width(trees.classes);
   const auto stride = static_cast<std::int32_t>(features.stride);
   for (Index tree = 0; tree < trees.count; ++tree) {
     const Splits& splits = trees.splits[tree];
@@ -33,8 +35,8 @@ void add_row_scores(const Trees& trees, Columns<const float> features, Columns<f
       const std::uint32_t goes_right = (x > splits.low[s]) & (x <= splits.high[s]);
       ruled_out |= splits.left_leaves[s] & (0 - goes_right);
     }
-    const float* values = trees.values + tree * outputs * kLeaves + first_leaf(ruled_out);
-    for (Index k = 0; k < outputs; ++k) *scores[k] += values[k * kLeaves];
+    const float* values = trees.values + (tree * kLeaves + first_leaf(ruled_out)) * width;
+    width == 1 ? void(*scores += *values) : add_lanes(values, width, scores);
   }
 }
 
@@ -55,27 +57,32 @@ void read_items(const Forest& forest, const float* levels, const Segment& segmen
 void opine(const Forest& forest, const Generation& generation, const Segment& segment, Index first,
            Index stop, const Opinions& opinions) {
   const auto& [trees, levels] = generation;
-  const Index classes = opinions.classes, outputs = outputs_for(trees.classes);
+  const Index classes = opinions.classes, width = score_width(trees.classes);
   std::fill(opinions.at(0, first), opinions.at(0, stop), 1.f / classes);
   if (trees.count == 0 || first == stop) return;
   const bool is_few = stop - first <= kFewRows;
   const Index stride = is_few ? stop - first : kTreeBlock;
-  std::vector<float> buffer(std::max<Index>(forest.map.features, 1) * stride +
-                            outputs * kTreeBlock);
-  const Columns<float> scores{buffer.data(), kTreeBlock}, features{scores[outputs], stride};
+  const Index cells = lanes_for(stride * width) * kLanes;
+  std::vector<float> buffer(cells + std::max<Index>(forest.map.features, 1) * stride);
+  float* const scores = buffer.data();
+  const Columns<float> features{scores + cells, stride};
   for (Index start = first; start < stop; start += kTreeBlock) {
     const Index count = std::min(kTreeBlock, stop - start);
-    std::fill(scores[0], scores[outputs], 0.f);
+    std::fill_n(scores, cells, 0.f);
     read_items(forest, levels, segment, start, count, features);
     for (Index i = 0; is_few && i < count; ++i) {
-      add_row_scores(trees, {features.data + i, stride}, scores.from(i));
+      add_row_scores(trees, {features.data + i, stride}, scores + i * width);
     }
     if (!is_few) add_scores(trees, {features.data, stride}, count, scores);
-    block_probabilities({scores.data, kTreeBlock}, outputs, scores);
+    write_probabilities(scores, count, trees.classes, scores);
     for (Index i = 0; i < count; ++i) {
       float* opinion = opinions.at(0, start + i);
-      if (outputs == 1) *opinion++ = 1 - scores[0][i];
-      for (Index k = 0; k < outputs; ++k) opinion[k] = scores[k][i];
+      if (width == 1) {
+        opinion[0] = 1 - scores[i];
+        opinion[1] = scores[i];
+      } else {
+        std::copy_n(scores + i * width, trees.classes, opinion);
+      }
     }
   }
 }
@@ -110,7 +117,13 @@ void find_leaves(const Splits& splits, Columns<const float> features, std::int32
   for (Index i = 0; i < kTreeBlock; ++i) leaves[i] = first_leaf(ruled_out[i]);
 }
 
-void add_leaf_values(const float* values, const std::int32_t* leaves, float* scores) {
+[[gnu::flatten]] void add_leaf_values(const float* values, Index width, const std::int32_t* leaves,
+                                      float* scores) {
+  if (width > 1) {
+    for (Index i = 0; i < kTreeBlock; ++i)
+      add_lanes(values + leaves[i] * width, width, scores + i * width);
+    return;
+  }
 #ifdef EIGEN_VECTORIZE_AVX512
   // Two registers hold a whole tree's values, which no compiler finds by itself.
   const __m512 first = _mm512_loadu_ps(values), second = _mm512_loadu_ps(values + kLanes);
@@ -124,33 +137,27 @@ void add_leaf_values(const float* values, const std::int32_t* leaves, float* sco
 }
 
 [[gnu::flatten]] void add_scores(const Trees& trees, Columns<const float> features, Index rows,
-                                 Columns<float> scores) {
-  const Index outputs = outputs_for(trees.classes);
+                                 float* scores) {
+  const Index width = score_width(trees.classes);
   for (Index start = 0; start < rows; start += kTreeBlock) {
     for (Index tree = 0; tree < trees.count; ++tree) {
       std::int32_t leaves[kTreeBlock];
       find_leaves(trees.splits[tree], features.from(start), leaves);
-      for (Index k = 0; k < outputs; ++k) {
-        add_leaf_values(trees.values + (tree * outputs + k) * kLeaves, leaves, scores[k] + start);
-      }
+      add_leaf_values(trees.values + tree * kLeaves * width, width, leaves, scores + start * width);
     }
   }
 }
 
-[[gnu::flatten]] void block_probabilities(Columns<const float> scores, Index outputs,
-                                          Columns<float> probabilities) {
-  for (Index i = 0; i < kTreeBlock; i += kLanes) {
-    const auto score = [&](Index k) { return Lanes::Map(scores[k] + i); };
-    const auto chance = [&](Index k) { return Lanes::Map(probabilities[k] + i); };
-    if (outputs == 1) {
-      chance(0) = (1 + (-score(0)).max(-15.f).min(15.f).exp()).inverse();
-      continue;
+[[gnu::flatten]] void write_probabilities(const float* scores, Index rows, Index classes,
+                                          float* probabilities) {
+  const Index width = score_width(classes);
+  for (Index i = 0; i < rows * width; i += std::max(width, kLanes)) {
+    if (width > 1) {
+      softmax(scores + i, classes, probabilities + i);
+    } else {
+      Lanes::Map(probabilities + i) =
+          (1 + (-Lanes::Map(scores + i)).max(-15.f).min(15.f).exp()).inverse();
     }
-    Lanes top = score(0), total = Lanes::Zero();
-    for (Index k = 1; k < outputs; ++k) top = top.max(score(k));
-    for (Index k = 0; k < outputs; ++k) total += chance(k) = (score(k) - top).max(-15.f).exp();
-    const Lanes share = total.inverse();
-    for (Index k = 0; k < outputs; ++k) chance(k) *= share;
   }
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "gemcore/classify/segment.hpp"
+#include "gemcore/simd/softmax.hpp"
 
 namespace gemcore {
 
@@ -18,12 +19,12 @@ struct Splits {
   std::uint32_t left_leaves[kLeaves];  // 0 from the first unused split on
 };
 
-// Two classes need only the second's score.
-inline Index outputs_for(Index classes) { return classes == 2 ? 1 : classes; }
+// The floats that a row's scores take. Two classes need only the second's; more fill whole Lanes.
+inline Index score_width(Index classes) { return classes == 2 ? 1 : lanes_for(classes) * kLanes; }
 
 struct Trees {
   const Splits* splits;
-  const float* values;  // tree, output, leaf
+  const float* values;  // tree, leaf, score
   Index count;
   Index classes;
 };
@@ -56,15 +57,14 @@ void write_features(const FeatureMap& map, std::span<const Index> inputs,
 // Writes the leaf of each row of one block.
 void find_leaves(const Splits& splits, Columns<const float> features, std::int32_t* leaves);
 
-// Adds their leaves' values to one block's scores.
-void add_leaf_values(const float* values, const std::int32_t* leaves, float* scores);
+// Adds their leaves' values to one block's scores, which are `width` to a row.
+void add_leaf_values(const float* values, Index width, const std::int32_t* leaves, float* scores);
 
-// Adds what all the trees say to the scores, by output, of the whole blocks that hold `rows`.
-void add_scores(const Trees& trees, Columns<const float> features, Index rows,
-                Columns<float> scores);
+// Adds what all the trees say to the scores of the whole blocks that hold `rows`.
+void add_scores(const Trees& trees, Columns<const float> features, Index rows, float* scores);
 
-// The softmax of one block, by output.
-void block_probabilities(Columns<const float> scores, Index outputs, Columns<float> probabilities);
+// From the scores of `rows` rows, laid out like them. Of two classes, they are the second's.
+void write_probabilities(const float* scores, Index rows, Index classes, float* probabilities);
 
 // With `levels`, the features are the scaled inputs less those, and not the raw ones.
 struct Generation {

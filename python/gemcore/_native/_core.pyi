@@ -42,6 +42,7 @@ __all__: list[str] = [
     "SCALED_CLIP",
     "SCALING_ROWS",
     "SNAPSHOT",
+    "SNAPSHOT_LOSS",
     "SPLIT_FIELDS",
     "TALLIES",
     "TRAITS",
@@ -52,12 +53,14 @@ __all__: list[str] = [
     "WANDER_PART",
     "WATCHED",
     "WEIGHT_PARTS",
+    "WINDOW_PARTS",
     "WORTH",
     "activations",
     "advance_ensemble",
     "bank_member",
     "boost_trees",
     "centre_gradient",
+    "compare_errors",
     "conjugate_gradients",
     "count_missing",
     "count_tokens",
@@ -70,6 +73,7 @@ __all__: list[str] = [
     "evaluate_weighted_mean",
     "evolve",
     "explained",
+    "factorize",
     "find_repeats",
     "first_break",
     "fit_bowls",
@@ -96,6 +100,7 @@ __all__: list[str] = [
     "learn_queued",
     "learn_row",
     "least_squares",
+    "likeliest",
     "nearest_distances",
     "neighbour_sharpness",
     "neighbours_member",
@@ -106,10 +111,12 @@ __all__: list[str] = [
     "predict_row",
     "python_member",
     "read_dict_row",
+    "rescale",
     "row_keys",
     "rows_per_bowl",
     "scale_rows",
     "score_rows",
+    "score_width",
     "search_islands",
     "serve_rows",
     "size_quantile",
@@ -154,11 +161,20 @@ def bank_member(
     ],
 ) -> typing_extensions.CapsuleType: ...
 def boost_trees(
-    features: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+    rows: tuple[
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.int32],
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.float32],
+    ],
     is_category: typing.Annotated[numpy.typing.ArrayLike, numpy.bool],
-    labels: typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
-    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
-    scores: numpy.typing.NDArray[numpy.float32],
+    classes: typing.SupportsInt | typing.SupportsIndex,
+    shape: tuple[
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+    ],
     priorities: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
     gains: numpy.typing.NDArray[numpy.float64],
     seed: typing.SupportsInt | typing.SupportsIndex,
@@ -171,6 +187,12 @@ def centre_gradient(
     sharpness: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
     weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def compare_errors(
+    errors: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    level: typing.SupportsFloat | typing.SupportsIndex,
+    variance: typing.SupportsFloat | typing.SupportsIndex,
+    rows: typing.SupportsFloat | typing.SupportsIndex,
+) -> tuple[tuple[float, float], tuple[float, float, int], float, float]: ...
 def conjugate_gradients(
     goal: typing.Any,
     box: typing.Any,
@@ -249,6 +271,9 @@ def explained(
     variances: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
     columns: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def factorize(
+    items: list[typing.Any],
+) -> tuple[list[typing.Any], numpy.typing.NDArray[numpy.int64]]: ...
 def find_repeats(
     keys: typing.Annotated[numpy.typing.NDArray[numpy.uint64], "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.int64], "[m, n]"]: ...
@@ -324,11 +349,11 @@ def forecaster_shapes(
 def forest_member(
     features: tuple[numpy.typing.NDArray[numpy.int64], numpy.typing.NDArray[numpy.float32], int],
     present: tuple[
-        tuple[numpy.typing.NDArray[numpy.int32], numpy.typing.NDArray[numpy.float32]],
+        tuple[numpy.typing.NDArray[numpy.int32], numpy.typing.NDArray[numpy.float32], int],
         numpy.typing.NDArray[numpy.float32] | None,
     ],
     earlier: tuple[
-        tuple[numpy.typing.NDArray[numpy.int32], numpy.typing.NDArray[numpy.float32]],
+        tuple[numpy.typing.NDArray[numpy.int32], numpy.typing.NDArray[numpy.float32], int],
         numpy.typing.NDArray[numpy.float32] | None,
     ],
     fitted: typing.SupportsInt | typing.SupportsIndex,
@@ -426,6 +451,11 @@ def least_squares(
     y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
     ridge: typing.SupportsFloat | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
+def likeliest(
+    probabilities: typing.Annotated[
+        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
+    ],
+) -> numpy.typing.NDArray[numpy.int64]: ...
 def nearest_distances(
     points: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
@@ -477,6 +507,18 @@ def read_dict_row(
     levels: dict[typing.Any, typing.Any],
     width: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple[numpy.typing.NDArray[numpy.float64], int] | None: ...
+def rescale(
+    recent: tuple[
+        numpy.typing.NDArray[numpy.float64],
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.int32],
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.bool],
+        numpy.typing.NDArray[numpy.float64],
+    ],
+    columns: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    time: typing.SupportsInt | typing.SupportsIndex,
+) -> None: ...
 def row_keys(
     x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.uint64], "[m, 1]"]: ...
@@ -494,12 +536,15 @@ def score_rows(
     trees: tuple[
         typing.Annotated[numpy.typing.ArrayLike, numpy.int32],
         typing.Annotated[numpy.typing.ArrayLike, numpy.float32],
+        typing.SupportsInt | typing.SupportsIndex,
     ],
     rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    chosen: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
 ) -> tuple[
     typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]"],
     typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]"],
 ]: ...
+def score_width(classes: typing.SupportsInt | typing.SupportsIndex) -> int: ...
 def search_islands(
     goals: collections.abc.Sequence[typing.Any],
     populations: collections.abc.Sequence[
@@ -559,6 +604,12 @@ def trailing_means(
     start: typing.SupportsFloat | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 def tree_seconds(
+    shape: tuple[
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsInt | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+    ],
     rows: typing.SupportsInt | typing.SupportsIndex,
     features: typing.SupportsInt | typing.SupportsIndex,
     classes: typing.SupportsInt | typing.SupportsIndex,
@@ -709,9 +760,10 @@ SAVED_MISTAKES: int = 3
 SCALED_CLIP: float = 6.0
 SCALING_ROWS: int = 5
 SNAPSHOT: int = 3
+SNAPSHOT_LOSS: int = 3
 SPLIT_FIELDS: int = 4
 TALLIES: int = 6
-TRAITS: int = 3
+TRAITS: int = 4
 TREE_BLOCK: int = 64
 VARIANCE: int = 1
 VARIANCE_PARTS: int = 11
@@ -719,4 +771,5 @@ VELOCITY: int = 1
 WANDER_PART: int = 8
 WATCHED: int = 4
 WEIGHT_PARTS: int = 3
+WINDOW_PARTS: int = 10
 WORTH: int = 5

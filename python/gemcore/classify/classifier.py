@@ -247,7 +247,7 @@ class StreamClassifier(Saveable):
             winners, kept = [_NO_CODES], []
 
             def serve(batch: LabelledBatch) -> None:
-                winners.append(_winners(served := self._serve(batch)))
+                winners.append(core.likeliest(served := self._serve(batch)))
                 if return_proba:
                     kept.append(self._labels.sorted_columns(served))
 
@@ -318,7 +318,7 @@ class StreamClassifier(Saveable):
     def _likeliest(self, probabilities: Floats) -> NDArray[Any]:
         if not self._ensemble.classes:
             return np.full(len(probabilities), None)
-        labels: NDArray[Any] = self._labels.by_code.take(probabilities.argmax(1))
+        labels: NDArray[Any] = self._labels.by_code.take(core.likeliest(probabilities))
         return labels
 
     def _checked(
@@ -496,16 +496,6 @@ class StreamClassifier(Saveable):
             self._waiting.resume(waiting, width)
             self._ages.resume(waiting.part("ages"))
         self._ensemble.resume(knowledge.part("ensemble"), classes, cache)
-
-
-def _winners(probabilities: Floats) -> Ints:
-    """The likeliest code of each row. Rows served before any label was learned are all 0."""
-    if not probabilities.shape[1]:
-        return np.full(len(probabilities), UNLABELLED)
-    winners: Ints = probabilities.argmax(axis=1)
-    if not probabilities[0].any():
-        winners[~probabilities.any(axis=1)] = UNLABELLED
-    return winners
 
 
 def _check_hidden(hidden: int | Iterable[int] | None) -> list[int] | None:

@@ -1,7 +1,7 @@
 """The learner under `StreamClassifier`: it reads encoded rows and class codes."""
 
 from functools import cached_property
-from itertools import compress
+from itertools import accumulate, compress
 from typing import Any
 
 import numpy as np
@@ -54,14 +54,14 @@ class Ensemble:
     def describe(self, layout: Layout) -> None:
         """Say what the inputs are, before rows with new ones come."""
         self.recent.layout = layout
-        self._forget_view()
+        self._forget_kernels()
 
     def make_room(self, rows: Floats) -> None:
         """For the tokens of rows that are about to be learned."""
         tokens, latest = core.count_tokens(rows)[0], self.recent.with_tokens
         if tokens and sum(member.make_room(tokens) for member in self.members):
             self._forget_view()
-        latest.extend(row.copy() for row in rows[-(latest.maxlen or 0) :])
+        latest.extend(rows[-(latest.maxlen or 0) :].copy())
 
     def expect(self, delay: int, batch: int) -> None:
         """Say how late the coming labels are: each by `delay` rows, or in batches of `batch`."""
@@ -104,7 +104,7 @@ class Ensemble:
         while members[-1].is_resting:  # those further up must hold their opinions' places
             members.pop()
         return core.view_ensemble(
-            [member.kernel() for member in members],
+            [member.kept_kernel for member in members],
             self.recent.arrays(),
             self.classes,
             self.pool.arrays(),
@@ -116,6 +116,11 @@ class Ensemble:
 
     def _forget_view(self) -> None:
         vars(self).pop("view", None)
+
+    def _forget_kernels(self) -> None:
+        self._forget_view()
+        for member in self.members:
+            member.forget_kernel()
 
     def serve(
         self,
@@ -187,7 +192,7 @@ class Ensemble:
 
     def _grow(self) -> None:
         self.width, self.classes = self.recent.width, self.recent.classes
-        self._forget_view()
+        self._forget_kernels()
         self.pool.grow(self.classes)
         for member in self.members:
             member.grow()
@@ -219,20 +224,35 @@ class Ensemble:
         mistakes = np.count_nonzero(recent.mistakes[recent.slots(start, time)])
         error = float(mistakes - self.recall.take_saved_mistakes()) / (time - start)
         entries, first = {"error": error, "severity": drift.severity}, 0
+        if drift.change is not None and self.lateness[0] > core.LATE_PERIOD:
+            self._begin_concept()
+        self.pool.earlier_trust[:] = self.pool.trust
         window = start, time, drift.severity, drift.change
         trust = self.pool.trust.tolist()
         smooth = sum(compress(trust, self._is_smooth))
+        headroom = error / (1.001 - max(self.pool.shares.tolist()))
         for member in self.members:
             stop, was_audited = first + len(member.first_trust), member.is_audited
             worth = self.pool.audit(first, was_audited) if was_audited else 0.0
-            entries |= member.retune(Window(*window, trust[first:stop], worth, smooth))
+            entries |= member.retune(Window(*window, trust[first:stop], worth, smooth, headroom))
             if member.is_audited != was_audited:
                 self.pool.audit(first, member.is_audited)
             first = stop
         if self.method.recalls:
             self.recall.update(Window(*window), recent, self.members, self.pool)
-        moved = dict.fromkeys(layout.names[layout.column[at]] for at in drift.inputs)
+        moved = {layout.names[layout.column[at]]: None for at in drift.inputs}
         self.log.add(time, entries, list(moved)[:_MOST_NAMED])
+
+    def _begin_concept(self) -> None:
+        """Late labels would take long to show whom to trust in it."""
+        pool, counts = self.pool, [len(member.first_trust) for member in self.members]
+        if self.lateness[2]:  # the errors since the change were of members that had not met it
+            pool.trust[:] = pool.earlier_trust
+        pool.reopen(self.method.trust_variance)
+        places = dict(zip((m.name for m in self.members), accumulate([0, *counts]), strict=False))
+        for member in self.members:
+            if member.successor in places:
+                pool.hand_over(places[member.name], places[member.successor])
 
     def state(self) -> Tree:
         return {

@@ -1,19 +1,19 @@
 """Users' labels as codes, numbered in the order in which they first came."""
 
 from collections.abc import Hashable, Iterable
-from itertools import repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gemcore.checks import Floats, Ints, distinct_values
+from gemcore.checks import Floats, Ints, factorized
+from gemcore.classify.arrays import enlarged
 from gemcore.data.frames import value_list
 from gemcore.data.pending import UNLABELLED
 
 MAX_CLASSES = 1000
 
-_FEW = 500  # rows
+_FEW = 100  # rows
 _ALL_CODES = np.arange(MAX_CLASSES)
 
 
@@ -39,40 +39,25 @@ class Labels:
 
     def encode(self, y: Any, rows: int) -> tuple["Labels", Ints, int]:
         """The classes with those of `y` added, the codes of `y`, and how many are missing."""
-        if rows > _FEW and (found := self._encode_small_integers(y, rows)):
-            return found
         values = value_list("y", y, rows)
-        try:
-            if rows == 1:
-                code = self.codes[values[0]]
-                return self, _ALL_CODES[code : code + 1], 0
-            return self, np.fromiter(map(self.codes.__getitem__, values), np.int64, rows), 0
-        except (KeyError, TypeError):
-            return self._encode_unfamiliar(values)
-
-    def _encode_small_integers(self, y: Any, rows: int) -> tuple["Labels", Ints, int] | None:
-        """Through a table, and so with no Python object for each row."""
-        if type(y) is not np.ndarray or y.shape != (rows,) or y.dtype.kind not in "biu":
-            return None
-        if y.min() < 0 or y.max() >= MAX_CLASSES:
-            return None
-        places, first = y.astype(np.int64), np.full(int(y.max()) + 1, rows)
-        np.minimum.at(first, places, np.arange(rows))
-        firsts = np.sort(first[first < rows])
-        labels, codes, _ = self.encode(y[firsts].tolist(), len(firsts))
-        first[places[firsts]] = codes
-        return labels, first[places], 0
-
-    def _encode_unfamiliar(self, values: list[Any]) -> tuple["Labels", Ints, int]:
-        new = [label for label in distinct_values("y", values) if label not in self.codes]
-        labels = Labels([*self.codes, *map(_plain, new)]) if new else self
-        codes = np.fromiter(map(labels.codes.get, values, repeat(UNLABELLED)), np.int64)
-        return labels, codes, int(np.count_nonzero(codes == UNLABELLED))
+        if rows <= _FEW:
+            try:
+                if rows == 1:
+                    code = self.codes[values[0]]
+                    return self, _ALL_CODES[code : code + 1], 0
+                return self, np.fromiter(map(self.codes.__getitem__, values), np.int64, rows), 0
+            except (KeyError, TypeError):
+                pass  # one is new, missing or unfit
+        found, which = factorized("y", values)
+        new = [label for label in map(_plain, found) if label not in self.codes]
+        labels = Labels([*self.codes, *new]) if new else self
+        codes = np.array([*(labels.codes[_plain(label)] for label in found), UNLABELLED])[which]
+        return labels, codes, int(np.count_nonzero(which < 0))
 
     def sorted_columns(self, probabilities: Floats) -> Floats:
         """Probabilities by code, as sorted classes. Classes that are not yet learned get 0."""
-        if unlearned := len(self.order) - probabilities.shape[1]:
-            probabilities = np.pad(probabilities, [(0, 0), (0, unlearned)])
+        if len(self.order) > probabilities.shape[1]:
+            probabilities = enlarged(probabilities, len(probabilities), len(self.order))
         return probabilities.take(self.order, axis=1)
 
 

@@ -7,6 +7,7 @@ from gemcore.checkpoint import Fields, Tree
 from gemcore.classify.members.member import Member, Options
 from gemcore.classify.members.mlp_bank import averaging_horizon
 from gemcore.classify.members.neighbours import Neighbours
+from gemcore.classify.members.recent_trees import RecentTrees
 from gemcore.classify.members.swarm import Swarm
 from gemcore.classify.members.token_model import TokenModel
 from gemcore.classify.members.trees import ConceptTrees, LevelTrees, LongTrees
@@ -24,6 +25,7 @@ MEMBERS: list[type[Member]] = [
     LongTrees,
     ConceptTrees,
     LevelTrees,
+    RecentTrees,
     TokenModel,
 ]
 

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from gemcore.checks import Bools, Floats
-from gemcore.classify.recent_rows import RecentRows, Singles
+from gemcore.classify.arrays import Singles
+from gemcore.classify.recent_rows import RecentRows
 
 _LEAST_ROWS = 5  # that a class needs on both sides to be compared
 _LEAST_SHARE = 0.2  # of the largest move

@@ -7,16 +7,18 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Ints
-from gemcore.classify.recent_rows import Singles
+from gemcore.classify.arrays import Singles, enlarged
 
 _SIZE = core.MAX_OPINIONS
+_IDENTITY = np.eye(_SIZE, dtype=np.float32)
 
 
 class Pool:
     def __init__(self, trust: Sequence[float], variance: float, label_noise: float) -> None:
         self.trust = np.zeros(_SIZE, np.float32)
         self.trust[: len(trust)] = trust
-        self.covariance = variance * np.eye(_SIZE, dtype=np.float32)
+        self.earlier_trust = self.trust.copy()  # as the window began
+        self.covariance = variance * _IDENTITY
         self.tallies = np.zeros((core.TALLIES, _SIZE), np.float32)
         self.estimates, self.shares = np.zeros(core.ESTIMATES, np.float32), np.zeros(0, np.float32)
         self.estimates[core.NOISE], self.absent_from = label_noise, np.zeros(0, np.int64)
@@ -35,8 +37,16 @@ class Pool:
         """A new class starts with an even share."""
         if new := classes - len(self.shares):
             kept = self.shares * (1 - new / classes)
-            self.shares = np.pad(kept, (0, new), constant_values=1 / classes)
-            self.absent_from = np.pad(self.absent_from, (0, new))
+            self.shares = enlarged(kept, classes, fill=1 / classes)
+            self.absent_from = enlarged(self.absent_from, classes)
+
+    def reopen(self, variance: float) -> None:
+        """Make the weights as unsure as at first. One that is fixed stays so."""
+        self.covariance[:] = variance * _IDENTITY * (self.covariance != 0)
+
+    def hand_over(self, opinion: int, successor: int) -> None:
+        self.trust[successor] += self.trust[opinion] * (self.covariance[successor, successor] != 0)
+        self.trust[opinion] = 0
 
     def audit(self, opinion: int, goes_on: bool) -> float:
         """By what share the squared error would lately have been larger without this opinion."""
@@ -63,8 +73,11 @@ class Pool:
         )
         if before == now and len(trust) == _SIZE:  # the core moves the spare places too
             new = old = list(range(_SIZE))
-        self.trust[:] = 0
+        self.trust[:] = self.earlier_trust[:] = 0
         self.trust[new] = trust[old]
+        if "earlier_trust" in state.tree:
+            trust = state.array("earlier_trust", len(trust), dtype=np.float32)
+        self.earlier_trust[new] = trust[old]
         covariance = state.array("covariance", len(trust), len(trust), dtype=np.float32)
         self.covariance[np.ix_(new, new)] = covariance[np.ix_(old, old)]
         if "label_noise" in state.tree:  # format 1

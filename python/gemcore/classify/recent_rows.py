@@ -1,40 +1,21 @@
 """The latest labelled rows and their scaling, which all members read."""
 
 import copy
-import math
 from collections import deque
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
 
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Bools, Floats, Ints
+from gemcore.classify.arrays import Codes, Singles, enlarged
 from gemcore.classify.layout import NO_COLUMNS
 
-Singles: TypeAlias = NDArray[np.float32]
-Codes: TypeAlias = NDArray[np.int32]
 FeatureMap: TypeAlias = tuple[Ints, Singles, int]  # see cpp/gemcore/classify/trees.hpp
 
-_CACHE_LINE = 64
 _CHECKED_ROWS, _FITTED_ROWS = 128, 512
 _TOKEN_ROWS = 256
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """Zeros that start on a cache line, so that no vector load spans two."""
-    spare = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
-    start = -spare.ctypes.data % _CACHE_LINE
-    return spare[start : start - _CACHE_LINE].view(dtype).reshape(shape)
-
-
-def aligned(array: NDArray[Any]) -> NDArray[Any]:
-    if not array.ctypes.data % _CACHE_LINE:
-        return array
-    moved = aligned_zeros(array.shape, array.dtype)
-    moved[:] = array
-    return moved
 
 
 class RecentRows:
@@ -103,18 +84,18 @@ class RecentRows:
         first, capacity = start % len(self.rows), len(self.rows)
         if first + stop - start <= capacity:
             return slice(first, first + stop - start)
-        return np.arange(start, stop) % capacity
+        return self.slot_numbers(start, stop)
+
+    def slot_numbers(self, start: int, stop: int, step: int = 1) -> Ints:
+        return np.arange(start, stop, step) & len(self.rows) - 1
 
     def make_room(self, time: int) -> None:
         """For the rows before `time`. No row moves, as the ring wraps only at its full size."""
-        spare = min(1 << (time - 1).bit_length(), self.most_rows) - len(self.labels)
-        if spare > 0:
-            self.rows = np.vstack([self.rows, np.full((spare, self.width), np.nan)])
-            blank = np.zeros((spare, self.width + 1), np.float32)
-            blank[:, 0] = 1
-            self.inputs = np.vstack([self.inputs, blank])
-            for name in ("labels", "weights", "mistakes"):
-                setattr(self, name, np.pad(getattr(self, name), (0, spare)))
+        if time > len(self.labels) < self.most_rows:
+            room = min(max(1 << (time - 1).bit_length(), 4 * len(self.labels)), self.most_rows)
+            for name in ("rows", "inputs", "labels", "weights", "mistakes"):
+                ring = getattr(self, name)
+                setattr(self, name, enlarged(ring, room, *ring.shape[1:]))
 
     def widen(self, values: Floats) -> None:
         """Add inputs, given their first values."""
@@ -173,11 +154,10 @@ class RecentRows:
 
     def _sample(self, start: int, stop: int, rows: int) -> Ints:
         """The slots of about so many rows. An odd stride does not lock onto even cycles."""
-        return np.arange(start, stop, (stop - start) // rows | 1) % len(self.rows)
+        return self.slot_numbers(start, stop, (stop - start) // rows | 1)
 
     def _rescale(self, columns: Ints, scaling: Floats, time: int) -> None:
         changed = columns[(scaling != self.scaling[:, columns]).any(axis=0)]
         self.scaling[:, columns] = scaling
         if len(changed):
-            scaled = core.scale_rows(self.rows[:time].take(changed, 1), self.scaling[:, changed])
-            self.inputs[:time, changed + 1] = scaled[:, 1:]
+            core.rescale(self.arrays(), changed, time)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats
+from gemcore.classify.arrays import enlarged
 from gemcore.drift.events import DriftEvent
 
 _LENGTH = 1000
@@ -29,9 +30,7 @@ class WindowLog:
 
     def add(self, rows: int, entries: dict[str, float], columns: Iterable[Hashable]) -> None:
         if self.windows == len(self.table) < _LENGTH:
-            self.table = np.pad(
-                self.table, ((0, min(self.windows + 1, _LENGTH - self.windows)), (0, 0))
-            )
+            self.table = enlarged(self.table, min(4 * self.windows + 4, _LENGTH), len(_FIELDS))
         self.table[self.windows % _LENGTH] = [
             rows,
             *[entries.get(name, np.nan) for name in _FIELDS[1:]],

@@ -3,12 +3,12 @@
 import zlib
 from collections.abc import Hashable
 from dataclasses import dataclass
-from itertools import count, repeat
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from gemcore.checks import Floats, Ints, as_floats, distinct_values
+from gemcore.checks import Floats, Ints, as_floats, factorized
 from gemcore.data.schema import Schema, Table
 from gemcore.data.tokens import Tokens, blank_rows_with, most_in_a_row, row_numbers
 
@@ -78,27 +78,19 @@ def shares_inputs(schema: Schema, name: Hashable) -> bool:
 def _inputs(schema: Schema, name: Hashable, values: list[Any]) -> tuple[Ints, list[Hashable], Ints]:
     """Each row's input; the values that have none of their own; and which of those each row has."""
     levels = schema.levels[name]
-    try:
-        inputs = np.fromiter(map(levels.get, values, repeat(_MISSING)), np.int64, len(values))
-    except TypeError:
-        distinct_values(schema.called(name), values)  # which says why
-        raise
-    others = np.flatnonzero(inputs == _MISSING)
-    cells = [values[row] for row in others.tolist()]
-    if not (unlisted := distinct_values(schema.called(name), cells)):
-        return inputs, [], inputs
-    if not schema.policy.is_open:
-        row = next(row for row, cell in enumerate(values) if cell is unlisted[0])
+    found, codes = factorized(schema.called(name), values)
+    inputs = np.array([*map(levels.get, found, repeat(_MISSING)), _MISSING])
+    others = np.flatnonzero(inputs[:-1] == _MISSING)
+    unlisted = [found[code] for code in others.tolist()]
+    if unlisted and not schema.policy.is_open:
         raise ValueError(
-            f"{schema.argument} holds {unlisted[0]!r} at row {row}, column {name!r}, which is "
-            f"not among its categories: {', '.join(map(repr, levels))}"
+            f"{schema.argument} holds {unlisted[0]!r} at row {(codes == others[0]).argmax()}, "
+            f"column {name!r}, which is not among its categories: {', '.join(map(repr, levels))}"
         )
-    places, which = dict(zip(unlisted, count())), np.full(len(values), _MISSING)
-    which[others] = np.fromiter(map(places.get, cells, repeat(_MISSING)), np.int64, len(cells))
-    if shares_inputs(schema, name):
+    if unlisted and shares_inputs(schema, name):
         own = list(levels.values())
         digests = (zlib.crc32(str(value).encode(errors="replace")) for value in unlisted)
-        inputs[others] = np.array([*(own[at % len(own)] for at in digests), _MISSING])[
-            which[others]
-        ]
-    return inputs, unlisted, which
+        inputs[others] = [own[at % len(own)] for at in digests]
+    which = np.full(len(inputs), _MISSING)
+    which[others] = range(len(others))
+    return inputs[codes], unlisted, which[codes]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from gemcore.checkpoint import Fields, Tree
-from gemcore.checks import distinct_values, is_missing
+from gemcore.checks import factorized, is_missing
 from gemcore.data.frames import (
     Columns,
     Series,
@@ -219,16 +219,17 @@ class Schema:
         room = max(0, self.policy.most_levels - len(levels))
         if not room and self.policy.is_open:
             return []
-        new = [value for value in distinct_values(self.called(name), values) if value not in levels]
+        found, codes = factorized(self.called(name), values)
+        new = [code for code, value in enumerate(found) if value not in levels]
         if len(new) > room and not self.policy.is_open:
             raise ValueError(
                 f"column {name!r} has more than {self.policy.most_levels} different values, such "
-                f"as {new[-1]!r}, which is too many for a categorical column"
+                f"as {found[new[-1]]!r}, which is too many for a categorical column"
             )
         if not new[:room]:
             return []
-        first_row = dict(zip(reversed(values), range(len(values) - 1, -1, -1), strict=True))
-        return [(first_row[value], name, value) for value in new[:room]]
+        first_rows = np.maximum.accumulate(codes).searchsorted(new[:room]).tolist()
+        return [(row, name, found[code]) for row, code in zip(first_rows, new, strict=False)]
 
     def _refuse_numbers_as_text(self, name: Hashable, levels: Levels) -> None:
         """Measurements that were never converted would be learned badly, and in silence."""

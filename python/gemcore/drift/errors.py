@@ -1,22 +1,16 @@
 """The first stage of drift detection: has the error rate risen?"""
 
-import functools
-
-import numpy as np
 from numpy.typing import ArrayLike
 
+from gemcore._native import core
 from gemcore.checkpoint import Fields, Saveable, State
-from gemcore.checks import Floats, Ints, as_floats, check_number
+from gemcore.checks import Floats, as_floats, check_number
 
 _BASELINE_WINDOWS = 20  # the baseline's memory
 _IMPROVEMENT_SIGMAS = 2.0
 _RECENT_WINDOWS = 4  # the memory of the level that a slow rise is seen in
 _SETTLED_WINDOWS = 4  # that a baseline needs before it can count as the best
 _SLOW_RISE, _SLOW_SIGMAS = 1.5, 1  # a slow rise needs this factor, and so many more sigmas
-_PARTS = 10  # of a window; a rise is looked for in every run of consecutive parts
-_STARTS, _STOPS = np.triu_indices(_PARTS + 1, 1)
-_MEMBERS = 1.0 * ((_STARTS[:, None] <= range(_PARTS)) & (_STOPS[:, None] > range(_PARTS)))
-_WHOLE = _PARTS - 1  # the run that is the whole window
 
 
 class ErrorDrift(Saveable):
@@ -72,8 +66,10 @@ class ErrorDrift(Saveable):
             0 without drift; else the share of the raised error that is new, up to 1.
         """
         values = as_floats("errors", errors)
-        if values.ndim != 1 or len(values) < _PARTS or not values.min() >= 0:
-            raise ValueError(f"errors must be {_PARTS} or more numbers, none negative or missing")
+        if values.ndim != 1 or len(values) < core.WINDOW_PARTS or not values.min() >= 0:
+            raise ValueError(
+                f"errors must be {core.WINDOW_PARTS} or more numbers, none negative or missing"
+            )
         with self._lock:
             return self._test(values)
 
@@ -106,23 +102,18 @@ class ErrorDrift(Saveable):
                 self._best = float(best[0]), max(1, int(best[1]))
 
     def _test(self, values: Floats) -> float:
-        edges, sizes = _runs(len(values))
-        sums = np.add.reduceat(values, edges[:-1])
-        levels = _MEMBERS @ sums / sizes
-        square = float(values @ values) / len(values)
-        level, run, is_significant = float(levels[_WHOLE]), _WHOLE, True
-        if self._windows and self.sigmas is not None and square:
-            scores = self._scores(levels, sizes, square / level)
-            run = int(scores.argmax())
-            is_significant = scores[run] > self.sigmas**2
-            if not is_significant and -scores[_WHOLE] > _IMPROVEMENT_SIGMAS**2:
-                self._windows = 0  # the learner has improved, so the old level is no baseline
-        if self._windows and is_significant and levels[run] > (1 + self.threshold) * self._baseline:
-            self._windows, self.onset = 0, int(edges[_STARTS[run]])
-            self.is_gradual, self._best = False, None
-            return 1 - self._baseline / float(levels[run])
-        offsets = sums - sums.sum() / _PARTS
-        bursts = float(offsets @ offsets) / (len(values) * (1 - 1 / _PARTS))
+        clustering = max(1, self._bursts, self._swings)
+        clustering += max(0, clustering - 2.5)  # long bursts are few, and have heavy tails
+        variance = (self._square - self._baseline**2) * clustering
+        rows = 0 if self.sigmas is None else self._windows * len(values)
+        whole, worst, square, bursts = core.compare_errors(values, self._baseline, variance, rows)
+        (level, whole_score), (worst_level, score, onset) = whole, worst
+        is_significant = self.sigmas is None or score > self.sigmas**2
+        if not is_significant and -whole_score > _IMPROVEMENT_SIGMAS**2:
+            self._windows = 0  # the learner has improved, so the old level is no baseline
+        if self._windows and is_significant and worst_level > (1 + self.threshold) * self._baseline:
+            self._windows, self.onset, self.is_gradual, self._best = 0, onset, False, None
+            return 1 - self._baseline / worst_level
         self._absorb(level, square, bursts, len(values))
         return 0.0 if self.sigmas is None else self._slow_rise(level, len(values), self.sigmas)
 
@@ -143,19 +134,6 @@ class ErrorDrift(Saveable):
         self._windows, self.onset, self.is_gradual, self._best = 0, 0, True, None
         return 1 - best / recent
 
-    def _scores(self, levels: Floats, sizes: Floats, typical_error: float) -> Floats:
-        """Signed squares of z-scores, from the quasi-Poisson deviance, which suits rare errors."""
-        rows = self._windows * sizes[_WHOLE]
-        baseline = self._baseline + typical_error / rows  # a clean baseline does not mean never
-        clustering = max(1, self._bursts, self._swings)
-        clustering += max(0, clustering - 2.5)  # long bursts are few, and have heavy tails
-        variance = (self._square - self._baseline**2) * clustering
-        dispersion = (variance + typical_error**2 / rows) / baseline
-        rise = levels - baseline
-        deviance = levels * np.log(levels / baseline + 1e-300) - rise
-        scores: Floats = np.copysign(deviance, rise) * (2 / dispersion) / (1 / sizes + 1 / rows)
-        return scores
-
     def _absorb(self, level: float, square: float, bursts: float, rows: int) -> None:
         rise, variance = level - self._baseline, square - level**2
         if variance > 0:
@@ -166,10 +144,3 @@ class ErrorDrift(Saveable):
         self._windows = min(self._windows + 1, _BASELINE_WINDOWS)
         self._baseline += rise / self._windows
         self._square += (square - self._square) / self._windows
-
-
-@functools.lru_cache(maxsize=4)
-def _runs(rows: int) -> tuple[Ints, Floats]:
-    """The edges of a window's parts, and the rows in each run."""
-    edges = np.arange(_PARTS + 1) * rows // _PARTS
-    return edges, (edges[_STOPS] - edges[_STARTS]).astype(np.float64)

@@ -10,10 +10,11 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Saveable, Tree
 from gemcore.checks import Floats, Ints
+from gemcore.classify.arrays import Singles
 from gemcore.classify.members.member import Member, Options, Window
 from gemcore.classify.members.mlp_bank import BankMember, Design, MlpBank
 from gemcore.classify.method import Drift
-from gemcore.classify.recent_rows import RecentRows, Singles
+from gemcore.classify.recent_rows import RecentRows
 from gemcore.data.schema import Policy
 from gemcore.drift import ErrorDrift, InputDrift
 from gemcore.search import DGOA, Searcher

@@ -1,13 +1,15 @@
 """What the ensemble asks of a member. One that is written in Python need only give `opinions`."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checkpoint.state import stored_members
 from gemcore.checks import Floats, Ints
-from gemcore.classify.recent_rows import RecentRows, Singles
+from gemcore.classify.arrays import Singles
+from gemcore.classify.recent_rows import RecentRows
 from gemcore.search import Searcher
 
 
@@ -32,6 +34,7 @@ class Window(NamedTuple):
     trust: Sequence[float] = ()  # in the member's opinions
     worth: float = 0.0  # of its first, if that `is_audited`; see Pool.audit
     smooth_trust: float = 1.0  # in all the members that are `smooth`
+    headroom: float = 1.0  # its errors, as a share of those of the commonest class as the answer
 
 
 class Member:
@@ -51,13 +54,14 @@ class Member:
     """The opinions that may count against a class even when labels are late."""
     heir: ClassVar[str | None] = None
     """The member that takes over its trust where it is not `frozen`."""
+    successor: ClassVar[str | None] = None
+    """The member that takes over its trust when the concept changes and labels are late."""
 
     def __init__(self, options: Options, recent: RecentRows) -> None:
         self.options, self.recent = options, recent
 
     def __getstate__(self) -> dict[str, Any]:
-        """A member may keep what `kernel` gave as `_kernel`, which no copy shares."""
-        return {name: value for name, value in vars(self).items() if name != "_kernel"}
+        return {name: value for name, value in vars(self).items() if name != "kept_kernel"}
 
     @property
     def is_audited(self) -> bool:
@@ -70,9 +74,17 @@ class Member:
         return False
 
     def kernel(self) -> Any:
-        """The member as the core runs it. It is asked for again after every other call."""
+        """The member as the core runs it. It is kept until `grow` or `forget_kernel`."""
         shape = self.recent.width, self.recent.classes
         return core.python_member(self.opinions, len(self.first_trust), *shape)
+
+    @cached_property
+    def kept_kernel(self) -> Any:
+        return self.kernel()
+
+    def forget_kernel(self) -> None:
+        """For when an array that `kernel` gave to the core is replaced, or a number changes."""
+        vars(self).pop("kept_kernel", None)
 
     def opinions(self, first: int, count: int, queries: Singles, after: Ints) -> Floats:
         """Class probabilities by opinion, then for the rows and then the scaled `queries`.
@@ -116,6 +128,12 @@ class Member:
 
     def resume(self, state: Fields, version: int, time: int) -> None:
         """Take back a `state`, once `grow` has given the member its shape."""
+
+    def _copy_for(self, recent: RecentRows) -> Self:
+        """It shares this member's arrays."""
+        twin = object.__new__(type(self))
+        vars(twin).update(self.__getstate__(), recent=recent)
+        return twin
 
 
 def member_states(members: list[Member]) -> list[Tree]:

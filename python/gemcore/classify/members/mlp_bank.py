@@ -9,8 +9,8 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Ints
+from gemcore.classify.arrays import Singles, aligned, aligned_zeros
 from gemcore.classify.members.member import Member
-from gemcore.classify.recent_rows import Singles, aligned, aligned_zeros
 
 Architecture: TypeAlias = tuple[Ints, float, float, bool]
 
@@ -73,11 +73,6 @@ class MlpBank:
         plan = self.batch_size, self.replays, self.horizon, self.key
         return self.architecture(), self.copies, self.traits, plan
 
-    def average_over(self, horizon: int) -> None:
-        if horizon and not self.horizon:
-            self.copies[core.AVERAGED] = self.copies[core.LIVE]
-        self.horizon = horizon
-
     def grow(self, inputs: int, classes: int) -> None:
         """Add inputs and classes, and keep what has been learned."""
         old_layers = self._layers(self.copies)
@@ -88,7 +83,7 @@ class MlpBank:
 
     def clone(self, parent: int, child: int) -> None:
         self.copies[..., child] = self.copies[..., parent]
-        self.traits[core.LOSS, child] = self.traits[core.LOSS, parent]
+        self.traits[core.LOSS :, child] = self.traits[core.LOSS :, parent]
 
     def revive(self, inputs: Singles) -> None:
         """Redraw the hidden units of identical networks that none of the scaled `inputs` wakes.
@@ -130,7 +125,8 @@ class MlpBank:
             is_he = self.design.he_start and depth < len(self.sizes)
             limit = math.sqrt(6 / (fan_in if is_he else units + fan_in)) * self.design.start_scale
             shape = units, fan_in, self.design.distinct_lanes
-            layer[[core.LIVE, core.AVERAGED, core.SNAPSHOT]] = rng.uniform(-limit, limit, shape)
+            layer[core.LIVE] = rng.uniform(-limit, limit, shape)
+        copies[core.AVERAGED] = copies[core.SNAPSHOT] = copies[core.LIVE]
         return copies
 
 
@@ -158,5 +154,16 @@ class BankMember(Member):
     def resume(self, state: Fields, version: int, time: int) -> None:
         bank = self.bank
         bank.copies[:] = state.array("weights", *bank.copies.shape, dtype=np.float32)
-        bank.traits = state.array("traits", *bank.traits.shape, dtype=np.float32)
+        traits = state.array("traits", None, core.LANES, dtype=np.float32)
+        if len(traits) == core.SNAPSHOT_LOSS:  # format 1 has only the present loss
+            traits = traits[[*range(len(traits)), core.LOSS]]
+        bank.traits[:] = traits.reshape(bank.traits.shape)
         bank.horizon, bank.key = state.integer("horizon"), state.integer("key", 0, 2**31)
+
+    def _average_over(self, horizon: int) -> None:
+        bank = self.bank
+        if horizon != bank.horizon:
+            if not bank.horizon:
+                bank.copies[core.AVERAGED] = bank.copies[core.LIVE]
+            bank.horizon = horizon
+            self.forget_kernel()

@@ -1,6 +1,5 @@
 """Votes of the nearest rows, and of the latest labels."""
 
-import copy
 from typing import Any, Self
 
 import numpy as np
@@ -8,8 +7,9 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats, Ints
+from gemcore.classify.arrays import Singles, aligned_zeros
 from gemcore.classify.members.member import Member, Options, Window
-from gemcore.classify.recent_rows import RecentRows, Singles, aligned_zeros
+from gemcore.classify.recent_rows import RecentRows
 
 _MOST_FEATURES = 12
 _LEAST_RELEVANCE = 0.05  # relative to the greatest
@@ -37,7 +37,9 @@ class Neighbours(Member):
 
     def retune(self, window: Window) -> dict[str, float]:
         earned = int(_REACH_PER_TRUST * (sum(window.trust[1:3]) - _LEAST_TRUST))
-        self.reach = min(max(earned, _SHORTEST_REACH), core.NEIGHBOUR_ROWS)
+        if (reach := min(max(earned, _SHORTEST_REACH), core.NEIGHBOUR_ROWS)) != self.reach:
+            self.reach = reach
+            self.forget_kernel()
         return {}
 
     def reindex(self, relevance: Floats, time: int) -> None:
@@ -49,8 +51,8 @@ class Neighbours(Member):
         self._fill(features, stretch.astype(np.float32), time)
 
     def frozen(self, recent: RecentRows) -> Self:
-        frozen = copy.copy(self)
-        frozen.recent, frozen.index = recent, (self.index[0].copy(), *self.index[1:])
+        frozen = self._copy_for(recent)
+        frozen.index = self.index[0].copy(), *self.index[1:]
         return frozen
 
     def lasting_trust(self, trust: list[float]) -> list[float]:
@@ -71,5 +73,6 @@ class Neighbours(Member):
     def _fill(self, features: Ints, stretch: Singles, time: int) -> None:
         shape = core.NEIGHBOUR_ROWS // core.NEIGHBOUR_TILE, len(features) + 1, core.NEIGHBOUR_TILE
         self.index = aligned_zeros(shape, np.int16), features, stretch
+        self.forget_kernel()
         if not self.recent.is_frozen:
             core.index_neighbours(self.index, self.recent.arrays(), time)

@@ -27,12 +27,12 @@ class Swarm(BankMember):
         self.bank.traits[core.RATE], self.bank.traits[core.MOMENTUM] = _RATES, _MOMENTA
 
     def expect_lateness(self, period: int) -> None:
-        self.bank.average_over(averaging_horizon(period))
+        self._average_over(averaging_horizon(period))
 
     def retune(self, window: Window) -> dict[str, float]:
         losses = self.bank.traits[core.LOSS]
         best, worst = int(losses.argmin()), int(losses.argmax())
-        rate, momentum, loss = self.bank.traits[:, best].tolist()
+        rate, momentum, loss = self.bank.traits[: core.LOSS + 1, best].tolist()
         if losses[worst] > _DEAD_LOSS * loss:
             self.bank.clone(best, worst)
         return {"learning_rate": rate, "momentum": momentum, "loss": loss / core.LOSS_HORIZON}

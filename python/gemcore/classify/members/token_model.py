@@ -1,7 +1,5 @@
 """A linear model, for the categories, words and sparse cells that have no input of their own."""
 
-import copy
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,8 +7,9 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats, Ints
+from gemcore.classify.arrays import Singles, enlarged
 from gemcore.classify.members.member import Member, Options, Window
-from gemcore.classify.recent_rows import RecentRows, Singles
+from gemcore.classify.recent_rows import RecentRows
 
 _MOST_ENTRIES, _MOST_WEIGHTS = 1 << 19, 1 << 22
 _MOST_FROZEN_WEIGHTS = 1 << 15
@@ -46,7 +45,8 @@ class TokenModel(Member):
         return not len(self.entries)
 
     def kernel(self) -> Any:
-        return self._kernel
+        arrays = self.input_weights, self.input_seen, self.weights, self.entries, self.used
+        return core.token_member(arrays, self.recent.width, self.recent.classes)
 
     def make_room(self, tokens: int) -> bool:
         room = min(1 << (self.used.item() + tokens).bit_length(), self._most_entries())
@@ -74,8 +74,7 @@ class TokenModel(Member):
         used = self.used.item()
         if not 0 < used * self.weights.shape[2] <= _MOST_FROZEN_WEIGHTS:
             return None
-        frozen = copy.copy(self)
-        frozen.recent = recent
+        frozen = self._copy_for(recent)
         frozen._resize(1 << used.bit_length(), np.arange(used))
         return frozen
 
@@ -95,12 +94,6 @@ class TokenModel(Member):
             self.input_seen = state.array("input_seen", inputs, dtype=np.int64)
             self._resize(1 << max(used - 1, 0).bit_length(), np.arange(used))
 
-    @cached_property
-    def _kernel(self) -> Any:
-        """It is kept from window to window, since making it means indexing the table."""
-        arrays = self.input_weights, self.input_seen, self.weights, self.entries, self.used
-        return core.token_member(arrays, self.recent.width, self.recent.classes)
-
     def _most_entries(self) -> int:
         outputs = core.outputs_for(self.recent.classes)
         return min(_MOST_ENTRIES, _MOST_WEIGHTS >> (outputs - 1).bit_length())
@@ -118,14 +111,12 @@ class TokenModel(Member):
             core.outputs_for(self.recent.classes),
             self.recent.width + 1 if room else 0,
         )
-        self.weights = _enlarged(self.weights[kept], room, outputs)
-        self.input_weights = _enlarged(self.input_weights, inputs, outputs)
-        self.entries = np.pad(self.entries[kept], [(0, room - len(kept)), (0, 0)])
-        self.input_seen = np.pad(
-            self.input_seen, (0, inputs - len(self.input_seen)), constant_values=-1
-        )
+        self.weights = _with_untrained(self.weights[kept], room, outputs)
+        self.input_weights = _with_untrained(self.input_weights, inputs, outputs)
+        self.entries = enlarged(self.entries[kept], room, _ENTRY_FIELDS)
+        self.input_seen = enlarged(self.input_seen, inputs, fill=-1)
         self.used = np.array([len(kept)], np.int64)
-        vars(self).pop("_kernel", None)
+        self.forget_kernel()
 
 
 def _untrained(count: int, outputs: int) -> Singles:
@@ -134,8 +125,8 @@ def _untrained(count: int, outputs: int) -> Singles:
     return weights
 
 
-def _enlarged(weights: Singles, count: int, outputs: int) -> Singles:
-    enlarged, known = _untrained(count, outputs), weights.shape[2]
+def _with_untrained(weights: Singles, count: int, outputs: int) -> Singles:
+    larger, known = _untrained(count, outputs), weights.shape[2]
     first = int(known == 1 < outputs)  # a lone output was the second class's
-    enlarged[: len(weights), :, first : first + known] = weights
-    return enlarged
+    larger[: len(weights), :, first : first + known] = weights
+    return larger

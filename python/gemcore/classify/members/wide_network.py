@@ -24,11 +24,11 @@ class WideNetwork(BankMember):
         self.expect_lateness(1)
 
     def expect_lateness(self, period: int) -> None:
-        self.bank.average_over(max(averaging_horizon(period), _LEAST_HORIZON))
+        self._average_over(max(averaging_horizon(period), _LEAST_HORIZON))
 
     def frozen(self, recent: RecentRows) -> Self:
-        frozen = copy.copy(self)
-        frozen.recent, frozen.bank = recent, copy.copy(self.bank)
+        frozen = self._copy_for(recent)
+        frozen.bank = copy.copy(self.bank)
         frozen.bank.copies = self.bank.copies.copy()
         return frozen
 

@@ -1,0 +1,131 @@
+"""Boosted trees, and what the members that grow them have in common."""
+
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from gemcore._native import core
+from gemcore.checkpoint import Fields, Tree
+from gemcore.checks import Floats
+from gemcore.classify.arrays import Codes, Singles, enlarged
+from gemcore.classify.members.member import Member, Options
+from gemcore.classify.recent_rows import FeatureMap, RecentRows
+
+_GAIN_RETENTION = 0.97  # from one tree to the next
+_GAIN_PRIORITY = 3  # how much of the features' draw goes by their gains, beside 1 that is even
+
+
+class TreeShape(NamedTuple):
+    """See cpp/gemcore/classify/tree_growing.hpp."""
+
+    leaves: int
+    edges: int
+    sample_rows: int
+    rate: float
+
+
+class TrainingRows(NamedTuple):
+    """See cpp/gemcore/classify/boosting.hpp."""
+
+    features: Singles
+    labels: Codes
+    weights: Singles
+    scores: Singles
+
+
+class Forest(NamedTuple):
+    """Its arrays never change. See Trees in cpp/gemcore/classify/trees.hpp."""
+
+    splits: Codes
+    values: Singles
+    classes: int
+
+    @classmethod
+    def of_shares(cls, counts: Floats) -> Self:
+        """One tree with no split, which gives each class its share."""
+        logs = np.log(counts + 1)
+        scores = logs[1:] - logs[0] if len(counts) == 2 else logs - logs.max()
+        values = np.zeros((1, core.LEAVES, core.score_width(len(counts))), np.float32)
+        values[..., : len(scores)] = scores
+        return cls(np.zeros((1, core.SPLIT_FIELDS, core.LEAVES), np.int32), values, len(counts))
+
+    @classmethod
+    def resumed(cls, state: Fields) -> Self:
+        splits = state.array("splits", None, core.SPLIT_FIELDS, core.LEAVES, dtype=np.int32)
+        values = state.array("values", len(splits), None, core.LEAVES, dtype=np.float32)
+        width = core.score_width(classes := max(values.shape[1], 2))
+        return cls(
+            splits, enlarged(values.swapaxes(1, 2), len(splits), core.LEAVES, width), classes
+        )
+
+    def state(self) -> Tree:
+        values = self.values[..., : core.outputs_for(self.classes)]
+        return {"splits": self.splits, "values": values.swapaxes(1, 2).copy()}
+
+
+NO_TREES = Forest(
+    np.zeros((0, core.SPLIT_FIELDS, core.LEAVES), np.int32),
+    np.zeros((0, core.LEAVES, 1), np.float32),
+    2,
+)
+
+
+class ForestMember(Member):
+    shape: ClassVar[TreeShape]
+
+    forest: Forest
+    earlier: Forest  # which predicted the rows whose labels had not come by the time `fitted`
+    fitted: int
+    gains: Floats  # of each feature's recent splits
+
+    def __init__(self, options: Options, recent: RecentRows) -> None:
+        super().__init__(options, recent)
+        self.is_late = False
+        self._clear()
+
+    def kernel(self) -> Any:
+        present, earlier = zip((self.forest, self.earlier), self._levels(), strict=True)
+        return core.forest_member(self._map(), present, earlier, self.fitted, self.recent.classes)
+
+    def expect_lateness(self, period: int) -> None:
+        self.is_late = period > core.LATE_PERIOD
+
+    def state(self) -> Tree:
+        forests = {"forest": self.forest.state(), "earlier": self.earlier.state()}
+        return forests | {"fitted": self.fitted, "gains": self.gains}
+
+    def resume(self, state: Fields, version: int, time: int) -> None:
+        self.forest, self.earlier = (Forest.resumed(state.part(n)) for n in ("forest", "earlier"))
+        self.fitted, self.gains = state.integer("fitted", 0, time), state.array("gains", None)
+        if len(self.gains) > self._map()[2]:
+            raise ValueError("the trees do not fit the rows")
+        self.kernel()  # which checks them
+
+    def _levels(self) -> tuple[Singles | None, Singles | None]:
+        """For `forest` and `earlier`; see Generation in cpp/gemcore/classify/trees.hpp."""
+        return None, None
+
+    def _map(self) -> FeatureMap:
+        return self.recent.feature_map()
+
+    def _clear(self) -> None:
+        self.forest = self.earlier = NO_TREES
+        self.fitted, self.gains = 0, np.zeros(0)
+        self.forget_kernel()
+
+    def _serve(self, forest: Forest, time: int) -> None:
+        self.earlier, self.forest, self.fitted = self.forest, forest, time
+        self.forget_kernel()
+
+    def _boost(self, stock: Forest, rows: TrainingRows, trees: int, time: int) -> None:
+        """Serve `stock` with so many more trees. The rows' scores are its own, and gain theirs."""
+        feature, code, features = self._map()
+        is_category = np.zeros(features, np.bool_)
+        is_category[feature[code > 0]] = True
+        gains = enlarged(self.gains, features)
+        priorities = 1 / features + _GAIN_PRIORITY * gains / (gains.sum() + 1e-30)
+        self.gains, seed = gains * _GAIN_RETENTION**trees, self.options.seed + (time << 32)
+        plan = self.shape, priorities, self.gains, seed % 2**64, trees
+        splits, values = core.boost_trees(rows, is_category, stock.classes, *plan)
+        grown = np.concatenate([stock.splits, splits]), np.concatenate([stock.values, values])
+        self._serve(Forest(*grown, stock.classes), time)

@@ -1,0 +1,48 @@
+"""Small trees on the latest rows, grown afresh after each window."""
+
+import numpy as np
+
+from gemcore._native import core
+from gemcore.classify.arrays import enlarged
+from gemcore.classify.members.forest import (
+    NO_TREES,
+    Forest,
+    ForestMember,
+    TrainingRows,
+    TreeShape,
+)
+from gemcore.classify.members.member import Window
+
+_MOST_ROWS, _MEMORY_ROWS = 3072, 1000  # over the second, a row's weight falls to 1/e
+_FEWEST_TREES, _MOST_TREES, _FULL_TRUST = 8, 28, 0.15
+
+
+class RecentTrees(ForestMember):
+    """With prompt labels the networks follow slow change, so these grow only with late ones."""
+
+    name = "recent trees"
+    first_trust = (0.2,)
+    shape = TreeShape(leaves=8, edges=3, sample_rows=500, rate=0.3)
+
+    @property
+    def is_resting(self) -> bool:
+        return not len(self.forest.splits)
+
+    def retune(self, window: Window) -> dict[str, float]:
+        recent, time = self.recent, window.time
+        if self.is_late and recent.classes > 1 and recent.width:
+            trust = min(max(window.trust[0] / _FULL_TRUST, 0), 1)
+            trees = _FEWEST_TREES + round(trust * (_MOST_TREES - _FEWEST_TREES))
+            self._grow_afresh(max(recent.oldest, time - _MOST_ROWS), time, trees)
+        elif not self.is_resting:
+            self._serve(NO_TREES, time)
+        return {}
+
+    def _grow_afresh(self, start: int, time: int, trees: int) -> None:
+        recent, ages = self.recent, np.arange(start - time, 0, dtype=np.float32)
+        slots = recent.slot_numbers(start, time)
+        labels, weights = recent.labels[slots], recent.weights[slots] * np.exp(ages / _MEMORY_ROWS)
+        stock = Forest.of_shares(np.bincount(labels, weights, recent.classes).astype(np.float64))
+        features, scores = core.score_rows(self._map(), stock, recent.rows, slots)
+        labels, weights = enlarged(labels, len(scores)), enlarged(weights, len(scores))
+        self._boost(stock, TrainingRows(features, labels, weights, scores), trees, time)
