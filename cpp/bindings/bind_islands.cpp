@@ -2,6 +2,7 @@
 
 #include "bindings/mean_functions.hpp"
 #include "gemcore/search/conjugate_gradients.hpp"
+#include "gemcore/search/coverage.hpp"
 #include "gemcore/search/islands.hpp"
 
 namespace gemcore {
@@ -57,24 +58,34 @@ Goal goal_from(py::handle object, Index d) {
   return goal;
 }
 
+FirstPopulation population_from(py::handle object, Index d) {
+  FirstPopulation own{field(object, "size").cast<Index>(), matrix_field(object, "given"),
+                      matrix_field(object, "elite")};
+  if (own.given.rows() == 0) own.given.resize(0, d);
+  require(own.size >= std::max<Index>(own.given.rows(), 4) && own.given.cols() == d &&
+              own.elite.cols() <= d,
+          "a population needs at least four points of the box");
+  return own;
+}
+
 std::tuple<Matrix, double, Index> search(const Objects& goal_objects,
-                                         const std::vector<Matrix>& populations,
+                                         const Objects& population_objects,
                                          const py::object& box_object, Index generations,
                                          Index migration_interval, double scale, double crossover,
-                                         std::uint64_t seed, int threads) {
+                                         double tolerance, std::uint64_t seed, int threads) {
   const Box box = box_from(box_object);
   std::vector<Goal> goals;
+  std::vector<FirstPopulation> populations;
   for (const py::handle goal : goal_objects) goals.push_back(goal_from(goal, box.lower.size()));
+  for (const py::handle own : population_objects)
+    populations.push_back(population_from(own, box.lower.size()));
   require(!goals.empty() && goals.size() == populations.size(), "each island needs a population");
-  for (const Matrix& population : populations) {
-    require(population.rows() >= 4 && population.cols() == box.lower.size(),
-            "a population needs at least four points of the box");
-  }
   require(generations >= 1 && migration_interval >= 1 && crossover >= 0 && crossover <= 1,
           "generations and migration_interval must be positive, and crossover from 0 to 1");
   IslandResult result = without_gil([&] {
     return search_islands(goals, populations, box,
-                          {generations, migration_interval, scale, crossover}, seed, threads);
+                          {generations, migration_interval, scale, crossover, tolerance}, seed,
+                          threads);
   });
   return {std::move(result.trace), result.score.violation, result.accepted};
 }
@@ -88,11 +99,30 @@ Vector descend(const py::object& goal_object, const py::object& box_object, cons
   return without_gil([&] { return conjugate_gradients(goal, box, start, axes, iterations); });
 }
 
+bool fills(const MatrixView& x, const std::vector<Index>& settings, const py::object& box_object,
+           std::uint64_t seed) {
+  const Box box = box_from(box_object);
+  require(x.rows() > 0 && x.cols() == box.lower.size() &&
+              std::ranges::all_of(settings, [&](Index j) { return j >= 0 && j < x.cols(); }),
+          "x and settings must have the columns of the box");
+  return without_gil([&] { return fills_its_box(x, settings, box, seed); });
+}
+
 }  // namespace
 
 void bind_islands(py::module_& module) {
+  module.attr("THINNEST_TIE") = kThinnestTie;
+  module.def("fills_its_box", &fills, "x"_a, "settings"_a, "box"_a, "seed"_a);
+  module.def(
+      "spacing",
+      [](const MatrixView& rows) {
+        require(rows.rows() > 0, "there are no rows");
+        return spacing(rows);
+      },
+      "rows"_a, WithoutGil());
   module.def("search_islands", &search, "goals"_a, "populations"_a, "box"_a, "generations"_a,
-             "migration_interval"_a, "scale"_a, "crossover"_a, "seed"_a, "threads"_a);
+             "migration_interval"_a, "scale"_a, "crossover"_a, "tolerance"_a, "seed"_a,
+             "threads"_a);
   module.def("conjugate_gradients", &descend, "goal"_a, "box"_a, "start"_a, "axes"_a,
              "iterations"_a);
 }

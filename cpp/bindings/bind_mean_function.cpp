@@ -103,27 +103,31 @@ Fields fields_of(const MeanFunction& s) {
 void bind_mean_function(py::module_& module) {
   module.def(
       "evaluate_functions",
-      [](const Objects& objects, const MatrixView& x, int threads) {
+      [](const Objects& objects, const MatrixView& x, int threads, double tolerance) {
         std::vector<MeanFunction> functions;
         for (const py::handle object : objects)
           functions.push_back(function_from(object, x.cols()));
         const ReleasedGil release;
         Matrix y(std::ssize(functions), x.rows());
-        for (Index m = 0; m < y.rows(); ++m) y.row(m) = functions[m].evaluate(x, threads);
+        for (Index m = 0; m < y.rows(); ++m) {
+          functions[m].allow_rounding(tolerance);
+          y.row(m) = functions[m].evaluate(x, threads);
+        }
         return y;
       },
-      "functions"_a, "x"_a, "threads"_a);
+      "functions"_a, "x"_a, "threads"_a, "tolerance"_a = 0.0);
   module.def(
       "evaluate_weighted_mean",
-      [](py::handle object, py::handle any_x, int threads) {
+      [](py::handle object, py::handle any_x, int threads, double tolerance) {
         const Array<double> x = as_array<double>(any_x);
         require(x.ndim() == 2, "x must be a matrix");
-        const WeightedMean mixture = weighted_mean_from(object, x.shape(1));
+        WeightedMean mixture = weighted_mean_from(object, x.shape(1));
+        for (MeanFunction& member : mixture.members) member.allow_rounding(tolerance);
         const Eigen::Map<const Matrix> rows(x.data(), x.shape(0), x.shape(1));
         const Vector y = without_gil([&] { return mixture.evaluate(rows, threads); });
         return Array<double>(y.size(), y.data());
       },
-      "mean"_a, "x"_a, "threads"_a);
+      "mean"_a, "x"_a, "threads"_a, "tolerance"_a = 0.0);
   module.def(
       "standardised", [](const MatrixView& x) { return InputScaling::standardising(x).apply(x); },
       "x"_a);

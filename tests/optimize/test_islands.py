@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gemcore.optimize.box import Box
-from gemcore.optimize.island_search import Goal
+from gemcore.optimize.island_search import FirstPopulation, Goal
 from gemcore.regress.models.mean_function import MeanFunction, WeightedMean
 
 BOX = Box(np.full(3, -5.0), np.full(3, 5.0), [], [])
@@ -18,8 +18,46 @@ def bowl_at(centre):
     return Goal(WeightedMean.of(surface))
 
 
-def search(core, goals, populations, generations=50, interval=10):
-    return core.search_islands(goals, populations, BOX, generations, interval, 0.5, 0.9, 0, 1)
+def search(core, goals, points, generations=50, interval=10, crossover=0.9, tolerance=0):
+    populations = [FirstPopulation(len(own), own) for own in points]
+    options = generations, interval, 0.5, crossover, tolerance
+    return core.search_islands(goals, populations, BOX, *options, 0, 1)
+
+
+def watched(objective, seen):
+    def watch(points):
+        seen.append(points.copy())
+        return np.zeros(len(points))
+
+    return Goal(objective, constraints=watch)
+
+
+def first_points(core, population):
+    seen = []
+    goal = watched(bowl_at([0, 0, 0]).objective, seen)
+    core.search_islands([goal], [population], BOX, 1, 10, 0.5, 0.9, 0, 0, 1)
+    return seen[0]
+
+
+def test_given_points_are_made_up_with_uniform_draws(core):
+    points = first_points(core, FirstPopulation(5000, np.array([[1.0, 2, 9]])))
+    assert points[0].tolist() == [1, 2, 5]
+    np.testing.assert_allclose(np.quantile(points, [0.1, 0.9], axis=0).T, [[-4, 4]] * 3, atol=0.2)
+
+
+def test_draws_about_an_elite_have_its_mean_and_half_its_correlation(core, rng):
+    elite = rng.normal(size=(12, 2)) @ [[0.5, 0.4], [0, 0.2]] + [1, -1]
+    points, covariance = first_points(core, FirstPopulation(20_000, elite=elite)), np.cov(elite.T)
+    np.testing.assert_allclose(points.mean(axis=0), [*elite.mean(axis=0), 0], atol=0.02)
+    shrunk = (covariance + np.diag(covariance.diagonal())) / 2 * 11 / 12
+    np.testing.assert_allclose(np.cov(points[:, :2].T), shrunk, rtol=0.06)
+
+
+def test_a_lone_island_stops_once_it_has_converged(core, rng):
+    goal = watched(bowl_at([1, -2, 4]).objective, seen := [])
+    trace, _, _ = search(core, [goal], [BOX.uniform(60, rng)], tolerance=0.01)
+    assert len(seen) < 30
+    np.testing.assert_allclose(trace[len(seen) :], [[1, -2, 4]] * (50 - len(seen)), atol=0.02)
 
 
 def test_the_meta_island_converges_and_never_gets_worse(core, rng):
@@ -64,13 +102,7 @@ def test_the_search_finds_a_gaussians_tip_whatever_its_weights(core, rng, cancel
 @pytest.mark.parametrize("size", [4, 17, 32, 33])
 def test_without_crossover_one_coordinate_moves_at_a_time(core, rng, size):
     seen, population = [], BOX.uniform(size, rng)
-
-    def watch(points):
-        seen.append(points.copy())
-        return np.zeros(len(points))
-
-    goal = Goal(bowl_at([0, 0, 0]).objective, constraints=watch)
-    core.search_islands([goal], [population], BOX, 1, 10, 0.5, 0.0, 0, 1)
+    search(core, [watched(bowl_at([0, 0, 0]).objective, seen)], [population], 1, crossover=0)
     assert (seen[1] != population).sum(axis=1).tolist() == [1] * size
 
 

@@ -211,3 +211,24 @@ def test_the_covariance_of_many_points_is_that_of_each_pair(rng):
         np.testing.assert_allclose(
             covariance(points)[np.ix_(pair, pair)], covariance(points[pair]), atol=1e-9
         )
+
+
+@pytest.mark.parametrize("noise", [0.3, 1e-3], ids=["single precision", "double precision"])
+def test_held_out_errors_are_those_of_the_exact_inverse(core, rng, noise):
+    x, age = rng.normal(size=(150, 3)), np.arange(150.0)
+    y = x.sum(axis=1) + rng.normal(0, noise, 150)
+    fit = core.fit_gaussian_process(x, y, y, age, 0 * y, 0 * y, 1 + 0 * y, None, 12, False, 1)
+    factor = np.tril(fit["factor"])
+    inverse = np.linalg.inv(factor @ factor.T)
+    expected = inverse @ (y - y.mean()) / inverse.diagonal()
+    np.testing.assert_allclose(fit["held_out"], expected, atol=0.01 * noise)
+
+
+@pytest.mark.parametrize("tolerance", [1e-3, 1e-9])
+def test_rounding_keeps_within_its_tolerance(core, rng, tolerance):
+    x, parts = rng.normal(size=(70, 4)), {"metric": np.ones(4), "sharpness": np.full(50, 0.3)}
+    parts |= {"centres": rng.normal(size=(50, 4)), "weights": rng.normal(size=50)}
+    functions = [MeanFunction.of(np.zeros(4), np.ones(4), 0.0, **parts)]
+    rough, exact = (core.evaluate_functions(functions, x, 1, own) for own in (tolerance, 0))
+    assert np.abs(rough - exact).max() < tolerance
+    assert (rough != exact).any() == (tolerance > 1e-6)

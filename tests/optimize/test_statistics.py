@@ -64,5 +64,36 @@ def test_losses_are_familiar_only_once_the_process_has_recovered_from_some(rng):
 
 def test_only_a_member_that_is_far_behind_on_a_full_record_rests(rng):
     errors = rng.normal(size=(3, 300)) * [[1], [1.05], [2]]
-    assert _beaten(errors) == [False, True]
-    assert _beaten(errors[:, :200]) == [False, False]
+    assert _beaten(errors) == [2]
+    assert _beaten(errors[:, :200]) == []
+
+
+def test_root_losses(core, rng):
+    mixes, errors = rng.random((21, 3)), rng.normal(size=(3, 75))
+    expected = np.sqrt(np.abs(mixes @ errors)).sum(axis=1)
+    np.testing.assert_allclose(core.root_losses(mixes, errors), expected)
+
+
+@pytest.mark.parametrize("count", [8, 19, 60, 1000])
+def test_outliers_and_the_gap_below_losses_are_those_of_the_sorted_readings(core, rng, count):
+    for _ in range(30):
+        y = rng.standard_t(1.5, count) + 300 * (rng.random(count) < rng.uniform(-0.3, 0.5))
+        ordered, few = np.sort(y), 1 + count // 50
+        low, high = ordered[few], ordered[-1 - few]
+        is_kept = (y >= low - 3 * (high - low)) & (y <= high + 3 * (high - low))
+        assert core.without_outliers(np.append(y, np.nan)).tolist() == [*is_kept, False]
+
+        kept = np.sort(y[is_kept])
+        upper = kept[int(0.6 * len(kept)) :]
+        gaps = upper[:-1][np.diff(upper) > upper[:-1] - kept[0]]
+        assert core.ordinary_range(np.append(np.nan, y)) == (
+            kept[0] if kept[0] > ordered[0] else -np.inf,
+            kept[-1] if kept[-1] < ordered[-1] else np.inf,
+            gaps[0] if len(gaps) and len(kept) >= 20 else None,
+        )
+
+
+def test_rows_outside_the_known_ranges(core):
+    known = np.array([[0, 5, np.nan], [10, 5, np.nan]])
+    x = np.array([[-0.9, 5, 1], [11.1, 5, 1], [3, 4.9, 1], [np.nan, 5, 1]])
+    assert core.outside_ranges(x, known, 0.1).tolist() == [False, True, True, False]

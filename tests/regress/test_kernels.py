@@ -37,23 +37,31 @@ def test_features_pass_through_dead_time_and_lag_in_any_pieces(core, rng):
     )
 
 
+def innovations(rows, time, white, lingering, retention, walk):
+    """Of the rows' differences; and half the logarithm of their covariance's determinant."""
+    covariance = lingering / (1 - retention**2) * retention ** np.abs(time[:, None] - time)
+    covariance += white * np.eye(len(time)) + walk * np.minimum(time[:, None], time)
+    contrasts = np.diff(np.eye(len(time)), axis=0)
+    factor = np.linalg.cholesky(contrasts @ covariance @ contrasts.T)
+    return np.linalg.solve(factor, contrasts @ rows), np.log(factor.diagonal()).sum()
+
+
 def test_whitening_is_generalised_least_squares_with_an_unknown_level(core, rng):
     time, rows = rng.exponential(2, 40).cumsum(), rng.normal(size=(40, 3))
-    white, lingering, retention, walk = noise = 0.3, 0.7, 0.8, 0.05
-    covariance = lingering / (1 - retention**2) * retention ** np.abs(time[:, None] - time)
-    covariance += white * np.eye(40) + walk * np.minimum(time[:, None], time)
-    contrasts = np.diff(np.eye(40), axis=0)
-    factor = np.linalg.cholesky(contrasts @ covariance @ contrasts.T)
-    expected, state, total = (
-        np.linalg.solve(factor, contrasts @ rows),
-        (np.empty((0, 0)), np.zeros(4)),
-        0,
-    )
+    noise, state = (0.3, 0.7, 0.8, 0.05), (np.empty((0, 0)), np.zeros(4))
+    expected, _ = innovations(rows, time, *noise)
     for part in (slice(15), slice(15, None)):
-        log_sum, *state = core.whiten(rows[part], time[part], noise, *state)
-        total += log_sum
+        state = core.whiten(rows[part], time[part], noise, *state)
     np.testing.assert_allclose(rows, np.vstack([np.zeros(3), expected]), atol=1e-10)
-    assert total == pytest.approx(np.log(factor.diagonal()).sum())
+
+
+def test_noises_are_judged_by_their_likelihood(core, rng):
+    time, (residuals, weights) = rng.exponential(2, 40).cumsum(), rng.uniform(0.5, 2, (2, 40))
+    noises = [(*rng.uniform(0.1, 0.9, 3), walk) for walk in np.linspace(0, 1, 11)]
+    found = core.noise_misfits(residuals, time, weights, noises)
+    for misfit, noise in zip(found, noises, strict=True):
+        white, log_sum = innovations(residuals, time, *noise)
+        assert misfit == pytest.approx(log_sum + 39 / 2 * np.log(weights[1:] @ white**2))
 
 
 def test_the_posterior_and_what_it_explains(core, rng):
@@ -67,6 +75,8 @@ def test_the_posterior_and_what_it_explains(core, rng):
     covariance, shrinkage = core.posterior_covariance(precision, variances, 1)
     np.testing.assert_allclose(covariance, expected, atol=1e-12)
     assert shrinkage == pytest.approx(np.log(variances).sum() - np.linalg.slogdet(expected)[1])
+    mean, same_shrinkage = core.posterior_mean(precision, variances, columns[0])
+    np.testing.assert_allclose([*mean, same_shrinkage], [*expected @ columns[0], shrinkage])
     np.testing.assert_allclose(
         core.explained(precision, variances, columns), columns @ expected @ columns.T
     )
@@ -98,10 +108,20 @@ def test_a_wider_basis_is_a_linear_map_of_the_old_one(rng):
     np.testing.assert_allclose(reduced.features(x) @ matrix, new.features(x), atol=1e-12)
 
 
-def test_threads_change_no_sum_of_products(core, rng):
-    rows = rng.normal(size=(1000, 203))
-    np.testing.assert_allclose(core.gram(rows), rows.T @ rows, atol=1e-9)
-    assert (core.gram(rows, 3) == core.gram(rows)).all()
+@pytest.mark.parametrize("columns", [47, 48, 203])
+@pytest.mark.parametrize(("rounded", "error"), [(False, 1e-9), (True, 1e-3)])
+def test_threads_change_no_sum_of_products(core, rng, columns, rounded, error):
+    rows = rng.normal(size=(1000, columns))
+    np.testing.assert_allclose(core.gram(rows, rounded), rows.T @ rows, rtol=0, atol=error)
+    assert (core.gram(rows, rounded, 3) == core.gram(rows, rounded)).all()
+
+
+@pytest.mark.parametrize("rows", [1, 37, 300])
+def test_many_features_of_many_inputs_are_products_of_polynomials(core, rng, rows):
+    u, terms = rng.uniform(-1, 1, (rows, 7)), rng.integers(6 * core.DEGREES, size=(43, 2))
+    table = np.polynomial.chebyshev.chebvander(u, core.DEGREES - 1).reshape(rows, -1)
+    found = core.lagged_features(u, np.zeros(rows), 0, terms, np.zeros(7), np.zeros(43), u[0, :0])
+    np.testing.assert_allclose(found, table[:, terms].prod(axis=2), atol=1e-12)
 
 
 def test_features_are_the_same_in_every_task_and_the_outcome_comes_last(core, rng):
@@ -111,14 +131,22 @@ def test_features_are_the_same_in_every_task_and_the_outcome_comes_last(core, rn
     np.testing.assert_allclose(rows.T, [(2 * u[5:, 0] ** 2 - 1) * u[:-5, 1], y[5:]], atol=1e-15)
 
 
-def test_sums_under_several_dynamics_are_those_of_the_filters_in_turn(core, rng):
-    u, time, y = rng.uniform(-1, 1, (900, 2)), np.arange(900.0), rng.normal(size=900)
-    used = np.flatnonzero((rng.random(900) < 0.8) & (np.abs(time - 400) > 150))
+@pytest.mark.parametrize("late_inputs", [0, 1, 6])
+def test_dynamics_are_judged_by_the_evidence_of_their_features(core, rng, late_inputs):
+    u, time, y = rng.uniform(-1, 1, (1500, 6)), np.arange(1500.0), rng.normal(size=1500)
+    singles = [[j * core.DEGREES + k, 0] for j in range(1, 6) for k in (1, 2, 3)]
+    terms = np.array([*singles, [1, core.DEGREES + 1]])
+    used = np.flatnonzero((rng.random(1500) < 0.8) & (np.abs(time - 750) > 300))
     scales, noise = rng.uniform(0.5, 2, len(used)), (0.3, 0.7, 0.8, 0.05)
-    dead_times, lags = np.array([[0, 0], [3, 1.0]]), np.array([[0] * 5, [4, 4, 0, 2, 4.0]])
-    found = core.whitened_sums(u, time, y, used, scales, TERMS, dead_times, lags, noise, 2)
-    for sums, *filters in zip(found, dead_times, lags, strict=True):
-        rows = core.lagged_features(u, time, 0, TERMS, *filters, np.empty(0), y)[used]
+    dead_times = 1 + np.outer([0, 3, 8.0], np.arange(6) < late_inputs)
+    lags = dead_times[:, terms[:, 0] // core.DEGREES] / 2
+    found = core.dynamics_misfits(u, time, y, used, scales, terms, dead_times, lags, noise, 2)
+    for misfit, *filters in zip(found, dead_times, lags, strict=True):
+        rows = core.lagged_features(u, time, 0, terms, *filters, np.empty(0), y)[used]
         core.whiten(rows, time[used], noise, np.empty((0, 0)), np.zeros(4))
-        np.testing.assert_allclose(sums, rows.T * scales**2 @ rows, atol=1e-9)
-        np.testing.assert_allclose(core.weighted_sums(rows[:, 1:], y[:5]), rows[:, 1:] @ y[:5])
+        own, outcome = rows[:, :-1] * scales[:, None], rows[:, -1] * scales
+        left = np.linalg.lstsq(own, outcome, rcond=None)[1][0]
+        own *= 5 / np.linalg.norm(own, axis=0)
+        shrinkage = np.linalg.slogdet(np.eye(16) + own.T @ own)[1]
+        assert misfit == pytest.approx((len(used) * np.log(left) + shrinkage) / 2, abs=1e-4)
+    np.testing.assert_allclose(core.weighted_sums(rows[:, 1:], y[:16]), rows[:, 1:] @ y[:16])

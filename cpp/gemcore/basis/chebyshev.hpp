@@ -16,12 +16,13 @@ using Terms = MatrixOf<Index>;
 // Calls store(k, T_k(u)) for each degree. Above the second they stay as they are at ±1, since they
 // would run wild outside the data. `near` is u clipped to there.
 template <class Value, class Store>
-void for_each_degree(const Value& u, const Value& near, const Store& store) {
+void for_each_degree(const Value& u, const Value& near, const Store& store,
+                     Index highest = kHighestDegree) {
   Value below = near, last = 2 * near * near - 1;
   store(0, Value(0 * near + 1));
   store(1, u);
   store(2, Value(2 * u * u - 1));
-  for (Index k = 3; k < kDegrees; ++k) {
+  for (Index k = 3; k <= highest; ++k) {
     const Value next = 2 * near * last - below;
     below = last;
     store(k, last = next);

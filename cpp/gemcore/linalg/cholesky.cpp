@@ -8,22 +8,50 @@ namespace gemcore {
 namespace {
 
 // Solves with the lower triangle or, backwards, with the upper one.
-template <bool kBackwards>
-[[gnu::flatten]] void substitute(const MatrixView& factor, PointBlock& block) {
+template <bool kBackwards, class Scalar, int Lanes>
+[[gnu::flatten]] void substitute(const Eigen::Ref<const MatrixOf<std::decay_t<Scalar>>>& factor,
+                                 Eigen::Array<Scalar, Lanes, Eigen::Dynamic>& block) {
+  using Column = Eigen::Array<Scalar, Lanes, 1>;
   const Index n = factor.rows();
-  for_each_tile<kSumsPerTile<PerPoint>>(0, n, [&](auto size, Index done) {
+  for_each_tile<kSumsPerTile<Column>>(0, n, [&](auto size, Index done) {
     constexpr int kSize = decltype(size)::value;
     const Index first = kBackwards ? n - done - kSize : done, known = kBackwards ? n - done : 0;
     sums_with_tile<kSize>(block.middleCols(known, done), factor.middleCols(known, done), first,
-                          kProduct, [&](Index j, const PerPoint& sum) { block.col(j) -= sum; });
+                          kProduct, [&](Index j, const Column& sum) { block.col(j) -= sum; });
     const auto at = [&](int step) { return first + (kBackwards ? kSize - 1 - step : step); };
     unrolled<kSize>([&](int step) {
       const Index j = at(step);
-      PerPoint rest = block.col(j);
+      Column rest = block.col(j);
       for (int k = 0; k < step; ++k) rest -= factor(j, at(k)) * block.col(at(k));
       block.col(j) = rest * (1 / factor(j, j));
     });
   });
+}
+
+// The inverse's entries from (i, i) on depend only on the factor's, which saves two thirds.
+template <class Scalar>
+Matrix inverted(const MatrixOf<Scalar>& factor, int threads) {
+  constexpr int kLanes = sizeof(PerPoint) / sizeof(Scalar);
+  using Block = Eigen::Array<Scalar, kLanes, Eigen::Dynamic>;
+  const Index n = factor.rows();
+  Matrix inverse(n, n);
+  const double seconds = 1.25e-12 * sizeof(Scalar) * static_cast<double>(n * n);
+  parallel_ranges(n, kLanes, seconds, threads, [&](Index start, Index count) {
+    Block solved = Block::Zero(kLanes, n - start);
+    solved.matrix().diagonal().setOnes();
+    substitute<false>(factor.bottomRightCorner(n - start, n - start), solved);
+    substitute<true>(factor.bottomRightCorner(n - start, n - start), solved);
+    for (Index lane = 0; lane < count; lane += kBlockPoints) {
+      const Index first = start + lane, rest = n - first;
+      PointBlock block(kBlockPoints, rest);
+      for (Index j = 0; j < rest; ++j)
+        std::copy_n(&solved(lane, lane + j), kBlockPoints, &block(0, j));
+      store_block(block, first, inverse.rightCols(rest));
+      for (Index j = kBlockPoints; j < rest; ++j)
+        write_lanes(block.col(j), inverse, first + j, first);
+    }
+  });
+  return inverse;
 }
 
 }  // namespace
@@ -72,20 +100,11 @@ void solve_factored(const MatrixView& factor, MatrixRef rows) {
   });
 }
 
-Matrix invert_factored(const Matrix& factor, int threads) {
-  // The inverse's entries from (i, i) on depend only on the factor's, which saves two thirds.
-  const Index n = factor.rows();
-  Matrix inverse(n, n);
-  parallel_ranges(n, kBlockPoints, 1e-11 * n * n, threads, [&](Index first, Index count) {
-    const Index rest = n - first;
-    PointBlock block = PointBlock::Zero(kBlockPoints, rest);
-    block.matrix().diagonal().setOnes();
-    substitute<false>(factor.bottomRightCorner(rest, rest), block);
-    substitute<true>(factor.bottomRightCorner(rest, rest), block);
-    store_block(block, first, inverse.rightCols(rest));
-    for (Index j = count; j < rest; ++j) write_lanes(block.col(j), inverse, first + j, first);
-  });
-  return inverse;
+Matrix invert_factored(const Matrix& factor, int threads, bool rounded) {
+  if (!rounded) return inverted(factor, threads);
+  MatrixF single(factor.rows(), factor.cols());
+  std::copy_n(factor.data(), factor.size(), single.data());
+  return inverted(single, threads);
 }
 
 }  // namespace gemcore

@@ -17,7 +17,7 @@ void solve_lower(const MatrixView& factor, MatrixRef rows);
 // Overwrites each row b with (LL')^-1 b.
 void solve_factored(const MatrixView& factor, MatrixRef rows);
 
-// (LL')^-1.
-Matrix invert_factored(const Matrix& factor, int threads);
+// (LL')^-1. If `rounded`, it is worked out in single precision, which is twice as quick.
+Matrix invert_factored(const Matrix& factor, int threads, bool rounded = false);
 
 }  // namespace gemcore

@@ -1,10 +1,8 @@
 #include "gemcore/linalg/least_squares.hpp"
 
 #include <Eigen/QR>
-#include <vector>
 
 #include "gemcore/linalg/cholesky.hpp"
-#include "gemcore/runtime/parallel.hpp"
 
 namespace gemcore {
 namespace {
@@ -39,24 +37,17 @@ constexpr int kTileRows = kRegisterBytes == 64 ? 8 : kSumsPerTile<ColumnOf<Strip
 }
 
 // With `upper_only`, entries that lie well below the diagonal are left at zero.
-Matrix strip_products(const MatrixView& a, const MatrixView& b, bool upper_only, int threads) {
+Matrix strip_products(const MatrixView& a, const MatrixView& b, bool upper_only) {
   const Index strips = (b.cols() + kStripColumns - 1) / kStripColumns;
-  const double seconds = 1.5e-11 * static_cast<double>(a.size() * b.cols());
-  // Each task has whole strips and its own matrix, so their number changes no sum.
-  const Index tasks = seconds > 2e-4 ? std::clamp<Index>(strips / 4, 1, threads) : 1;
-  std::vector<Matrix> products(tasks, Matrix::Zero(a.cols(), strips * kStripColumns));
-  parallel_for(tasks, seconds, threads, [&](Index task) {
-    Strip strip = Strip::Zero(kStripColumns, std::min(kStripRows, a.rows()));
-    for (Index top = 0; top < a.rows(); top += kStripRows) {
-      for (Index at = task; at < strips; at += tasks) {
-        const Index left = at * kStripColumns;
-        const Index wanted = upper_only ? std::min(left + kStripColumns, a.cols()) : a.cols();
-        add_strip(a, b, top, left, wanted, strip, products[task]);
-      }
+  Matrix products = Matrix::Zero(a.cols(), strips * kStripColumns);
+  Strip strip = Strip::Zero(kStripColumns, std::min(kStripRows, a.rows()));
+  for (Index top = 0; top < a.rows(); top += kStripRows) {
+    for (Index left = 0; left < b.cols(); left += kStripColumns) {
+      const Index wanted = upper_only ? std::min(left + kStripColumns, a.cols()) : a.cols();
+      add_strip(a, b, top, left, wanted, strip, products);
     }
-  });
-  for (Index task = 1; task < tasks; ++task) products[0] += products[task];
-  return products[0].leftCols(b.cols());
+  }
+  return products.leftCols(b.cols());
 }
 
 Vector solved(const Matrix& factor, const Vector& right) {
@@ -75,11 +66,15 @@ Vector shortest_solution(const Matrix& normal, const Vector& moments) {
 }  // namespace
 
 Matrix cross_products(const MatrixView& a, const MatrixView& b) {
-  return strip_products(a, b, false, 1);
+  return strip_products(a, b, false);
 }
 
-Matrix gram(const MatrixView& a, int threads) {
-  Matrix products = strip_products(a, a, true, threads);
+Matrix upper_gram(const MatrixView& a, Index count) {
+  return strip_products(a.leftCols(count), a, true);
+}
+
+Matrix gram(const MatrixView& a) {
+  Matrix products = upper_gram(a, a.cols());
   products.triangularView<Eigen::StrictlyLower>() = products.transpose();
   return products;
 }

@@ -8,7 +8,6 @@
 namespace gemcore {
 namespace {
 
-constexpr double kRoundingTolerance = 1e-4;
 constexpr Index kFewPoints = kBlockPoints / 4;
 
 [[gnu::flatten]] PerPoint polynomial(const Matrix& powers, const Matrix& cross,
@@ -71,12 +70,12 @@ Vector evaluate_rows(const Model& model, const MatrixView& x, int threads) {
 
 }  // namespace
 
-void MeanFunction::allow_rounding() {
-  if (centres.rows() == 0) return;
+void MeanFunction::allow_rounding(double tolerance) {
+  if (centres.rows() == 0 || !(tolerance > 0)) return;
   // Large weights of opposite sign cancel, and a narrow Gaussian far out is coarsely placed.
   const double reach = centres.cwiseAbs().maxCoeff() * std::sqrt(sharpness.maxCoeff());
   const double error = std::numeric_limits<float>::epsilon() * weights.norm() * (1 + reach);
-  if (error < kRoundingTolerance) rounded_centres = centres.cast<float>();
+  if (error < tolerance) rounded_centres = centres.cast<float>();
 }
 
 double MeanFunction::seconds_per_point() const {

@@ -36,8 +36,8 @@ struct MeanFunction {
   // If it has rows, the Gaussians are summed in single precision, which is three times as quick.
   MatrixF rounded_centres = {};
 
-  // Sets them, unless the sum would then be out by more than about 1e-4 of the outcome's spread.
-  void allow_rounding();
+  // Sets them, unless the sum would then be out by about `tolerance`, before the warp is undone.
+  void allow_rounding(double tolerance);
 
   Index dimension() const { return scaling.shift.size(); }
   double seconds_per_point() const;

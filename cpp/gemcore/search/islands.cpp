@@ -2,32 +2,70 @@
 
 #include <algorithm>
 #include <bit>
+#include <memory>
 #include <mutex>
 #include <utility>
 
+#include "gemcore/linalg/least_squares.hpp"
 #include "gemcore/runtime/parallel.hpp"
 #include "gemcore/search/de.hpp"
 
 namespace gemcore {
 namespace {
 
-constexpr Index kUniforms = 1024;
+constexpr Index kUniforms = 1024, kGenerationsPerCheck = 4;
+constexpr double kRoundingTolerance = 1e-4;
+
+// Box and Muller's method, in single precision so that it vectorises.
+Matrix standard_normals(Index rows, Index columns, Random& random) {
+  const Index pairs = (rows * columns + 1) / 2;
+  const auto key = static_cast<std::uint32_t>(random.bits());
+  Eigen::ArrayXf values(2 * pairs);
+  for (int i = 0; i < 2 * pairs; ++i) {
+    values[i] = static_cast<float>(static_cast<int>(random_at(key, i) >> 8) + 1) * 0x1p-24f;
+  }
+  const Eigen::ArrayXf radius = (-2 * values.head(pairs).log()).max(0.0f).sqrt();
+  const Eigen::ArrayXf angle = 2 * std::numbers::pi_v<float> * values.tail(pairs);
+  values << radius * angle.cos(), radius * angle.sin();
+  return MatrixF::Map(values.data(), rows, columns).cast<double>();
+}
+
+Matrix drawn(const FirstPopulation& population, const Box& box, Random& random) {
+  Matrix points = Matrix::Zero(population.size, box.lower.size());
+  points.topRows(population.given.rows()) = population.given;
+  auto draws = points.bottomRows(points.rows() - population.given.rows());
+  if (const Matrix& elite = population.elite; elite.rows() > 0) {
+    const Eigen::RowVectorXd mean = elite.colwise().mean();
+    const Matrix offsets = (elite.rowwise() - mean) / std::sqrt(2.0 * elite.rows());
+    Matrix factor(elite.rows() + elite.cols(), elite.cols());
+    factor << offsets, Matrix(offsets.colwise().norm().asDiagonal());
+    const Matrix normals = standard_normals(factor.rows(), draws.rows(), random);
+    draws.leftCols(elite.cols()) = cross_products(normals, factor).rowwise() + mean;
+  } else {
+    for (auto point : draws.rowwise()) {
+      for (Index j = 0; j < point.size(); ++j) {
+        point[j] = box.lower[j] + (box.upper[j] - box.lower[j]) * random.uniform();
+      }
+    }
+  }
+  return box.clipped(std::move(points));
+}
 
 // Members lie side by side in the SIMD lanes. Each generation draws two distinct gaps, and a
 // member's partners are those that many places after it, so whole vectors of partners are read at
 // once.
 class Island {
  public:
-  Island(Goal goal, const Box& box, const Matrix& population, Random random)
+  Island(Goal goal, const Box& box, const FirstPopulation& population, Random random)
       : goal_(std::move(goal)),
         box_(box),
-        size_(population.rows()),
-        trials_(box.clipped(population)),
-        ring_(Matrix::Zero(population.cols(), 2 * padded(size_))),
+        size_(population.size),
+        trials_(drawn(population, box, random)),
+        ring_(Matrix::Zero(box.lower.size(), 2 * padded(size_))),
         uniforms_(kUniforms + kBlockPoints),
         random_(random) {
     for (double& value : uniforms_) value = random_.uniform();
-    for (MeanFunction& member : goal_.objective.members) member.allow_rounding();
+    for (MeanFunction& member : goal_.objective.members) member.allow_rounding(kRoundingTolerance);
     box_.score(goal_, trials_, scores_);
     trial_scores_ = scores_;
     select();
@@ -35,9 +73,11 @@ class Island {
 
   auto best_point() const { return ring_.col(best_).transpose(); }
   Score best_score() const { return scores_[best_]; }
-  double seconds_per_generation() const {
-    const double breeding = 8e-10 * static_cast<double>(ring_.rows());
-    return static_cast<double>(size_) * (breeding + goal_.objective.seconds_per_point());
+
+  // Whether the last trials, as they were scored, lay within this share of the box of each other.
+  bool has_converged(double tolerance) const {
+    const ColumnSummary trials(box_.snapped(trials_).rows());
+    return (trials.high - trials.low <= tolerance * (box_.upper - box_.lower).array()).all();
   }
 
   void evolve(const IslandOptions& options) {
@@ -127,16 +167,18 @@ class Island {
   Random random_;
 };
 
+using Islands = std::vector<std::unique_ptr<Island>>;
+
 // Lines 17 to 22 of Algorithm 1.
-Index migrate(std::vector<Island>& islands) {
-  const Matrix leader = islands[0].best_point();
+Index migrate(Islands& islands) {
+  const Matrix leader = islands[0]->best_point();
   Matrix elites(std::ssize(islands) - 1, leader.cols());
   Index accepted = 0;
   for (Index k = 1; k < std::ssize(islands); ++k) {
-    elites.row(k - 1) = islands[k].best_point();
-    accepted += islands[k].receive(leader, true);
+    elites.row(k - 1) = islands[k]->best_point();
+    accepted += islands[k]->receive(leader, true);
   }
-  if (elites.rows() > 0) islands[0].receive(elites, false);
+  if (elites.rows() > 0) islands[0]->receive(elites, false);
   return accepted;
 }
 
@@ -157,34 +199,42 @@ void share_out(Index islands, Index start, Index stop, double seconds, int threa
 
 }  // namespace
 
-IslandResult search_islands(const std::vector<Goal>& goals, const std::vector<Matrix>& populations,
-                            const Box& box, const IslandOptions& options, std::uint64_t seed,
-                            int threads) {
-  std::vector<Island> islands;
-  double seconds = 0;
+IslandResult search_islands(const std::vector<Goal>& goals,
+                            const std::vector<FirstPopulation>& populations, const Box& box,
+                            const IslandOptions& options, std::uint64_t seed, int threads) {
+  Islands islands(goals.size());
+  double seconds = 0;  // of a generation
   for (Index k = 0; k < std::ssize(goals); ++k) {
-    islands.emplace_back(goals[k], box, populations[k], Random(seed, k));
-    seconds += islands.back().seconds_per_generation();
-    if (goals[k].constraints) threads = 1;
+    const double breeding = 8e-10 * static_cast<double>(box.lower.size());
+    seconds += static_cast<double>(populations[k].size) *
+               (breeding + goals[k].objective.seconds_per_point() / 2);
+    if (goals[k].constraints || goals.size() == 1) threads = 1;
   }
+  parallel_for(std::ssize(goals), 8 * seconds, threads, [&](Index k) {
+    islands[k] = std::make_unique<Island>(goals[k], box, populations[k], Random(seed, k));
+  });
   IslandResult result{Matrix(options.generations, box.lower.size()), {}};
   const auto advance = [&](Index k, Index first, Index last) {
     for (Index generation = first; generation < last; ++generation) {
-      islands[k].evolve(options);
-      if (k == 0) result.trace.row(generation) = islands[0].best_point();
+      islands[k]->evolve(options);
+      if (k == 0) result.trace.row(generation) = islands[0]->best_point();
     }
   };
-  if (islands.size() == 1) threads = 1;
+  const bool may_stop = options.tolerance > 0 && islands.size() == 1;
+  const Index interval = may_stop ? kGenerationsPerCheck : options.migration_interval;
   for (Index done = 0; done < options.generations;) {
-    const Index count = std::min(options.migration_interval, options.generations - done);
+    const Index count = std::min(interval, options.generations - done);
     share_out(std::ssize(islands), done, done + count, seconds * static_cast<double>(count),
               threads, advance);
     done += count;
-    if (count == options.migration_interval) result.accepted += migrate(islands);
-    result.trace.row(done - 1) = islands[0].best_point();
+    if (count == interval) result.accepted += migrate(islands);
+    const bool stops = may_stop && islands[0]->has_converged(options.tolerance);
+    const Index rows = 1 + (stops ? options.generations - done : 0);
+    result.trace.middleRows(done - 1, rows).rowwise() = islands[0]->best_point();
+    if (stops) break;
   }
   result.trace = box.snapped(PointBlocks(result.trace)).rows();
-  result.score = islands[0].best_score();
+  result.score = islands[0]->best_score();
   return result;
 }
 

@@ -11,6 +11,8 @@ namespace gemcore {
 struct IslandOptions {
   Index generations, migration_interval;
   double scale, crossover;  // DE's F and Cr
+  // A lone island stops once it spans less than this share of each side of the box.
+  double tolerance = 0;
 };
 
 struct IslandResult {
@@ -19,10 +21,17 @@ struct IslandResult {
   Index accepted = 0;  // how often an anchor island let the meta island's best in
 };
 
-// Island 0 is the meta island; the others are anchors. Each has a goal and a first population of
-// at least four points, which is clipped to the box.
-IslandResult search_islands(const std::vector<Goal>& goals, const std::vector<Matrix>& populations,
-                            const Box& box, const IslandOptions& options, std::uint64_t seed,
-                            int threads);
+// The `given` points, and draws to make up the `size`, which is at least four. All are clipped to
+// the box. Draws are uniform or, if there is an `elite`, normal with the mean of its rows and with
+// their covariance shrunk halfway to its diagonal. Columns that those rows lack are 0.
+struct FirstPopulation {
+  Index size;
+  Matrix given, elite;
+};
+
+// Island 0 is the meta island; the others are anchors.
+IslandResult search_islands(const std::vector<Goal>& goals,
+                            const std::vector<FirstPopulation>& populations, const Box& box,
+                            const IslandOptions& options, std::uint64_t seed, int threads);
 
 }  // namespace gemcore

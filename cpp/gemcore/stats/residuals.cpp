@@ -120,4 +120,15 @@ Vector winsorised(const Vector& errors) {
   return errors.cwiseMax(-reach).cwiseMin(reach);
 }
 
+Vector root_losses(const MatrixView& mixes, const MatrixView& errors) {
+  Vector losses(mixes.rows());
+  Array mixed(errors.cols());
+  for (Index k = 0; k < mixes.rows(); ++k) {
+    mixed.setZero();
+    for (Index m = 0; m < mixes.cols(); ++m) mixed += mixes(k, m) * errors.row(m).array();
+    losses[k] = mixed.abs().sqrt().sum();
+  }
+  return losses;
+}
+
 }  // namespace gemcore

@@ -34,4 +34,7 @@ double size_quantile(const Vector& errors, double share);
 // `errors`, with the largest pulled in to where normal ones would end.
 Vector winsorised(const Vector& errors);
 
+// For each row of `mixes`, the sum of the roots of the sizes of that mix of the rows of `errors`.
+Vector root_losses(const MatrixView& mixes, const MatrixView& errors);
+
 }  // namespace gemcore

@@ -120,11 +120,4 @@ def widened(x: Floats, width: int) -> Floats:
 
 def without_outliers(y: Floats) -> Bools:
     """Which readings are not NaN, nor among a few that lie far beyond all the others."""
-    ordered = np.sort(y)
-    ordered = ordered[: ordered.searchsorted(np.nan)]
-    few = 1 + len(ordered) // 50
-    if len(ordered) < 8:
-        return ~np.isnan(y)
-    low, high = ordered[few], ordered[-1 - few]
-    reach = 3 * (high - low) or np.inf
-    return np.asarray((y >= low - reach) & (y <= high + reach))
+    return core.without_outliers(y)

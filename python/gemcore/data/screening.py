@@ -17,7 +17,8 @@ CODES = np.sort(
         65535,
     ]
 )
-_OVERFLOW = 1e30  # and beyond
+# The ranges that count as those, and one for an overflow.
+_CODES_FROM, _CODES_TO = np.append(CODES, 1e30) * (1 - 1e-7), np.append(CODES * (1 + 1e-7), np.inf)
 _FAR, _ABSURD = 3.0, 1e3  # in ranges of the other values
 _OFF, _RUNNING = 0.05, 0.15  # shares of a column's usual size
 _COINCIDENCE = 0.9
@@ -37,12 +38,12 @@ class Findings(NamedTuple):
     def of(cls, x: Floats, targets: Floats, settings: list[int]) -> "Findings | None":
         """For rows in their order. None if all is well."""
         coded_x, coded_y = _coded(x, any_value=True), _coded(targets, any_value=False)
-        if coded_x.any() or coded_y.any():
+        if is_coded := bool(np.count_nonzero(coded_x) or np.count_nonzero(coded_y)):
             x, targets = np.where(coded_x, np.nan, x), np.where(coded_y, np.nan, targets)
         stopped = _stopped(x, targets[:, 0], settings)
-        frozen = np.column_stack([_frozen(x, y, stopped) for y in targets.T])
-        found = cls(coded_x, coded_y, stopped, frozen)
-        return found if any(part.any() for part in found) else None
+        frozen = np.array([_frozen(x, y, stopped) for y in targets.T]).T
+        is_faulty = is_coded or np.count_nonzero(stopped) or np.count_nonzero(frozen)
+        return cls(coded_x, coded_y, stopped, frozen) if is_faulty else None
 
     def part(self, rows: slice) -> "Findings":
         return Findings(*(each[rows] for each in self))
@@ -61,8 +62,12 @@ def _coded(values: Floats, any_value: bool) -> Bools:
     found = np.zeros(values.shape, bool)
     if core.largest_size(values) < CODES[0]:
         return found
-    low, high = ends = core.summarise_columns(values)[:2]
-    for at in (_is_code(ends).any(axis=0) | any_value & (high - low > _ABSURD)).nonzero()[0]:
+    ends = core.summarise_columns(values)[:2]
+    are_codes = _is_code(ends)
+    is_suspect = are_codes[0] | are_codes[1]
+    if any_value:
+        is_suspect |= ends[1] - ends[0] > _ABSURD
+    for at in is_suspect.nonzero()[0].tolist():
         column = values[:, at]
         suspects = _is_code(column)
         if any_value:
@@ -83,8 +88,7 @@ def _coded(values: Floats, any_value: bool) -> Bools:
 
 def _is_code(values: Floats) -> Bools:
     sizes = np.abs(values)
-    nearest = CODES[CODES.searchsorted(sizes * (1 - 1e-7)).clip(max=len(CODES) - 1)]
-    return np.asarray((np.abs(sizes - nearest) < 1e-7 * nearest) | (sizes >= _OVERFLOW))
+    return np.asarray(_CODES_FROM.searchsorted(sizes) > _CODES_TO.searchsorted(sizes))
 
 
 def _off(values: Floats) -> Bools | None:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from gemcore._native import core
 from gemcore.checks import Floats
 from gemcore.optimize.failures import proven_failure_limits
 from gemcore.optimize.gain import NO_GAIN, Gain
@@ -25,19 +26,19 @@ def decide(
     process: Process,
     space: Space,
     request: Request,
-    rng: np.random.Generator,
+    seed: int,
     threads: int,
 ) -> tuple[Floats, Floats, Gain]:
     """The best point, each generation's best point, and what the move to it is worth."""
     objective, current = process.objective, request.point.copy()
-    grid = [v.columns[0] for v in space.variables if v.domain.is_on_grid]
-    current[grid] = np.rint(current[grid])  # a reading of a set point is never exactly on it
-    is_known = not np.isnan(current[space.settings.all_inputs]).any()
+    if grid := space.grid_columns:
+        current[grid] = np.rint(current[grid])  # a reading of a set point is never exactly on it
+    is_known = not core.count_missing(current[space.roles.is_setting])
     failures = proven_failure_limits(process, space)
     may_stay = is_known and _is_allowed(process, request, current)
     may_stay &= not any(log_odds(current[None])[0] > 0 for log_odds, *_ in failures)
     try:
-        best, trace = _search(method, process, space, request, failures, rng, threads)
+        best, trace = _search(method, process, space, request, failures, seed, threads)
     except InfeasibleError:
         if not may_stay:
             raise
@@ -54,24 +55,24 @@ def _search(
     space: Space,
     request: Request,
     failures: list[Bounded],
-    rng: np.random.Generator,
+    seed: int,
     threads: int,
 ) -> tuple[Floats, Floats]:
     """The best point, and each generation's best point."""
     objective = process.objective
     limits = [with_margin(limit, process) for limit in request.limits]
     goal = Goal(objective.mean, limits + failures, request.rough_violation())
-    plan = method.plan(goal, objective, space, request, rng)
-    run = partial(search, process.tracker, rng=rng, threads=threads)
+    plan = method.plan(goal, objective, space, request, seed)
+    run = partial(search, process.tracker, seed=seed, threads=threads)
     found = run(plan)
     if found.violation >= 1 and plan.goal.supports:
         # Starts on the logged rows keep to their ties, and so may miss what lies off them.
         found = run(replace(plan, starts=None))
     if goal.constraints:
-        found = within_equalities(run, plan, request, found, rng)
+        found = within_equalities(run, plan, request, found, np.random.default_rng(seed))
     best, trace, violation = found
     if violation >= 1 and failures:  # they are a guess, and give way to what was asked
-        return _search(method, process, space, request, [], rng, threads)
+        return _search(method, process, space, request, [], seed, threads)
     if violation >= 1:
         raise InfeasibleError(what_failed(request, limits, best[None]))
     # Without conditions, the point nearest to support is the answer, as when a step is limited.
@@ -88,7 +89,7 @@ def _search(
 def _is_allowed(process: Process, request: Request, point: Floats) -> bool:
     """Whether a point meets all that was asked. Where the plant already is needs no margin."""
     x, violation = point[None], request.violation()
-    if not ((request.lower <= point) & (point <= request.upper) | np.isnan(point)).all():
+    if np.count_nonzero((point < request.lower) | (point > request.upper)):
         return False
     if violation and violation(x)[0] > 0:
         return False

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gemcore._native import core
 from gemcore.checks import Floats
 from gemcore.optimize.request import Request
 from gemcore.optimize.space import Space
@@ -25,14 +26,13 @@ class Box:
         upper = np.minimum(np.maximum(high, request.lower), request.upper)
         variables = space.variables
         categories = [v.columns for v in variables if v.categories is not None]
-        if np.isnan(lower + upper).any():
+        if core.count_missing(lower + upper):
             for variable in variables:
                 if np.isnan((lower + upper)[variable.columns]).any():
                     raise ValueError(f"no row so far has a value for {variable.name!r}")
         if context := space.context.all_inputs:
             lower[context] = upper[context] = request.point[context]
-        integers = [v.columns[0] for v in variables if v.domain.is_on_grid]
-        if integers:
+        if integers := space.grid_columns:
             # Nearly half a step beyond each end gives the ends their share of a rounded range.
             allowed = np.ceil(request.lower[integers]), np.floor(request.upper[integers])
             lower[integers] = np.clip(np.rint(lower[integers]), *allowed) - 0.49

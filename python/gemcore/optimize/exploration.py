@@ -130,7 +130,8 @@ class _Explorer:
 
     def _run(self, goal: Goal, box: Box, starts: Floats) -> Found:
         def run(plan: Plan) -> Found:
-            return search(self.process.tracker, plan, self.rng, self.threads)
+            seed = self.rng.bit_generator.random_raw()
+            return search(self.process.tracker, plan, seed, self.threads)
 
         if not (violation := self.request.rough_violation()):
             return run(Plan(goal, box, starts, box.axes))

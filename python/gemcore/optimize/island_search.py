@@ -11,9 +11,11 @@ from gemcore._native import core
 from gemcore.checks import Floats
 from gemcore.optimize.box import Box
 from gemcore.optimize.collinearity import Support
-from gemcore.regress.archive import Elite
-from gemcore.regress.models.mean_function import WeightedMean
+from gemcore.regress.archive import elite_of
+from gemcore.regress.models.mean_function import MeanFunction, WeightedMean
 from gemcore.regress.regimes import RegimeTracker
+
+_NO_POINTS = np.empty((0, 0))
 
 Bounded: TypeAlias = tuple[WeightedMean, float, float]
 """A function, and the lowest and highest values that it may have."""
@@ -42,6 +44,8 @@ class Plan:
     """If given, the best point then descends along these rows."""
     keeps_to_plane: bool = False
     """Whether every point is to lie on the plane of the `starts`."""
+    tolerance: float = 0.0
+    """A lone island stops once it spans less than this share of each side of the box."""
 
 
 class Found(NamedTuple):
@@ -52,22 +56,26 @@ class Found(NamedTuple):
     """Of the last of those."""
 
 
-def search(tracker: RegimeTracker, plan: Plan, rng: np.random.Generator, threads: int) -> Found:
+class FirstPopulation(NamedTuple):
+    """cpp/gemcore/search/islands.hpp defines the fields."""
+
+    size: int
+    given: Floats = _NO_POINTS
+    elite: Floats = _NO_POINTS
+
+
+def search(tracker: RegimeTracker, plan: Plan, seed: int, threads: int) -> Found:
     parameters = tracker.parameters
     size, extra = divmod(parameters.population, parameters.islands)
-    goals, populations = [plan.goal], [plan.box.uniform(size + extra, rng)]
-    if plan.starts is not None:
-        count = size + extra if plan.keeps_to_plane else min(len(plan.starts), size + extra)
-        populations[0][:count] = np.resize(plan.starts, (count, len(plan.box.lower)))
+    given = _NO_POINTS if plan.starts is None else plan.starts[: size + extra]
+    if plan.keeps_to_plane:
+        given = np.resize(given, (size + extra, given.shape[1]))
+    goals, populations = [plan.goal], [FirstPopulation(size + extra, given)]
     replays = parameters.replay and tracker.clock and not plan.keeps_to_plane
     anchors = itertools.cycle(_anchors(tracker) if replays else [])
-    for goal, elite in itertools.islice(anchors, parameters.islands - 1):
-        points = np.zeros((size, len(plan.box.lower)))
-        draws = rng.standard_normal((size, len(elite.factor))).T.copy()
-        # Not NumPy's product, whose threads would go on spinning through the search.
-        points[:, : len(elite.mean)] = elite.mean + core.cross_products(draws, elite.factor)
-        goals.append(goal)
-        populations.append(points)
+    for network, elite in itertools.islice(anchors, parameters.islands - 1):
+        goals.append(Goal(WeightedMean.of(network)))
+        populations.append(FirstPopulation(size, elite=elite))
     trace, violation, _ = core.search_islands(
         goals,
         populations,
@@ -77,7 +85,8 @@ def search(tracker: RegimeTracker, plan: Plan, rng: np.random.Generator, threads
         parameters.scale,
         # Mutation alone keeps the ties among settings; crossover would break them.
         1.0 if plan.goal.supports or plan.keeps_to_plane else parameters.crossover,
-        int(rng.bit_generator.random_raw()),
+        plan.tolerance,
+        seed,
         threads,
     )
     best = trace[-1]
@@ -86,10 +95,10 @@ def search(tracker: RegimeTracker, plan: Plan, rng: np.random.Generator, threads
     return Found(best, trace, violation)
 
 
-def _anchors(tracker: RegimeTracker) -> list[tuple[Goal, Elite]]:
+def _anchors(tracker: RegimeTracker) -> list[tuple[MeanFunction, Floats]]:
     """The most relevant regimes; while there are fewer than P, the present one joins them."""
     regimes = [tracker.archive[position] for position in tracker.relevant]
     anchors = [(regime.network, regime.elite) for regime in regimes]
     if len(anchors) < tracker.parameters.anchors:
-        anchors.append((tracker.network, Elite.of(tracker.rows)))
-    return [(Goal(WeightedMean.of(network)), elite) for network, elite in anchors]
+        anchors.append((tracker.network, elite_of(tracker.rows)))
+    return anchors

@@ -215,17 +215,17 @@ class StreamOptimizer(Saveable):
         )
         # A run that failed adds no outcome, and must still lead to another trial.
         count = process.tracker.clock + explore * (1 + int(clock.now))
-        rng = np.random.default_rng(seed_at(self.seed, count))
+        seed = seed_at(self.seed, count)
         if explore:
-            has_run = np.array_equal(given, learned.latest)
+            rng, has_run = np.random.default_rng(seed), np.array_equal(given, learned.latest)
             best, trace, gain = propose(process, space, request, rng, self._threads, has_run)
         else:
-            best, trace, gain = decide(self._method, process, space, request, rng, self._threads)
+            best, trace, gain = decide(self._method, process, space, request, seed, self._threads)
         x = best[None]
         others = zip(outcomes, map(process.estimate, range(1, 1 + len(outcomes))), strict=True)
         return Recommendation(
             x=space.decode(x)[0],
-            settings=space.by_name(x)[0],
+            settings=space.named(space.in_users_units(x)[0]),
             predicted=self._sign * float(objective.predict(x)[0]) if objective else np.nan,
             std=float(objective.std(x)[0]) if objective else np.nan,
             regime=process.regime,
@@ -235,10 +235,7 @@ class StreamOptimizer(Saveable):
             gain_interval=gain.interval,
             verdict=gain.verdict,
             hold_rows=rows_to_hold(process),
-            current={
-                v.name: None if np.isnan(given[v.columns[0]]) else v.read(given[None]).item()
-                for v in space.variables
-            },
+            current=space.named(given),
         )
 
     def explain(self) -> Explanation:

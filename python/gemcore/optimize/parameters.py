@@ -4,8 +4,6 @@ import pkgutil
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from gemcore.optimize.island_search import Goal, Plan
 from gemcore.optimize.request import Request
 from gemcore.optimize.space import Space
@@ -19,7 +17,8 @@ __all__ = ["METHODS", "GemParameters", "OptimizerMethod", "method_named"]
 
 class OptimizerMethod(NamedTuple):
     model: Method
-    plan: Callable[[Goal, Estimate, Space, Request, np.random.Generator], Plan]
+    plan: Callable[[Goal, Estimate, Space, Request, int], Plan]
+    """Its last argument is a seed."""
     parameters: GemParameters
 
 

@@ -79,6 +79,11 @@ class Space:
         return [Setting(name, schema.inputs_of(name), own, levels.get(name)) for name, own in pairs]
 
     @cached_property
+    def grid_columns(self) -> list[int]:
+        """Those of the settings that move in steps."""
+        return [v.columns[0] for v in self.variables if v.domain.is_on_grid]
+
+    @cached_property
     def bounds(self) -> Floats:
         """A row of lower and a row of upper ends, in the model's units. They may be infinite."""
         return self.in_models_units(self.users_bounds)
@@ -211,10 +216,15 @@ class Space:
             dict(zip(self.settings.names, row, strict=True)) for row in zip(*columns, strict=True)
         ]
 
+    def named(self, point: Floats) -> dict[Hashable, Any]:
+        """The settings of a point in the user's units. One that is missing is None."""
+        values = point.tolist()
+        return {variable.name: variable.value_in(values) for variable in self.variables}
+
     def reach(self, seen: Floats) -> tuple[Floats, Floats]:
         """The bounds, with the lowest and highest values `seen` where there are none."""
-        low, high = np.where(np.isinf(self.bounds), self.in_models_units(seen), self.bounds)
-        return low, high
+        ends = np.where(np.isinf(self.bounds), self.in_models_units(seen), self.bounds)
+        return ends[0], ends[1]
 
     def missing(self, x: Floats) -> int:
         """The number of values that are missing."""
@@ -293,7 +303,12 @@ def _meeting(schema: Schema, data: Any, rows: int, free: int) -> tuple[Schema, _
         elif set(names) == schema.inputs.keys():
             schema = replace(schema, named=True)
     given = _read(schema, data, rows)
-    return schema.extended(given, free) if isinstance(given, Table) else schema, given
+    if isinstance(given, Table):
+        schema = schema.extended(given, free)
+        # Writing a long matrix a column at a time would take several times as long.
+        if type(data) is np.ndarray and data.ndim == 2:
+            given = _read(schema, data, rows)
+    return schema, given
 
 
 def _is_dict_list(data: Any) -> bool:
@@ -310,4 +325,6 @@ def _write(schema: Schema, given: _Given, x: Floats) -> None:
     if isinstance(given, Table):
         write_table(schema, given, x)
     else:
-        x[:, schema.all_inputs] = given
+        columns = schema.all_inputs
+        is_run = columns and columns == list(range(columns[0], columns[-1] + 1))
+        x[:, slice(columns[0], columns[-1] + 1) if is_run else columns] = given  # a slice is faster

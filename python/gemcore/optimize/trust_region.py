@@ -9,7 +9,7 @@ from gemcore._native import core
 from gemcore.checks import Floats
 from gemcore.data.summary import Summary
 from gemcore.optimize.box import Box
-from gemcore.optimize.collinearity import Collinearity, Support, fills_its_box
+from gemcore.optimize.collinearity import Collinearity, Support
 from gemcore.optimize.island_search import Goal, Plan
 from gemcore.optimize.request import Request
 from gemcore.optimize.space import Space
@@ -21,6 +21,7 @@ _PULL = 2.0
 # The share of the rows whose nearest neighbour is within the radius of support. The long memory
 # says itself where it is unsure, so it needs only a loose rule and no pull.
 _NEAR, _LOOSE = 0.5, 0.95
+_NEAR_ENOUGH = 0.01  # of each side of the box, for the descent to take over from evolution
 _LEAST_ALIKE, _STRAY = 50, 0.02  # rows, and the share of them at each end that is left out
 
 
@@ -29,7 +30,7 @@ def trusted_plan(
     objective: Estimate,
     space: Space,
     request: Request,
-    rng: np.random.Generator,
+    seed: int,
 ) -> Plan:
     """Keep to where the rows give support, and lean to the best of them while in doubt."""
     ensemble, (x, merit) = objective.local.surrogate, objective.rows()
@@ -44,7 +45,7 @@ def trusted_plan(
     starts = ensemble.promising_points()
     share = _LOOSE if objective.is_in_time else _NEAR
     candidates, axes, supports = x, np.diag(box.upper - box.lower) / 3, []
-    if free and not request.extrapolate and not fills_its_box(logged, free, box, rng):
+    if free and not request.extrapolate and not core.fills_its_box(logged, free, box, seed):
         linked = Collinearity.of(logged, box.lower, free, share)
         candidates, axes, supports = linked.moved_rows, linked.axes, [linked.support]
         merit = merit[chosen]
@@ -72,7 +73,9 @@ def trusted_plan(
     )
     axes[:, box.integers + box.category_columns] = 0
     starts = [anchor[None], candidates[best[:8]], *starts]
-    return Plan(goal, box, np.concatenate(starts), axes[axes.any(axis=1)])
+    # A descent cannot slide along a constraint, so there evolution must go on.
+    tolerance = 0 if goal.constraints else _NEAR_ENOUGH
+    return Plan(goal, box, np.concatenate(starts), axes[axes.any(axis=1)], tolerance=tolerance)
 
 
 def _logged_box(logged: Summary, space: Space, request: Request) -> Box:

@@ -134,6 +134,13 @@ class Setting(NamedTuple):
         values = x[:, self.columns[0]]
         return np.rint(values).astype(np.int64) if self.domain.whole else values
 
+    def value_in(self, point: list[float]) -> Any:
+        """None if it is missing."""
+        if math.isnan(value := point[self.columns[0]]):
+            return None
+        is_plain = self.categories is None and not self.domain.whole
+        return value if is_plain else self.read(np.array([point])).item()
+
 
 def interval(what: str, pair: Any) -> tuple[float, float]:
     """A (low, high) pair, with None as an open end."""

@@ -54,14 +54,12 @@ class LoneNetwork(Lead):
         return cls(*cls._shared_fields(cache, width))
 
     def std(self, x: Floats, threads: int) -> Floats:
-        low, high = self.mean.warp[:2]
+        low, high, *_ = self.mean.warp.tolist()
         error = math.sqrt(self.held_out @ self.held_out / len(self.held_out))
         return np.full(len(x), max(error / (high - low), 1e-9))
 
 
-def _whole_box(
-    goal: Goal, model: Estimate, space: Space, request: Request, rng: np.random.Generator
-) -> Plan:
+def _whole_box(goal: Goal, model: Estimate, space: Space, request: Request, seed: int) -> Plan:
     return Plan(goal, Box.around(space, request, *request.reach))
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gemcore._native import core
 from gemcore.checks import Floats
 from gemcore.data.observations import Observations, without_outliers
 from gemcore.regress.models.ensemble import Ensemble
@@ -16,25 +17,14 @@ from gemcore.regress.parameters import GemParameters
 REGIME_ROWS = 1000
 REPEAT_BUDGET = 300
 _RETRIEVAL_ROWS = 64
+_UNNOTICED = 0.003  # of a usual error
 
 
-@dataclass(frozen=True)
-class Elite:
-    """A regime's best rows as a normal distribution, with its covariance shrunk halfway to its
-    diagonal. A draw is mean + standard normal @ factor.
-    """
-
-    mean: Floats
-    factor: Floats
-
-    @classmethod
-    def of(cls, rows: Observations) -> "Elite":
-        best = rows.x[rows.y[:, 0].argsort()[: math.isqrt(len(rows))]]
-        best[np.isnan(best)] = 0
-        mean = best.sum(axis=0) / len(best)
-        offsets = (best - mean) / math.sqrt(2 * len(best))
-        diagonal = np.diag(np.sqrt(np.square(offsets).sum(axis=0)))
-        return cls(mean, np.asarray(np.linalg.qr(np.concatenate([offsets, diagonal]), mode="r")))
+def elite_of(rows: Observations) -> Floats:
+    """The best rows, about which an anchor island begins."""
+    best = rows.x.take(rows.y[:, 0].argsort()[: math.isqrt(len(rows))], 0)
+    best[np.isnan(best)] = 0
+    return best
 
 
 @dataclass(frozen=True)
@@ -62,6 +52,11 @@ class ArchivedModel:
         weights = np.array([self.weights[name] for name in self.means], np.float64)
         return WeightedMean(list(self.means.values()), weights, self.unit)
 
+    @cached_property
+    def tolerance(self) -> float:
+        """For predictions that are only compared with its usual errors."""
+        return _UNNOTICED * self.unit * core.size_quantile(self.errors, 0.5)
+
 
 @dataclass(frozen=True)
 class Regime:
@@ -81,8 +76,8 @@ class Regime:
         return self.models[0].means[RbfNetwork.name]
 
     @cached_property
-    def elite(self) -> Elite:
-        return Elite.of(self.rows)
+    def elite(self) -> Floats:
+        return elite_of(self.rows)
 
     def widened(self, width: int) -> "Regime":
         return replace(self, rows=self.rows.widened(width))
@@ -102,7 +97,7 @@ def most_relevant(
     # Errors are relative to the spread of y, not to y: that survives y = 0, and any offset.
     spread = network.warp[1] - network.warp[0]
     error = np.abs((earlier - y) / spread).sum(axis=1)
-    divergence = np.square(np.clip((earlier - temporary) / spread, -1e50, 1e50)).sum(axis=1)
+    divergence = np.square(np.minimum(np.abs(earlier - temporary) / spread, 1e50)).sum(axis=1)
     distances = parameters.error_weight * error + parameters.divergence_weight * divergence
     positions: list[int] = distances.argsort(kind="stable").tolist()
     return positions[: max(parameters.anchors, 1)]

@@ -10,12 +10,10 @@ import numpy as np
 
 from gemcore._native import core
 from gemcore.checks import Bools, Floats
-from gemcore.data.observations import without_outliers
 from gemcore.data.summary import Summary
 from gemcore.regress.models.mean_function import MeanFunction, WeightedMean
 
 _LEAST_ROWS, _LEAST_LOSSES, _MOST_LOSSES = 20, 3, 128
-_LARGEST_SHARE = 0.4
 # High outcomes are a step if this share of them have another as their nearest row, unless they
 # vary so little beside the others that they are a fixed penalty.
 _PURE, _FLAT = 0.85, 0.3
@@ -27,21 +25,8 @@ _RELEVANT = 3.0  # a z-score
 
 def ordinary_range(x: Floats, y: Floats) -> tuple[float, float]:
     """The range of the outcomes that are neither outliers nor losses."""
-    present = y[~np.isnan(y)]
-    if len(present) < 8:
-        return -math.inf, math.inf
-    ordered = np.sort(present)
-    if ordered[0] == ordered[len(ordered) // 10 + 4]:  # as a count is: its rare values are its mean
-        return -math.inf, math.inf
-    kept = ordered[without_outliers(ordered)]
-    low = kept[0] if kept[0] > ordered[0] else -math.inf
-    high = kept[-1] if kept[-1] < ordered[-1] else math.inf
-    if len(kept) >= _LEAST_ROWS:
-        start = int((1 - _LARGEST_SHARE) * len(kept))
-        (gaps,) = (np.diff(kept[start:]) > kept[start:-1] - kept[0]).nonzero()
-        if len(gaps) and not _is_a_step(x, y, top := kept[start + gaps[0]]):
-            high = top
-    return float(low), float(high)
+    low, high, below_gap = core.ordinary_range(y)
+    return low, high if below_gap is None or _is_a_step(x, y, below_gap) else below_gap
 
 
 def is_ordinary(x: Floats, y: Floats) -> Bools:
@@ -57,7 +42,9 @@ def is_familiar_loss(x: Floats, y: Floats, known_x: Floats, known_y: Floats) -> 
     known_high = np.fmax.reduce(known_y)
     if y.max() < known_high - _ALIKE * (known_high - np.fmin.reduce(known_y)):
         return np.zeros(len(y), bool)
-    _, top = ordinary_range(np.vstack([x, known_x]), np.append(y, known_y))
+    _, top = ordinary_range(np.concatenate([x, known_x]), np.concatenate([y, known_y]))
+    if top == math.inf:
+        return np.zeros(len(y), bool)
     # High rows that nothing ordinary has followed may be the beginning of a change.
     recovered = known_y[int((known_y <= top).argmax()) :]
     new, known = y[y > top], recovered[recovered > top]

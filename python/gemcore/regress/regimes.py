@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from gemcore._native import core
 from gemcore.checks import Bools, Floats, Ints
 from gemcore.data.observations import Observations
-from gemcore.data.summary import Summary
 from gemcore.drift.residuals import Change, ResidualHistory
 from gemcore.regress.archive import REGIME_ROWS, ArchivedModel, Regime, most_relevant, with_regime
 from gemcore.regress.calibration import CalibratedModel, Test
@@ -26,6 +26,7 @@ from gemcore.regress.transfer import DIFFERENT_ABOVE, SAME_BELOW, RegimeMatch, t
 _ROWS_TO_IDENTIFY = 30
 _COMPARED_ROWS = 128
 _TESTED_ROWS = 256  # of one step
+_FAMILIAR = 0.1  # how far outside the known rows' ranges an error still counts, as a share of them
 
 Matches = dict[int, list[RegimeMatch | None]]
 """By position in the archive, then by target."""
@@ -156,7 +157,7 @@ class RegimeTracker:
             if model and len(ages):
                 ages = ages[spread_rows(len(ages), _TESTED_ROWS)[::-1]]
                 x, numbers = new.x.take(ages, 0), self.clock - 1 - ages
-                numbers[_unfamiliar(x, self.rows.x[:PROCESS_ROWS])] = -1
+                numbers[core.outside_ranges(x, self.rows.x[:PROCESS_ROWS], _FAMILIAR)] = -1
                 numbers[is_familiar_loss(x, y[ages], self.rows.x, self.rows.y[:, target])] = -1
                 model, test = model.tested(
                     x, y[ages], numbers, partial(_unseen, new, known, ages), threads
@@ -243,10 +244,3 @@ class RegimeTracker:
 
 def _unseen(new: Observations, known: list[Observations], rows: Ints) -> Bools:
     return ~new.copies_in(known)[rows]
-
-
-def _unfamiliar(x: Floats, known: Floats) -> Bools:
-    """Which rows lie well outside the known rows' ranges."""
-    low, high, *_ = Summary.of(known)
-    margin = 0.1 * (high - low)
-    return np.asarray(((x < low - margin) | (x > high + margin)).any(axis=1))

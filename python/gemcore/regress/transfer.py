@@ -41,7 +41,7 @@ class RegimeMatch:
             rows = rows[~np.isnan(rows.y[:, target])]
         if model is None or not len(rows) or not len(model.errors):
             return None
-        errors = model.mean.errors(rows.x, rows.y[:, target], threads)
+        errors = model.mean.errors(rows.x, rows.y[:, target], threads, model.tolerance)
         return cls(regime, rows, errors, model.errors)
 
     def contradiction(self) -> float:

@@ -1,7 +1,6 @@
 """Hands labelled rows to the long memory, in steps and in the order in which they were logged."""
 
 import copy
-import enum
 from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
@@ -16,28 +15,21 @@ from gemcore.regress.memory.dynamics import hints_at_delay
 from gemcore.regress.memory.filters import NOTHING
 from gemcore.regress.memory.long_memory import LongMemory
 from gemcore.regress.memory.running_fit import MOST_ROWS
+from gemcore.regress.memory.schedule import Care, Schedule
 from gemcore.regress.memory.storage import memory_state, resumed_memory
 
 _LEAD_IN = 48  # rows with no outcome that go before one that has, since they may be its cause
 _MOST_HELD = 2048
 _PATIENCE = 3000  # rows in which it was not needed, after which the memory rests
-# The rows multiply by these before the next tuning, review, or search after one that found nothing.
-_TUNING_GROWTH, _REVIEW_GROWTH, _FRUITLESS, _LONGEST_GAP = 3, 4, 8, 50_000
+# The rows multiply by these before the next review, or search after one that found nothing.
+_REVIEW_GROWTH, _FRUITLESS, _LONGEST_GAP = 4, 8, 50_000
+# Sparer than the optimiser's, since the later stages mend much of what tuning would.
+_SCHEDULE = Schedule(Care.SUMS, MOST_ROWS, (2, 2), _LONGEST_GAP, weighing_gap=2, is_prompt=False)
 _FIRST_SEARCH, _SEARCH_GROWTH = 500, 64  # of those for dead times that are made with no sign of one
 _GAP = 1000  # rows that are taken to lie before one that comes out of order
 _HINT_ROWS, _LEAST_HINT_ROWS, _HINT_INPUTS = 1024, 200, 64
-_REWEIGHING = 4  # times as long as the memory itself would wait to weigh a change again
-_TAIL_ROWS, _TAIL_REACH = 500, 2  # in spans of the outermost hundredth of the rows
 _ROUGH = 8  # rows, by which an input's settling time has moved
 _NEAR_ROWS = 2  # lags that the trends are sure to cover
-
-
-class Care(enum.Enum):
-    """The most that the memory does with some rows."""
-
-    SUMS = enum.auto()
-    TUNING = enum.auto()  # and tests for a change
-    SEARCH = enum.auto()  # for dead times
 
 
 @dataclass
@@ -92,7 +84,8 @@ class MemoryFeed:
         has_changed = self._learn(rows, recent, roles, Care.SEARCH)
         # A lag that has just been found is timed better with more rows.
         if np.abs(self.memory.filters.dynamics.settling[: len(before)] - before).max() > _ROUGH:
-            self.next_search, self.memory.next_tuning = 0, self.rows
+            self.next_search = 0
+            self.memory.tune_soon()
         else:
             self.no_search_until = _later(self.rows, _FRUITLESS)
         return has_changed
@@ -105,7 +98,8 @@ class MemoryFeed:
         own._learn(rows, recent, roles, Care.TUNING)
         if not (memory := own.memory):
             return None
-        memory.next_tuning, memory.next_timing = min(memory.next_tuning, 1), 0
+        memory.schedule = _SCHEDULE._replace(care=Care.SEARCH)
+        memory.tune_soon()
         memory.learn(roles, rows[:0, INPUTS:], NOTHING, NOTHING, None)
         return memory if memory.is_fitted else None
 
@@ -123,8 +117,8 @@ class MemoryFeed:
             return False
         if not (memory := self.memory):
             # Slow inputs are fitted from the first rows on. It finds out later if they are not.
-            blank = LongMemory.blank(_with_dynamics_of(None, roles))
-            memory = self.memory = replace(blank, is_slow=True)
+            memory = self.memory = replace(LongMemory.blank(roles), is_slow=True)
+        memory.schedule = _SCHEDULE._replace(care=care)
         rows = self._with_lead_in(rows, recent)
         steps = np.diff(rows[:, SERIAL], prepend=self.handed)
         time = memory.window.time[-1:].sum() + np.where(steps > 0, steps, _GAP).cumsum()
@@ -132,7 +126,7 @@ class MemoryFeed:
         for start in range(0, len(rows), MOST_ROWS):
             part = slice(start, start + MOST_ROWS)
             x, y = rows[part, INPUTS:].copy(), rows[part, OUTCOME].copy()
-            has_changed |= _teach(memory, roles, x, y, time[part], care)
+            has_changed |= memory.learn(roles, x, y, time[part], None) is not None
         return has_changed
 
     def _with_lead_in(self, rows: Floats, recent: Floats) -> Floats:
@@ -173,35 +167,6 @@ class MemoryFeed:
         )
 
 
-def _teach(
-    memory: LongMemory, roles: Roles, x: Floats, y: Floats, time: Floats, care: Care
-) -> bool:
-    """On a sparer schedule than its own, since the later stages mend much of what tuning would."""
-    never = memory.window.end + 2 * MOST_ROWS
-    due = memory.next_tuning, memory.next_weighing, memory.next_test
-    memory.rows_per_fit, memory.next_timing = MOST_ROWS, 0 if care is Care.SEARCH else never
-    roles = roles if care is Care.SEARCH else _with_dynamics_of(memory, roles)
-    ahead = NOTHING if len(x) < _TAIL_ROWS else _likely_extremes(x, roles)
-    if care is Care.SUMS:
-        memory.next_tuning = memory.next_weighing = memory.next_test = never
-        memory.learn(roles, x, y, time, None, ahead)
-        memory.next_tuning, memory.next_weighing, memory.next_test = due
-        return False
-    has_changed, end = memory.learn(roles, x, y, time, None, ahead) is not None, memory.window.end
-    if memory.next_weighing != due[1]:
-        memory.next_weighing = end + _REWEIGHING * (memory.next_weighing - end)
-    if not has_changed:
-        memory.next_tuning = _later(end, _TUNING_GROWTH) if memory.next_tuning > due[0] else due[0]
-    return has_changed
-
-
-def _likely_extremes(x: Floats, roles: Roles) -> Floats:
-    """Each widening redoes the sums, so one makes room for what every input's tails will bring."""
-    low, *tails, high = np.sort(x, axis=0)[[0, len(x) // 100, -1 - len(x) // 100, -1]]
-    ends = np.array([low, high])
-    return np.asarray(ends + _TAIL_REACH * (ends - tails) * ~roles.is_category)
-
-
 def _later(rows: int, growth: int) -> int:
     return min(growth * rows, rows + _LONGEST_GAP)
 
@@ -212,14 +177,6 @@ def _in_order(rows: Floats) -> Floats:
 
 def _as_wide(rows: Floats, like: Floats) -> Floats:
     return widened(rows, like.shape[1])
-
-
-def _with_dynamics_of(memory: LongMemory | None, roles: Roles) -> Roles:
-    """Stated as they are now, which spares the memory its search for them."""
-    stated = np.zeros((2, len(roles.variable)))
-    if memory:
-        stated[:, : len(memory.filters.dynamics.dead_time)] = memory.filters.dynamics
-    return roles._replace(dead_time=stated[0], time_constant=stated[1])
 
 
 def _errors_lag(recent: Floats) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gemcore._native import core
-from gemcore.checks import Floats
+from gemcore.checks import Floats, Ints
 from gemcore.regress.memory.basis import Basis
 
 _PRICE = 2.0  # in log-evidence, which each changed effect must earn
@@ -30,7 +30,7 @@ def weigh_change(
     """
     sums = before + after
     pulls = np.vstack([after[:-1, :-1], sums[-1, :-1]])
-    left = after - core.explained(sums[:-1, :-1], priors, pulls)
+    left = after - core.explained(sums[:-1, :-1], priors, pulls, threads)
     precision, lean = left[:-1, :-1], left[-1, :-1]
 
     inputs = len(basis.low)
@@ -39,28 +39,37 @@ def weigh_change(
     # An effect that was absent can appear, so it may move as far as the typical one is large.
     shape = priors + priors[basis.degrees == 1].mean() * 0.1 ** (basis.degrees - 1.0)
 
-    def tried(scales: Floats) -> tuple[float, Floats, Floats]:
-        """The evidence for moves of these sizes; and by effect, the freedom used and available."""
+    def moves(scales: Floats) -> tuple[Ints, Floats, Floats]:
+        """The weights that move, with their precision and the variances of their moves."""
         (moving,) = scales[effects].nonzero()
+        return moving, precision.take(moving, 0).take(moving, 1), (scales[effects] * shape)[moving]
+
+    def evidence_of(scales: Floats) -> float:
+        moving, own, variances = moves(scales)
         if not len(moving):
-            return 0.0, 0 * scales, 0 * scales
-        variances = (scales[effects] * shape)[moving]
-        own = precision[moving[:, None], moving]
-        moved, shrinkage = core.posterior_covariance(own, variances, threads)
+            return 0.0
+        shift, shrinkage = core.posterior_mean(own, variances, lean[moving])
+        return float(shift @ lean[moving] - shrinkage) / 2
+
+    def freedom(scales: Floats) -> list[Floats]:
+        """By effect: how much is used, and how much is available."""
+        moving, own, variances = moves(scales)
+        if not len(moving):
+            return [0 * scales] * 2
+        moved, _ = core.posterior_covariance(own, variances, threads)
         shift = core.weighted_sums(moved, lean[moving])
-        used, available = (
-            np.bincount(effects[moving], each / variances, len(scales))
+        return [
+            np.asarray(np.bincount(effects[moving], each / variances, len(scales)))
             for each in (shift**2, variances - moved.diagonal())
-        )
-        return float(shift @ lean[moving] - shrinkage) / 2, np.asarray(used), np.asarray(available)
+        ]
 
     scales = np.ones(inputs + 3)
     for iteration in range(_ITERATIONS):
-        _, used, available = tried(scales)
+        used, available = freedom(scales)
         scales = np.minimum(scales * used / np.maximum(available, 1e-9), _LARGEST_SCALE)
         if iteration >= _ITERATIONS // 2:
             scales[used < _LEAST_FREEDOM] = 0
-    evidence = tried(scales)[0]
+    evidence = evidence_of(scales)
     if (odds := evidence - _PRICE * np.count_nonzero(scales)) < 0:
         return Change(odds, np.zeros(len(priors)))
     # Once one setting's effect has moved, the others are kept only when rows show that they can be.
@@ -71,7 +80,7 @@ def weigh_change(
         doubtful = [
             at
             for at in settings[:_MOST_DOUBTED]
-            if scales[at] < usual and tried(np.maximum(scales, alone[at]))[0] > evidence - _PRICE
+            if scales[at] < usual and evidence_of(np.maximum(scales, alone[at])) > evidence - _PRICE
         ]
         scales[doubtful] = usual
     return Change(odds, scales[effects] * shape)

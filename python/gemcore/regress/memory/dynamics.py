@@ -68,16 +68,10 @@ class Dynamics(NamedTuple):
             u, time, first, basis.terms, self.dead_time, lags, last, y, threads
         )
 
-    def with_values(
-        self, roles: Roles, columns: Bools, dead_time: float, time_constant: float
-    ) -> "Dynamics":
-        values = np.where(columns, np.array([[dead_time], [time_constant]]), np.array(self))
-        given = np.array([roles.dead_time, roles.time_constant])
-        return Dynamics(*np.where(np.isnan(given), values, given))
 
-
-Misfits: TypeAlias = Callable[[list[Dynamics], bool], list[float]]
-"""Minus the log-likelihood of each: with the settings, or as if those had no effect."""
+Misfits: TypeAlias = Callable[[Floats, bool], Floats]
+"""Minus the log-likelihood of each of a stack of `Dynamics`: with the settings, or as if those had
+no effect."""
 
 
 def estimate_dynamics(
@@ -115,15 +109,18 @@ class _Search:
 
     def improved(self, best: Dynamics, columns: Bools) -> Dynamics:
         """With better values for these columns, or as it is."""
+        stated = np.array([self.roles.dead_time, self.roles.time_constant])
+        is_free = np.isnan(stated)
+        others = np.where(is_free, best, stated)
 
-        def at(pair: Pair) -> Dynamics:
-            return best.with_values(self.roles, columns, *pair)
+        def at(pairs: list[Pair]) -> Floats:
+            return np.where(columns & is_free, np.array(pairs, float)[:, :, None], others)
 
         raw: dict[Pair, float] = {}
 
         def likeliest(pairs: list[Pair]) -> Pair:
             if new := [pair for pair in dict.fromkeys(pairs) if pair not in raw]:
-                misfits = zip(new, self.misfits(list(map(at, new)), True), strict=True)
+                misfits = zip(new, self.misfits(at(new), True).tolist(), strict=True)
                 raw.update({pair: misfit + _PRICE * _rarity(pair) for pair, misfit in misfits})
             return min(pairs, key=raw.__getitem__)
 
@@ -146,9 +143,10 @@ class _Search:
                 if d <= total
             ]
             pair, last = likeliest([pair, *filter(any, nearby)]), pair
-        finalists = [best, *map(at, [(0, 0), *present, pair])]
+        finalists = [best, *(Dynamics(*own) for own in at([(0, 0), *present, pair]))]
+        stack = np.array(finalists)
         # Settings that have no effect have no dynamics.
-        costs = np.minimum(self.misfits(finalists, True), self.misfits(finalists, False))
+        costs = np.minimum(self.misfits(stack, True), self.misfits(stack, False))
         costs += [self._price(each) for each in finalists]
         costs[0] -= _STICKINESS
         return finalists[costs.argmin()]
@@ -178,7 +176,8 @@ def _around(dead_time: float, rows: int) -> list[float]:
 
 
 def _neighbours(grid: list[float], value: float, reach: int = 1) -> list[float]:
-    at = int(np.abs(np.array(grid) - value).argmin())
+    gaps = [abs(own - value) for own in grid]
+    at = gaps.index(min(gaps))
     return grid[max(at - reach, 0) : at + reach + 1]
 
 
@@ -189,7 +188,8 @@ def hints_at_delay(u: Floats, errors: Floats) -> bool:
     """
     features = np.hstack([u, u**2])
     features -= features.mean(axis=0)
-    size, lags = len(u) + _DEAD_TIMES[-1], min(_DEAD_TIMES[-1], len(u) // 8)
+    lags = min(_DEAD_TIMES[-1], len(u) // 8)
+    size = 128 * math.ceil((len(u) + lags) / 128)  # a large prime factor would slow the transforms
     spectra = np.fft.rfft(features, size, axis=0).conj() * np.fft.rfft(errors, size)[:, None]
     scale = np.sqrt(np.square(features).mean(axis=0) * (errors @ errors)) + 1e-300
     sums = (np.fft.irfft(spectra, size, axis=0)[: lags + 1] / scale).cumsum(axis=0)

@@ -41,7 +41,7 @@ class Rows(NamedTuple):
         return Rows(self.values[first:], self.numbers[first:], self.cursor)
 
     def residuals(self, weights: Floats) -> Floats:
-        return np.asarray(self.values[:, -1] - core.weighted_sums(self.values[:, :-1], weights))
+        return core.weighted_sums(self.values, np.append(-weights, 1))
 
     def weighed(self, tails: Tails, weights: Floats) -> "Rows":
         """Each scaled, in place, by the root of what it counts for. It takes a fit's `weights`."""
@@ -89,5 +89,5 @@ class Filters(NamedTuple):
 
     def whitened(self, window: Window, start: int, cursor: Cursor = COLD, threads: int = 1) -> Rows:
         values, numbers, cursor = self.lagged(window, start, cursor, threads)
-        _, state = self.noise.whiten(values, window.time[numbers - window.first_row], cursor.noise)
+        state = self.noise.whiten(values, window.time[numbers - window.first_row], cursor.noise)
         return Rows(values, numbers, cursor._replace(noise=state))

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,14 +13,14 @@ from gemcore.regress.memory.basis import Roles, feature_budget
 from gemcore.regress.memory.dynamics import Dynamics
 from gemcore.regress.memory.filters import COLD, NOTHING
 from gemcore.regress.memory.running_fit import LEAST_ROWS, LEVEL_ROWS, MOST_ROWS, RunningFit
+from gemcore.regress.memory.schedule import Care, Schedule
 from gemcore.regress.memory.sums import Block, Sums
 from gemcore.regress.memory.watch import CHUNK_ROWS, Watch, jump_near
 from gemcore.regress.memory.window import WINDOW_ROWS, moves_slowly
 
-_LONGEST_TUNING_GAP, _TUNING_GROWTH = 65_536, 0.3
 _RETUNING_ROWS = 100  # of new effects or settings, before the filters of the old ones give way
 _MOVED_ODDS, _SUREST = 1.0, 4.0  # log-odds that a change moves the optimum, and most against
-_LONGEST_TIMING_GAP = 4 * _LONGEST_TUNING_GAP
+_LONGEST_TIMING_GAP = 262_144
 LEAP = 8.0  # standard deviations of a reading
 _FAR_WIDER = 1.5  # such a growth of a range shows much more of a setting's dynamics
 _EVIDENCE = 8.0  # the log-odds that a change needs, unless something else has shown it
@@ -43,7 +43,7 @@ class LongMemory(RunningFit):
     """Of independent rows, before it begins."""
     number: int = 0
     """By which the present regime is known outside."""
-    rows_per_fit: int = 200
+    schedule: Schedule = field(default_factory=Schedule)
 
     @property
     def is_in_time(self) -> bool:
@@ -81,18 +81,22 @@ class LongMemory(RunningFit):
         if not (self.is_fitted or self._has_enough_to_begin()):
             return changed_at
         self._fit_rows_from(start, ahead)
-        if self.window.end >= self.next_tuning:
-            self._tune(len(ahead) if self.window.end > WINDOW_ROWS else 0)
+        end, reviews = self.window.end, self.schedule.care is not Care.SUMS
+        if reviews and end >= self.next_tuning:
+            self._tune(len(ahead) if end > WINDOW_ROWS else 0)
         # The priors take a step with each fit, and a long call is owed as many as short ones.
-        is_young = self.window.end <= 2 * WINDOW_ROWS
-        for _ in range(len(y) // self.rows_per_fit * is_young):
+        for _ in range(len(y) // self.schedule.rows_per_fit * (end <= 2 * WINDOW_ROWS)):
             self._solve()
-        if self.sums.past.is_weighing and self.window.end >= self.next_weighing:
-            self._weigh()
+        if reviews and self.sums.past.is_weighing and end >= self.next_weighing:
+            self._weigh(may_retune=self.schedule.is_prompt)
             self._solve()
-        self.sums = self.sums.moved_on(self.window.end, self._precision)
+        self.sums = self.sums.moved_on(end, self._precision)
         self.watch = self.watch.since(self.sums.blocks[0].start)
-        return self._test() if changed_at is None else changed_at
+        return self._test() if reviews and changed_at is None else changed_at
+
+    def tune_soon(self) -> None:
+        """With the next rows that it reviews."""
+        self.next_tuning = min(self.next_tuning, self.window.end)
 
     def in_doubt(self, rng: np.random.Generator) -> "LongMemory":
         """As it is or, as often as that is likely, as if the last change had moved the optimum.
@@ -108,8 +112,7 @@ class LongMemory(RunningFit):
         )
         loosened = changes.forgetting(settled, changes.shift_of_optimum(basis, self._priors))
         moved, same = (
-            recall.evidence_for(known, after, self._priors, self.threads)[0]
-            for known in (loosened, settled)
+            recall.evidence_for(known, after, self._priors)[0] for known in (loosened, settled)
         )
         if rng.logistic() > moved - same + _MOVED_ODDS - min(self.sums.past.odds, _SUREST):
             return self
@@ -140,7 +143,8 @@ class LongMemory(RunningFit):
         if not super()._widen(x, ahead):
             return False
         widths = ((basis.high - basis.low)[: len(old.low)] for basis in (self.filters.basis, old))
-        if self.is_slow and ((next(widths) > _FAR_WIDER * next(widths)) & old.is_setting).any():
+        is_far_wider = ((next(widths) > _FAR_WIDER * next(widths)) & old.is_setting).any()
+        if is_far_wider and self.is_slow and self.schedule.is_prompt:
             self.next_tuning = min(self.next_tuning, self.window.end + _RETUNING_ROWS // 2)
         return True
 
@@ -151,12 +155,12 @@ class LongMemory(RunningFit):
         if np.count_nonzero(window.informative[kept]) < least:
             return
         self.is_slow = moves_slowly(window.x[kept])
-        growth = _TUNING_GROWTH if self.is_in_time else 1
-        gap = min(_LONGEST_TUNING_GAP, max(round(growth * window.end), ahead // 8))
-        self.next_tuning = window.end + gap
+        gap = max(round(self.schedule.tuning_gaps[self.is_in_time] * window.end), ahead // 8)
+        self.next_tuning = window.end + min(gap, self.schedule.longest_tuning_gap)
         # A fit that took lingering noise for independent has hidden it, so the first is not used.
         self._tune_noise(self.fitted.weights * (not (is_first and self.is_slow)))
-        if window.end >= self.next_timing or window.tuning_start > window.end - WINDOW_ROWS:
+        is_due = window.end >= self.next_timing or window.tuning_start > window.end - WINDOW_ROWS
+        if self.schedule.care is Care.SEARCH or (self.schedule.care is Care.TIMING and is_due):
             self._tune_dynamics(ahead)
 
     def _tune_dynamics(self, ahead: int) -> None:
@@ -200,14 +204,14 @@ class LongMemory(RunningFit):
         earlier = self._rows(window.until(row), max(window.regime_start, first - LEVEL_ROWS))
         lag = self.filters.dynamics.time_constant[self.roles.is_setting].max(initial=0)
         changed = replace(window, regime_start=row, settled=row + math.ceil(3 * lag))
-        later = self.filters.whitened(changed, row)
+        later = self.filters.whitened(changed, row, threads=self.threads)
         if len(weights := self.fitted.weights) and len(later.values):
             is_glaring = (
                 core.size_quantile(later.residuals(weights), 0.5) ** 2 >= _GLARING * tails.variance
             )
             later = later if is_glaring else later.weighed(tails, weights)
-        before = self.sums.settled + core.gram(earlier.since(first).values) * self._precision
-        live = core.gram(later.values)
+        before = self.sums.settled + self._gram(earlier.since(first).values) * self._precision
+        live = self._gram(later.values)
         if not live.any() or not (is_known or self._has_changed(before, live * self._precision)):
             self.next_test, self.watch = window.end + _QUIET_ROWS, Watch()
             if is_known:
@@ -219,7 +223,7 @@ class LongMemory(RunningFit):
         readings = recall.Readings.of(window.until(row), self.filters.unit)
         past = self.sums.past.followed_by(recall.PastRegime(before, readings, self.number))
         self.window, self.sums = changed, Sums(before, (Block(row, live, 0),), past)
-        has_moved = self._weigh()
+        has_moved = self._weigh(may_retune=True)
         if jump**2 > LEAP**2 * self.fitted.noise * self.filters.noise.variance:
             self.window = replace(self.window, leap=row)
         self.fitted = self.fitted._replace(weights=NOTHING)
@@ -230,10 +234,10 @@ class LongMemory(RunningFit):
         change = changes.weigh_change(before, after, self.filters.basis, self._priors, self.threads)
         return change.evidence > _EVIDENCE
 
-    def _weigh(self) -> bool:
+    def _weigh(self, may_retune: bool) -> bool:
         """More rows tell better what the last change did. True if the settings' effects moved."""
         window, filters, row = self.window, self.filters, self.sums.blocks[0].start
-        self.next_weighing = window.end + (window.end - row) // 2
+        self.next_weighing = window.end + int(self.schedule.weighing_gap * (window.end - row))
         present = recall.Present(
             self.sums.live * self._precision,
             recall.Readings.of(window, filters.unit),
@@ -245,5 +249,6 @@ class LongMemory(RunningFit):
         self.sums = Sums(settled, self.sums.blocks, past)
         if has_moved := bool(past.odds or change.variances[filters.basis.reads_settings].any()):
             self.window = replace(window, effects_start=row)
-            self.next_tuning = min(self.next_tuning, row + MOST_ROWS)
+            if may_retune:
+                self.next_tuning = min(self.next_tuning, row + MOST_ROWS)
         return has_moved

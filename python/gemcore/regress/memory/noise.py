@@ -1,6 +1,5 @@
 """Noise that lingers from row to row: its model, its filter, and its estimate."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ PRICE = 3.0  # in log-likelihood, which each part must earn, so that independent
 
 
 class FilterState(NamedTuple):
-    """See NoiseState in cpp/gemcore/basis/filters.hpp."""
+    """The means and the Doubt of cpp/gemcore/basis/noise.hpp."""
 
     means: Floats = np.empty((0, 0))
     numbers: Floats = np.zeros(4)
@@ -40,34 +39,26 @@ class Noise(NamedTuple):
 
     @property
     def parts(self) -> tuple[float, float, float, float]:
-        """See Noise in cpp/gemcore/basis/filters.hpp."""
+        """See Noise in cpp/gemcore/basis/noise.hpp."""
         return 1 - self.share, self.share, self.retention, self.walk
 
-    def whiten(self, rows: Floats, time: Floats, state: FilterState) -> tuple[float, FilterState]:
-        """Make the noise in `rows` independent, in place. Gives the log-determinant's half."""
-        log_sum, means, numbers = core.whiten(rows, time, self.parts, *state)
-        return log_sum, FilterState(means, numbers)
+    def whiten(self, rows: Floats, time: Floats, state: FilterState) -> FilterState:
+        """Make the noise in `rows` independent, in place."""
+        return FilterState(*core.whiten(rows, time, self.parts, *state))
 
 
 def estimate_noise(residuals: Floats, time: Floats, weights: Floats, start: Noise) -> Noise:
     """The likeliest on a grid, searched a coordinate at a time. Rows count by their `weights`."""
     costs: dict[Noise, float] = {}
 
-    def cost(noise: Noise) -> float:
-        if noise not in costs:
-            innovations = residuals[:, None].copy()
-            log_sum, _ = noise.whiten(innovations, time, FilterState())
-            misfit = (
-                (len(time) - 1)
-                / 2
-                * math.log(np.einsum("i,i,i->", weights, *[innovations[:, 0]] * 2) + 1e-300)
-            )
-            costs[noise] = log_sum + misfit + PRICE * (bool(noise.share) + bool(noise.walk))
-        return costs[noise]
+    def likeliest(noises: list[Noise]) -> Noise:
+        if new := [noise for noise in dict.fromkeys(noises) if noise not in costs]:
+            misfits = core.noise_misfits(residuals, time, weights, [own.parts for own in new])
+            for noise, misfit in zip(new, misfits.tolist(), strict=True):
+                costs[noise] = misfit + PRICE * (bool(noise.share) + bool(noise.walk))
+        return min(noises, key=costs.__getitem__)
 
-    best = min(
-        [Noise(), start, Noise(0.1), Noise(0.7), Noise(0.4, 0.5), Noise(walk=1e-3)], key=cost
-    )
+    best = likeliest([Noise(), start, Noise(0.1), Noise(0.7), Noise(0.4, 0.5), Noise(walk=1e-3)])
     for name in [*_CHOICES] * 2:
-        best = min([best, *(best._replace(**{name: value}) for value in _CHOICES[name])], key=cost)
-    return start if cost(start) < cost(best) + 1 else best
+        best = likeliest([best, *(best._replace(**{name: value}) for value in _CHOICES[name])])
+    return start if costs[start] < costs[best] + 1 else best

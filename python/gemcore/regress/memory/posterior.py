@@ -3,7 +3,6 @@
 Sums of products are of whitened features with the outcome as one more column, the last.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from gemcore.checks import Floats, Ints
 GROUPS = 5 * core.DEGREES
 _GRANTED_FREEDOM = 0.5  # to each group, so that one which has faded stays in doubt and can return
 _LEAST_NOISE = 1e-8  # of the outcome's variance; with less, rounding would swamp the sums
-_TYPICAL_Z = 5.0  # an effect that is worth timing, in standard errors
 _MOST_STEPS, _UNSETTLED = 24, 1.3  # steps go on while the noise changes by this factor
 _PRIOR_ROWS = 3  # that the last estimate of the noise counts for
 
@@ -88,14 +86,3 @@ def _step(
 def least_squares_covariance(precision: Floats) -> Floats:
     """Its inverse, under a prior just strong enough to hold features that are tied."""
     return core.posterior_covariance(precision, 1e6 / (precision.diagonal() + 1e-300), 1)[0]
-
-
-def misfit(sums: Floats, rows: int) -> float:
-    """Minus the log-evidence of a few features, whatever the size of the noise."""
-    left, shrinkage = sums[-1, -1], 0.0
-    if len(sums) > 1:
-        variances = _TYPICAL_Z**2 / (sums.diagonal()[:-1] + 1e-300)
-        _, shrinkage = core.posterior_covariance(sums[:-1, :-1], variances, 1)
-        # Strong effects are not held back by the prior that prices the weak ones.
-        left -= core.explained(sums[:-1, :-1], 1e6 * variances, sums[-1:, :-1]).item()
-    return float(rows * math.log(max(left, 1e-9 * sums[-1, -1]) + 1e-300) + shrinkage) / 2

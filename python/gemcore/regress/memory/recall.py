@@ -96,7 +96,7 @@ class Past(NamedTuple):
         """
         place, odds = len(self.regimes) - 1, 0.0
         change = weigh_change(self.regimes[place].sums, new.sums, new.basis, new.priors, threads)
-        best, lead = self._likeliest(new, threads)
+        best, lead = self._likeliest(new)
         # The new regime is allowed its changes, and so the recalled one must be allowed its drift.
         if (lead := lead - max(change.evidence, 0)) > -_SLACK:
             drift = weigh_change(self.regimes[best].sums, new.sums, new.basis, new.priors, threads)
@@ -106,7 +106,7 @@ class Past(NamedTuple):
         sums = forgetting(self.regimes[place].sums, change.variances)
         return self._replace(same=same, odds=odds), sums, change
 
-    def _likeliest(self, new: Present, threads: int) -> tuple[int, float]:
+    def _likeliest(self, new: Present) -> tuple[int, float]:
         """Of the regimes before the last, with its log-odds against a mere change of level."""
         *earlier, ended = self.regimes
         if not (earlier and len(new.readings.y) and all(len(r.readings.y) for r in self.regimes)):
@@ -115,7 +115,7 @@ class Past(NamedTuple):
 
         def fit(regime: PastRegime) -> tuple[float, Floats]:
             """The log-evidence of the new rows' shape, and their level less each of its own."""
-            shape, weights = evidence_for(regime.sums, new.sums, new.priors, threads)
+            shape, weights = evidence_for(regime.sums, new.sums, new.priors)
             level = new.readings.levels(new.basis, weights).mean()
             return shape, level - regime.readings.levels(new.basis, weights)
 
@@ -130,13 +130,10 @@ class Past(NamedTuple):
         return int(np.argmax(scores)), float(lead)
 
 
-def evidence_for(
-    known: Floats, after: Floats, priors: Floats, threads: int
-) -> tuple[float, Floats]:
+def evidence_for(known: Floats, after: Floats, priors: Floats) -> tuple[float, Floats]:
     """The log-density of the rows `after`, given the `known` ones; and the weights from both."""
     evidence = 0.0
     for sign, sums in (-1, known), (1, known + after):
-        covariance, shrinkage = core.posterior_covariance(sums[:-1, :-1], priors, threads)
-        weights = core.weighted_sums(covariance, sums[-1, :-1])
+        weights, shrinkage = core.posterior_mean(sums[:-1, :-1], priors, sums[-1, :-1])
         evidence += sign * (weights @ sums[-1, :-1] - sums[-1, -1] - shrinkage) / 2
     return float(evidence), weights

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from gemcore._native import core
 from gemcore.checks import Floats
 from gemcore.regress.memory import posterior
 from gemcore.regress.memory.basis import Basis, Roles
@@ -20,6 +21,7 @@ from gemcore.regress.memory.window import FIRST_ROWS, WINDOW_ROWS, Window
 MOST_ROWS = WINDOW_ROWS // 2  # in one call
 LEVEL_ROWS = 512  # before the live ones, from which the filter learns the level
 _EXACT, _SPARE_ROWS = 1e-6, 10  # a share of the outcome's variance, and the rows that must show it
+_NOISY = 1e-3  # a share of the whitened outcome's variance
 _STALE = 0.1  # in a long call, the growth of the rows between fits
 _RESCALED = 100  # a factor by which the outcome's spread may leave its unit
 LEAST_ROWS = 30  # from which spreads and filters are estimated
@@ -71,6 +73,13 @@ class RunningFit:
     def _priors(self) -> Floats:
         return np.asarray(self.fitted.priors[self.filters.basis.groups])
 
+    def _gram(self, rows: Floats) -> Floats:
+        """Their sums of products; in single precision where the noise is known to dwarf that."""
+        fitted, y = self.fitted, rows[:, -1]
+        is_known = fitted.spare_rows >= _SPARE_ROWS
+        is_noisy = is_known and _NOISY * np.square(y).sum() < fitted.noise * len(y)
+        return core.gram(rows, bool(is_noisy), self.threads)
+
     def _fit_rows_from(self, start: int, ahead: Floats) -> None:
         window, first = self.window, self.window.place(start)
         # Early rows were screened with little to go on, so they are redone as the rows multiply.
@@ -84,7 +93,7 @@ class RunningFit:
         new = self._rows(window, start, self.cursor)
         self.cursor = new.cursor
         if len(new.values):
-            self.sums = self.sums.added(new, self.threads)
+            self.sums = self.sums.added(new, self._gram)
             self.watch = self.watch.extended(new, self.filters.basis, self.fitted.weights)
             # Calls are counted back from the last, which so always ends with a fit.
             stale_calls = int(_STALE * (window.end - window.effects_start) / MOST_ROWS)
@@ -119,7 +128,7 @@ class RunningFit:
         # What a row counts for depends on a fit, so a first one is made without.
         for _ in range(1 if self.filters.tails.is_normal or len(self.fitted.weights) else 2):
             rows = self._rows(self.window, max(self.window.regime_start, starts[0] - LEVEL_ROWS))
-            self.sums, self.cursor = self.sums.redone(rows, starts, self.threads), rows.cursor
+            self.sums, self.cursor = self.sums.redone(rows, starts, self._gram), rows.cursor
             self._solve()
         self.watch = Watch().extended(
             rows.since(starts[0]), self.filters.basis, self.fitted.weights

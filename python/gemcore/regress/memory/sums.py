@@ -47,16 +47,16 @@ class Sums(NamedTuple):
     def can_be_redone(self) -> bool:
         return not (self.past.regimes or self.settled.any())
 
-    def added(self, new: Rows, threads: int) -> "Sums":
+    def added(self, new: Rows, gram: Callable[[Floats], Floats]) -> "Sums":
         *older, (start, sums, rows) = self.blocks
-        last = Block(start, sums + core.gram(new.values, threads), rows + len(new.values))
+        last = Block(start, sums + gram(new.values), rows + len(new.values))
         return self._replace(blocks=(*older, last))
 
-    def redone(self, rows: Rows, starts: list[int], threads: int) -> "Sums":
+    def redone(self, rows: Rows, starts: list[int], gram: Callable[[Floats], Floats]) -> "Sums":
         """With blocks from these `starts`. The first of the `rows` only sets the level."""
         edges = [*rows.numbers.searchsorted(starts).tolist(), len(rows.numbers)]
         blocks = (
-            Block(start, core.gram(rows.values[first:stop], threads), max(stop - max(first, 1), 0))
+            Block(start, gram(rows.values[first:stop]), max(stop - max(first, 1), 0))
             for start, first, stop in zip(starts, edges, edges[1:], strict=False)
         )
         return self._replace(blocks=tuple(blocks))

@@ -59,22 +59,21 @@ def likeliest_dynamics(
     features = filters.dynamics.features(basis, u, time, 0, NOTHING, threads=threads)
     y = window.y[earliest:] / filters.unit - core.weighted_sums(features, others)
 
-    def misfits(candidates: list[Dynamics], with_settings: bool) -> list[float]:
+    def misfits(candidates: Floats, with_settings: bool) -> Floats:
         own = lowest if with_settings else lowest[~basis.reads_settings[lowest]]
-        dead_times, lags = np.array(candidates).swapaxes(0, 1)
-        sums = core.whitened_sums(
+        found = core.dynamics_misfits(
             u,
             time,
             y,
             places - earliest,
             scales,
             basis.terms[own],
-            dead_times,
-            lags[:, basis.inputs[own, 0]],
+            candidates[:, 0].copy(),
+            candidates[:, 1, basis.inputs[own, 0]],
             filters.noise.parts,
             threads,
         )
-        return [posterior.misfit(each, len(places)) / filters.inflation for each in sums]
+        return found / filters.inflation
 
     share = count / min(window.end, WINDOW_ROWS)
     return estimate_dynamics(misfits, roles, filters.dynamics, count, share)

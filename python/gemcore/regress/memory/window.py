@@ -1,5 +1,6 @@
 """The latest rows as they were logged, from which filters are tuned and sums are redone."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checks import Bools, Floats
 from gemcore.data.observations import widened
+from gemcore.data.summary import Summary
 from gemcore.regress.losses import ordinary_range
 
 WINDOW_ROWS = 4096
@@ -120,5 +122,6 @@ def moves_slowly(x: Floats) -> bool:
     """Whether some column is much like its last value, as in a plant and unlike in a design."""
     if len(x) < _LEAST_ROWS:
         return False
-    steps, spreads = np.square(np.diff(x, axis=0)).mean(axis=0), x.var(axis=0)
-    return bool((steps < 2 * (1 - _SLOW - 1 / np.sqrt(len(x))) * spreads).any())
+    steps = x[1:] - x[:-1]
+    squares, variances = np.einsum("ij,ij->j", steps, steps) / len(steps), Summary.of(x).spread ** 2
+    return bool((squares < 2 * (1 - _SLOW - 1 / math.sqrt(len(x))) * variances).any())

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checkpoint.state import stored_members
 from gemcore.checks import Floats
@@ -74,11 +75,10 @@ class Ensemble:
             return start.means.get(name), start.hyperparameters.get(name, {})
 
         lead, rows = members.lead.fit_and_screen(rows, *prior(members.lead.name), context)
-        resting = replace(context, new_rows=0) if context.chance > _AWAKE else context
-        others = [
-            kind.fit(rows, *prior(kind.name), resting if is_beaten else context)
-            for kind, is_beaten in zip(members.others, _beaten(start.errors), strict=True)
-        ]
+        others, beaten = [], _beaten(start.errors) if context.chance > _AWAKE else []
+        for place, kind in enumerate(members.others, 1):
+            own = replace(context, new_rows=0) if place in beaten else context
+            others.append(kind.fit(rows, *prior(kind.name), own))
         return cls(members, lead, others, start.errors, _weights(start.errors), rows)
 
     @functools.cached_property
@@ -106,8 +106,9 @@ class Ensemble:
 
     def judged(self, errors: Floats) -> "Ensemble":
         """With more evidence on the members: a row of scaled errors for each."""
-        errors = np.hstack([self.errors, errors.clip(-_LARGEST_ERROR, _LARGEST_ERROR)])
-        return replace(self, errors=errors[:, -_EVIDENCE_ROWS:])
+        errors = np.minimum(np.maximum(errors, -_LARGEST_ERROR), _LARGEST_ERROR)
+        errors = np.concatenate([self.errors, errors], axis=1)[:, -_EVIDENCE_ROWS:]
+        return Ensemble(self.members, self.lead, self.others, errors, self.weights, self.rows)
 
     def state(self) -> Tree:
         learned = self.warm_start().hyperparameters
@@ -166,14 +167,16 @@ def _weights(errors: Floats) -> Floats:
     mixes, count = _mixes(len(errors)), errors.shape[1]
     if count < _LEAST_EVIDENCE:
         return np.array(mixes[0])
-    losses = np.log(np.sqrt(np.abs(mixes @ errors)).sum(axis=1) + 1e-300)
+    losses = np.log(core.root_losses(mixes, errors) + 1e-300)
     odds = np.exp(count * (losses.min() - losses))
     weights = odds @ mixes / odds.sum()
     weights[weights < _LEAST_WEIGHT] = 0
     return np.asarray(weights / weights.sum())
 
 
-def _beaten(errors: Floats) -> list[bool]:
-    """Which of the other members the lead has clearly beaten, over a full record."""
-    lead, *others = np.sqrt(np.abs(errors)).sum(axis=1).tolist()
-    return [errors.shape[1] == _EVIDENCE_ROWS and own > _BEATEN * lead for own in others]
+def _beaten(errors: Floats) -> list[int]:
+    """The places of the members that the lead has clearly beaten, over a full record."""
+    if errors.shape[1] < _EVIDENCE_ROWS:
+        return []
+    losses = core.root_losses(np.identity(len(errors)), errors).tolist()
+    return [place for place, own in enumerate(losses) if own > _BEATEN * losses[0]]

@@ -1,5 +1,6 @@
 """A Gaussian process that warps the outcome and discounts old rows."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -15,6 +16,7 @@ PROCESS_ROWS = 320
 _YOUNG_ROWS = 200
 _MOST_ITERATIONS = _SETTLING_FITS = 12
 _UNNOTICED = 0.01  # of the noise's variance
+_ROUGH = 1e-3  # of the noise's spread, for predictions that only choose and weigh rows
 _DRIFT_PARTS = slice(core.FIRST_DRIFT_PART, core.WANDER_PART)
 _NOISE_PARTS = slice(core.WANDER_PART, None)
 _RIPPLE_CHANCE = 1 / 8  # that a model which is no longer young looks for ripples
@@ -47,11 +49,12 @@ class GaussianProcess(Lead):
         rows = rows.without_outlying_inputs()
         start = Hyperparameters(**learned) if learned else None
         # Rows are chosen and weighed by prediction, since y itself would favour lucky noise.
-        expected = rows.y
+        expected = rows.y[: _reach(rows)]
         if prior and not context.changed:
-            expected = prior(rows.x[: _reach(rows)], context.threads)
-        chosen = _chosen_rows(expected[: _reach(rows)])
-        part = rows[chosen]
+            noise = start.variances[_NOISE_PARTS].sum() if start else 0
+            expected = prior(rows.x[: len(expected)], context.threads, _ROUGH * math.sqrt(noise))
+        chosen = _chosen_rows(expected)
+        part = rows[chosen] if len(expected) > PROCESS_ROWS else rows[:PROCESS_ROWS]
         iterations = round(2 * context.novelty * (_YOUNG_ROWS / len(part)) ** 2)
         if context.new_rows > PROCESS_ROWS:  # none of the rows that `start` came from is left
             iterations = max(iterations, 2)

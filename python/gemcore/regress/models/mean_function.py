@@ -10,7 +10,7 @@ from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats, Ints
 
-_NO_WARP = np.array([0.0, 1.0, 1.0, 1.0])
+_NO_WARP, _ALONE = np.array([0.0, 1.0, 1.0, 1.0]), np.ones(1)
 _NO_PARTS: dict[str, Any] = {
     **dict.fromkeys(("metric", "sharpness", "weights"), np.empty(0)),
     **dict.fromkeys(("centres", "powers", "cross", "bowls"), np.empty((0, 0))),
@@ -57,8 +57,9 @@ class MeanFunction:
     def cache(self) -> Tree:
         return dict(vars(self))
 
-    def __call__(self, x: Floats, threads: int = 1) -> Floats:
-        values: Floats = evaluate([self], x, threads)[0]
+    def __call__(self, x: Floats, threads: int = 1, tolerance: float = 0.0) -> Floats:
+        """An error of `tolerance`, before the warp is undone, may allow single precision."""
+        values: Floats = core.evaluate_functions([self], x, threads, tolerance)[0]
         return values
 
 
@@ -78,14 +79,14 @@ class WeightedMean:
 
     @classmethod
     def of(cls, function: MeanFunction) -> "WeightedMean":
-        return cls([function], np.ones(1), 1.0)
+        return cls([function], _ALONE, 1.0)
 
     def __call__(self, x: Floats, threads: int = 1) -> Floats:
         return core.evaluate_weighted_mean(self, x, threads)
 
-    def errors(self, x: Floats, y: Floats, threads: int = 1) -> Floats:
-        """In the model's units."""
-        predicted = self(x, threads)
+    def errors(self, x: Floats, y: Floats, threads: int = 1, tolerance: float = 0.0) -> Floats:
+        """In the model's units. `tolerance` is as for a `MeanFunction`."""
+        predicted = core.evaluate_weighted_mean(self, x, threads, tolerance)
         return np.minimum(np.maximum((y - predicted) / self.unit_at(predicted), -1e50), 1e50)
 
     def unit_at(self, y: Floats) -> Floats:

@@ -55,6 +55,8 @@ class TrainingSet:
         columns = Summary.of(self.x)
         farthest = np.maximum(columns.high - columns.mean, columns.mean - columns.low)
         suspects = farthest**2 > _SUSPECT_SHARE * columns.present * columns.spread**2
+        if not suspects.any():
+            return self
         kept = np.ones(len(self), dtype=bool)
         for column in self.x.T[suspects & (columns.spread > 0)]:
             kept &= without_outliers(column) | np.isnan(column)
