@@ -46,7 +46,7 @@ void forecast_network(benchmark::State& state) {
 // Half a matrix for each row, and as much again for its share of a factor and an inverse.
 void forecast_ridge(benchmark::State& state) {
   OwnStorage storage;
-  Ridge ridge(storage, "", state.range(0), 2000);
+  Ridge ridge(storage, "", state.range(0), 2000, 1 << 30);
   learn_rows(state, state.range(0) * state.range(0),
              [&](const double* x, double y) { ridge.learn(x, y, 1, true); });
 }

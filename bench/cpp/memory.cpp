@@ -2,7 +2,8 @@
 #include <benchmark/benchmark.h>
 
 #include "gemcore/basis/filters.hpp"
-#include "gemcore/linalg/least_squares.hpp"
+#include "gemcore/basis/timing.hpp"
+#include "gemcore/linalg/large_gram.hpp"
 #include "gemcore/runtime/random.hpp"
 
 namespace gemcore {
@@ -53,16 +54,44 @@ void add(const char* name, double each, double by_pair, Kernel kernel) {
 [[maybe_unused]] const bool kRegistered = [] {
   add("lagged_features", kLagging, 0, [](Log& log) { return log.features(); });
   add("whiten", kWhitening, 0, [](Log& log) {
-    NoiseState state;
-    return whiten(log.rows, log.time, kNoise, state);
+    Doubt<double> doubt;
+    Matrix means = Matrix::Zero(2, log.rows.cols());
+    whiten(log.rows, kalman_gains(log.time, kNoise, doubt, true), means);
+    return means;
   });
-  add("gram", 0, 2, [](Log& log) { return gram(log.rows); });
-  add("whitened_sums", kLagging + kWhitening, 2, [](Log& log) {
-    return whitened_sums({log.u, log.time, log.ones, log.all, log.ones}, log.terms, log.dead_time,
-                         log.time_constant, kNoise);
-  });
+  add("gram/double", 0, 2, [](Log& log) { return large_gram(log.rows, false, 1); });
+  add("gram/single", 0, 2, [](Log& log) { return large_gram(log.rows, true, 1); });
   return true;
 }();
+
+// Candidates that differ in every feature, so that none of the work is shared.
+void dynamics(benchmark::State& state) {
+  constexpr Index kCandidates = 8;
+  const Log log(state);
+  const Vector steps = Vector::LinSpaced(kCandidates, 1, kCandidates);
+  const Matrix dead_times = steps * log.dead_time.transpose(),
+               lags = steps * log.time_constant.transpose();
+  for (auto _ : state) {
+    benchmark::DoNotOptimize(dynamics_misfits({log.u, log.time, log.ones, log.all, log.ones},
+                                              log.terms, dead_times, lags, kNoise, 1));
+  }
+  state.counters["FLOP"] = {
+      kCandidates * log.rows.size() * (kLagging + kWhitening + log.rows.cols()),
+      benchmark::Counter::kIsIterationInvariantRate};
+}
+BENCHMARK(dynamics)->Args({4096, 31});
+
+// For each noise, a row takes about 35 operations.
+void noises(benchmark::State& state) {
+  const Log log(state);
+  const Vector residuals = log.u.col(0);
+  const std::vector<Noise> candidates(8, kNoise);
+  for (auto _ : state)
+    benchmark::DoNotOptimize(noise_misfits(residuals, log.time, log.ones, candidates));
+  state.counters["FLOP"] = {35.0 * 8 * residuals.size(),
+                            benchmark::Counter::kIsIterationInvariantRate};
+}
+BENCHMARK(noises)->Args({4096, 1});
 
 }  // namespace
 }  // namespace gemcore

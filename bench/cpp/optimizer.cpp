@@ -80,6 +80,7 @@ void rbf_surface(benchmark::State& state) {
 BENCHMARK(rbf_surface<false>)->Name("rbf_surface/double")->Apply(sizes);
 BENCHMARK(rbf_surface<true>)->Name("rbf_surface/single")->Apply(sizes);
 
+template <bool kRounded>
 void cholesky_inverse(benchmark::State& state) {
   const Problem problem(state);
   const Index n = problem.x.rows();
@@ -88,11 +89,12 @@ void cholesky_inverse(benchmark::State& state) {
   for (auto _ : state) {
     Matrix factor = covariance;
     factorise(factor);
-    benchmark::DoNotOptimize(invert_factored(factor, 1));
+    benchmark::DoNotOptimize(invert_factored(factor, 1, kRounded));
   }
   state.counters["FLOP"] = {1.0 * n * n * n, benchmark::Counter::kIsIterationInvariantRate};
 }
-BENCHMARK(cholesky_inverse)->Args({320, 100})->Unit(benchmark::kMicrosecond);
+BENCHMARK(cholesky_inverse<false>)->Name("cholesky_inverse/double")->Args({320, 100});
+BENCHMARK(cholesky_inverse<true>)->Name("cholesky_inverse/single")->Args({320, 100});
 
 void island_search(benchmark::State& state) {
   const Problem problem(state);
@@ -100,7 +102,7 @@ void island_search(benchmark::State& state) {
   goal.objective = {{problem.function(problem.network.centres.rows())}, Vector::Ones(1)};
   const Vector upper = Vector::Constant(problem.x.cols(), 3);
   const std::vector<Goal> goals(5, goal);
-  const std::vector<Matrix> populations(5, problem.x.topRows(60));
+  const std::vector<FirstPopulation> populations(5, {60, problem.x.topRows(60), {}});
   for (auto _ : state) {
     benchmark::DoNotOptimize(
         search_islands(goals, populations, {-upper, upper, {}, {}}, {50, 10, 0.5, 0.9}, 0, 1));

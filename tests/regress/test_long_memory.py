@@ -247,3 +247,16 @@ def test_readings_that_only_repeat_do_not_put_the_long_memory_in_charge(rng):
     y = -1 / (1 + np.square(X - 2).sum(axis=1))  # far narrower than any polynomial
     order = np.concatenate([rng.permutation(200) for _ in range(23)])
     assert streamed(X[order], y[order], rows=200).recommend().x == pytest.approx([2] * 10, abs=0.1)
+
+
+def test_an_excursion_of_the_context_is_no_change_but_a_new_level_is_watched():
+    rng = np.random.default_rng(2)
+    X, context = wandering(rng, (16_000, 2)), wandering(rng, (16_000, 1))
+    context[np.r_[3000:3150, 10_000:10_150]] += 6
+    context[12_000:] -= 8
+    y = cost(X) + 0.1 * context[:, 0] + 0.1 * rng.normal(size=len(X))
+    y[10_000:10_150] += 0.4 * X[10_000:10_150, 0]  # far out, where no polynomial would follow it
+    y[14_500:] += 0.2 * X[14_500:, 1]
+    optimizer = StreamOptimizer(seed=0)
+    parts = zip(*(np.split(each, [9000, 12_000, 14_500]) for each in (X, y, context)), strict=True)
+    assert [optimizer.tell(*part).drifted for part in parts] == [False, False, False, True]

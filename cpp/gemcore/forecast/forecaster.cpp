@@ -30,9 +30,9 @@ Forecaster::Forecaster(Storage& storage, const ForecastOptions& o, std::span<con
       process_(storage, o.width, o.features),
       network_(storage, "network", o.width, recent_.rows(), o.seed),
       corrector_(storage, "corrector", corrector_size(o.width), recent_.rows(), ~o.seed),
-      steady_(storage, "steady", steady_size(o.width), kSpan),
-      linear_(storage, "linear", linear_size(o.width), kSpan),
-      spread_(storage, "spread", std::size(Forecast().spread_terms), kSpan) {}
+      steady_(storage, "steady", steady_size(o.width), kSpan, o.room),
+      linear_(storage, "linear", linear_size(o.width), kSpan, o.room),
+      spread_(storage, "spread", std::size(Forecast().spread_terms), kSpan, o.room) {}
 
 Index Forecaster::forecast_size(Index width) {
   return sizeof(Forecast) / sizeof(double) + terms_before(width);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gemcore/linalg/cholesky.hpp"
+#include "gemcore/linalg/least_squares.hpp"
 
 namespace gemcore {
 namespace {
@@ -15,14 +16,17 @@ constexpr double kErrorSpan = 100, kAgreementSpan = 500, kLargestError = 5;
 constexpr double kLeastRows = 8;  // before any error is taken for large
 constexpr double kLeastGap = 16;  // rows between two solves, once there are many
 constexpr double kLeastPenalty = 1e-6, kMostPenalty = 1e6;
+constexpr Index kYoungRows = 128;
 
 }  // namespace
 
-Ridge::Ridge(Storage& storage, const std::string& name, Index terms, double span)
+Ridge::Ridge(Storage& storage, const std::string& name, Index terms, double span, Index room)
     : span_(span),
+      is_young_(room <= kYoungRows),
       totals_(storage.record<Totals>(name + ".totals")),
       terms_(storage.records<Term>(name + ".terms", terms + 1)),
-      sums_(storage.matrix(name + ".sums", terms + 1, terms + 1)) {}
+      sums_(storage.matrix(name + ".sums", is_young_ ? room : std::max(terms + 1, kYoungRows),
+                           terms + 1)) {}
 
 double Ridge::predict(const double* terms) const {
   double sum = terms_[0].mean;
@@ -45,7 +49,7 @@ void Ridge::learn(const double* terms, double target, double weight, bool is_rob
   totals.agreement += rate_of(totals.rows + kLeastRows, kAgreementSpan) *
                       (sign * std::exchange(totals.last_sign, sign) - totals.agreement);
 
-  const Index size = sums_.rows();
+  const Index size = sums_.cols();
   thread_local Vector workspace;
   if (workspace.size() < size) workspace.resize(size);
   double* away = workspace.data();
@@ -54,14 +58,7 @@ void Ridge::learn(const double* terms, double target, double weight, bool is_rob
     away[j] = (j ? terms[j - 1] : target) - terms_[j].mean;
     terms_[j].mean += share * away[j];
   }
-  for (Index i = 0; i < size; ++i) {
-    double* row = &sums_(i, 0);
-    const double factor = weight * (1 - share) * away[i];
-    // Whole vectors are quicker than a ragged end, and the upper triangle is never read.
-    const Index end = std::min(size, (i + 8) & ~Index{7});
-#pragma omp simd
-    for (Index j = 0; j < end; ++j) row[j] += factor * away[j];
-  }
+  add(away, weight * (1 - share));
   // A solve costs about as much as one row for each term.
   const double gap = std::max(kLeastGap, static_cast<double>(size));
   if (++totals.unsolved >= std::min(gap, totals.rows / 8)) {
@@ -73,36 +70,62 @@ void Ridge::learn(const double* terms, double target, double weight, bool is_rob
                  : std::lerp(totals.past_error, now, totals.rows > kLeastRows ? 1 - kept : 1);
     forget(kept * fall * fall);
     totals.unsolved = 0;
-    solve();
+    holds_rows() ? solve(gram(held_rows())) : solve(sums_.topRows(size));
+  }
+}
+
+void Ridge::add(const double* away, double weight) {
+  const Index size = sums_.cols();
+  // By the count alone, so that it does not matter when the caller made room.
+  if (is_young_ || (totals_->held + 1 == totals_->rows && totals_->held < kYoungRows)) {
+    sums_.row(slot_of(totals_->held++, sums_.rows())) = std::sqrt(weight) * Vector::Map(away, size);
+    return;
+  }
+  if (totals_->held > 0) {
+    const Matrix sums = gram(held_rows());
+    sums_.setZero().topRows(size) = sums;
+    totals_->held = 0;
+  }
+  for (Index i = 0; i < size; ++i) {
+    double* row = &sums_(i, 0);
+    const double factor = weight * away[i];
+    // Whole vectors are quicker than a ragged end, and the upper triangle is never read.
+    const Index end = std::min(size, (i + 8) & ~Index{7});
+#pragma omp simd
+    for (Index j = 0; j < end; ++j) row[j] += factor * away[j];
   }
 }
 
 void Ridge::forget(double kept) {
-  sums_.triangularView<Eigen::Lower>() *= kept;
+  if (holds_rows()) {
+    held_rows() *= std::sqrt(kept);
+  } else {
+    sums_.topRows(sums_.cols()).triangularView<Eigen::Lower>() *= kept;
+  }
   totals_->weight *= kept;
 }
 
 // In standard units. The penalties take one step of MacKay's fixed point, each drawn towards the
 // one that would suit them all.
-void Ridge::solve() {
-  const Index size = sums_.rows() - 1;
+void Ridge::solve(const MatrixView& sums) {
+  const Index size = sums.rows() - 1;
   const double weight = totals_->weight;
   Vector scale(size + 1), penalty(size);
   for (Index j = 0; j <= size; ++j) {
-    const double spread = std::sqrt(sums_(j, j) / weight);
+    const double spread = std::sqrt(sums(j, j) / weight);
     scale[j] = spread > 1e-13 * std::abs(terms_[j].mean) + 1e-150 ? 1 / spread : 0;
     // No single row can have lain further out than half of this.
-    terms_[j].reach = 2 * std::sqrt(sums_(j, j)) + 3 * spread;
+    terms_[j].reach = 2 * std::sqrt(sums(j, j)) + 3 * spread;
     terms_[j].coefficient = 0;
     if (j) penalty[j - 1] = terms_[j].penalty > 0 ? terms_[j].penalty : 1;
   }
   const auto scales = scale.tail(size);
   Matrix factor =
-      scales.asDiagonal() * sums_.bottomRightCorner(size, size).transpose() * scales.asDiagonal();
+      scales.asDiagonal() * sums.bottomRightCorner(size, size).transpose() * scales.asDiagonal();
   factor.diagonal() += penalty;
   if (!scale[0] || !factorise(factor)) return;
   const Matrix covariance = invert_factored(factor, 1);
-  const Vector lean = scale[0] * sums_.col(0).tail(size).cwiseProduct(scales);
+  const Vector lean = scale[0] * sums.col(0).tail(size).cwiseProduct(scales);
   const Vector found = covariance * lean;
   const Eigen::ArrayXd freedom = 1 - covariance.diagonal().array() * penalty.array();
   const double left = weight - found.dot(lean) - found.dot(penalty.cwiseProduct(found));

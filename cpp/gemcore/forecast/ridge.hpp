@@ -7,8 +7,8 @@ namespace gemcore {
 
 class Ridge {
  public:
-  // A row's weight falls by a factor of e over `span` rows.
-  Ridge(Storage& storage, const std::string& name, Index terms, double span);
+  // A row's weight falls by a factor of e over `span` rows. It will have at most `room` rows.
+  Ridge(Storage& storage, const std::string& name, Index terms, double span, Index room);
 
   double predict(const double* terms) const;
 
@@ -25,17 +25,24 @@ class Ridge {
     double rows, weight, unsolved;
     double last_sign, agreement;       // of an error with the one before
     double typical_error, past_error;  // of late, and about as far back as the sums reach
+    double held;                       // rows that stand in `sums_` as they are
   };
   struct Term {
     double mean, coefficient, penalty, reach;
   };
 
-  void solve();
+  bool holds_rows() const { return is_young_ || totals_->held > 0; }
+  auto held_rows() { return sums_.topRows(slot_of(totals_->held, sums_.rows() + 1)); }
+  void add(const double* away, double weight);
+  void solve(const MatrixView& sums);
 
   double span_;
+  bool is_young_;
   Totals* totals_;
-  std::span<Term> terms_;    // the target comes first
-  Eigen::Map<Matrix> sums_;  // of products about the means, in the lower triangle
+  std::span<Term> terms_;  // the target comes first
+  // Of products about the means, in the lower triangle. While it is young it holds the rows
+  // themselves, so that many wide models with a few rows each take little memory.
+  Eigen::Map<Matrix> sums_;
 };
 
 }  // namespace gemcore

@@ -90,7 +90,7 @@ Vector gaussian_process_std(const MeanFunction& function, const VectorView& vari
     left.head(count) =
         prior_covariance(block, asked, count, variances).matrix().diagonal().head(count);
     PointBlock covariance = prior_covariance(block, logged, n, variances);
-    solve_lower(factor, covariance);
+    solve_lower(factor, covariance, count);
     for (Index j = 0; j < n; ++j) left -= covariance.col(j).square();
     latent.segment(first, count) = left.head(count);
   });

@@ -7,6 +7,8 @@
 namespace gemcore {
 namespace {
 
+constexpr Index kLoneRows = 2;
+
 // Solves with the lower triangle or, backwards, with the upper one.
 template <bool kBackwards, class Scalar, int Lanes>
 [[gnu::flatten]] void substitute(const Eigen::Ref<const MatrixOf<std::decay_t<Scalar>>>& factor,
@@ -26,6 +28,32 @@ template <bool kBackwards, class Scalar, int Lanes>
       block.col(j) = rest * (1 / factor(j, j));
     });
   });
+}
+
+// For one right-hand side, which would leave nearly all the lanes of a block idle.
+template <bool kBackwards>
+void substitute_one(const MatrixView& factor, VectorRef b) {
+  const Index n = factor.rows();
+  for (Index done = 0; done < n; ++done) {
+    const Index j = kBackwards ? n - 1 - done : done, known = kBackwards ? j + 1 : 0;
+    b[j] -= factor.row(j).segment(known, done).dot(b.segment(known, done));
+    b[j] *= 1 / factor(j, j);
+  }
+}
+
+template <bool kBothWays>
+void solve_rows(const MatrixView& factor, MatrixRef rows) {
+  const Index spare = rows.rows() % kBlockPoints;
+  const Index blocked = rows.rows() - (spare <= kLoneRows ? spare : 0);
+  for_each_block(rows.topRows(blocked), [&](PointBlock& block, Index first, Index) {
+    substitute<false>(factor, block);
+    if (kBothWays) substitute<true>(factor, block);
+    store_block(block, first, rows);
+  });
+  for (Index i = blocked; i < rows.rows(); ++i) {
+    substitute_one<false>(factor, rows.row(i).transpose());
+    if (kBothWays) substitute_one<true>(factor, rows.row(i).transpose());
+  }
 }
 
 // The inverse's entries from (i, i) on depend only on the factor's, which saves two thirds.
@@ -83,22 +111,16 @@ bool factorise(Matrix& a) {
   return true;
 }
 
-void solve_lower(const MatrixView& factor, PointBlock& block) { substitute<false>(factor, block); }
-
-void solve_lower(const MatrixView& factor, MatrixRef rows) {
-  for_each_block(rows, [&](PointBlock& block, Index first, Index) {
-    substitute<false>(factor, block);
-    store_block(block, first, rows);
-  });
+void solve_lower(const MatrixView& factor, PointBlock& block, Index count) {
+  if (count > kLoneRows) return substitute<false>(factor, block);
+  Matrix rows = block.topLeftCorner(count, factor.rows());
+  solve_rows<false>(factor, rows);
+  block.topLeftCorner(count, factor.rows()) = rows;
 }
 
-void solve_factored(const MatrixView& factor, MatrixRef rows) {
-  for_each_block(rows, [&](PointBlock& block, Index first, Index) {
-    substitute<false>(factor, block);
-    substitute<true>(factor, block);
-    store_block(block, first, rows);
-  });
-}
+void solve_lower(const MatrixView& factor, MatrixRef rows) { solve_rows<false>(factor, rows); }
+
+void solve_factored(const MatrixView& factor, MatrixRef rows) { solve_rows<true>(factor, rows); }
 
 Matrix invert_factored(const Matrix& factor, int threads, bool rounded) {
   if (!rounded) return inverted(factor, threads);

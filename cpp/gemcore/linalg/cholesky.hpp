@@ -10,8 +10,9 @@ namespace gemcore {
 // triangle, and leaves L in the lower one and L' in the upper.
 bool factorise(Matrix& a);
 
-// Overwrites each point or row b with L^-1 b. These read only the lower triangle.
-void solve_lower(const MatrixView& factor, PointBlock& block);
+// Overwrites each of the first `count` points, or each row, b with L^-1 b. These read only the
+// lower triangle.
+void solve_lower(const MatrixView& factor, PointBlock& block, Index count);
 void solve_lower(const MatrixView& factor, MatrixRef rows);
 
 // Overwrites each row b with (LL')^-1 b.

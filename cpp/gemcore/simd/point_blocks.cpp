@@ -1,30 +1,46 @@
 #include "gemcore/simd/point_blocks.hpp"
 
 namespace gemcore {
+namespace {
+
+// out(j, i) = in(i, j), for matrices whose rows lie so far apart. Most of it is done in squares of
+// registers.
+[[gnu::flatten]] void transpose(const double* in, Index in_stride, Index rows, Index columns,
+                                double* out, Index out_stride) {
+  constexpr int kLanes = kRegisterBytes / sizeof(double);
+  using Lanes = Eigen::Array<double, kLanes, 1>;
+  const Index tall = rows / kLanes * kLanes, wide = columns / kLanes * kLanes;
+  for (Index i = 0; i < tall; i += kLanes) {
+    for (Index j = 0; j < wide; j += kLanes) {
+      Eigen::Array<double, kLanes, kLanes> tile;
+      unrolled<kLanes>([&](int k) { tile.col(k) = Lanes::Map(in + (i + k) * in_stride + j); });
+      tile.transposeInPlace();
+      unrolled<kLanes>([&](int k) { Lanes::Map(out + (j + k) * out_stride + i) = tile.col(k); });
+    }
+  }
+  for (Index j = wide; j < columns; ++j) {
+    for (Index i = 0; i < tall; ++i) out[j * out_stride + i] = in[i * in_stride + j];
+  }
+  for (Index i = tall; i < rows; ++i) {
+    for (Index j = 0; j < columns; ++j) out[j * out_stride + i] = in[i * in_stride + j];
+  }
+}
+
+}  // namespace
 
 void load_block(const MatrixView& points, Index first, PointBlock& block) {
-  const double* rows[kBlockPoints];
-  for (Index lane = 0; lane < kBlockPoints; ++lane) {
-    rows[lane] = points.row(std::min(first + lane, points.rows() - 1)).data();
-  }
-  for (Index j = 0; j < points.cols(); ++j) {
-    double* column = block.col(j).data();
-    for (Index lane = 0; lane < kBlockPoints; ++lane) column[lane] = rows[lane][j];
+  const Index count = std::min(kBlockPoints, points.rows() - first);
+  transpose(points.row(first).data(), points.outerStride(), count, points.cols(), block.data(),
+            kBlockPoints);
+  for (Index j = 0; j < points.cols() && count < kBlockPoints; ++j) {
+    std::fill(&block(count, j), &block(0, j) + kBlockPoints, block(count - 1, j));
   }
 }
 
 void store_block(const PointBlock& block, Index first, MatrixRef points) {
-  const Index count = std::min(kBlockPoints, points.rows() - first), width = points.cols();
-  constexpr Index kStretch = 32;  // of columns, which stay in the nearest cache for every lane
-  for (Index start = 0; start < width; start += kStretch) {
-    for (Index lane = 0; lane < count; ++lane) {
-      double* row = points.row(first + lane).data();
-      const double* values = block.data() + lane;
-      for (Index j = start, end = std::min(start + kStretch, width); j < end; ++j) {
-        row[j] = values[j * kBlockPoints];
-      }
-    }
-  }
+  transpose(block.data(), kBlockPoints, points.cols(),
+            std::min(kBlockPoints, points.rows() - first), points.row(first).data(),
+            points.outerStride());
 }
 
 PointBlocks::PointBlocks(const MatrixView& points) : count(points.rows()) {

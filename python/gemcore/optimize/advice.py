@@ -1,7 +1,7 @@
 """Plans a search for a request, runs it, and says why if nothing is feasible."""
 
+import itertools
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -9,13 +9,13 @@ from gemcore._native import core
 from gemcore.checks import Floats
 from gemcore.optimize.failures import proven_failure_limits
 from gemcore.optimize.gain import NO_GAIN, Gain
-from gemcore.optimize.island_search import Bounded, Goal, search
+from gemcore.optimize.island_search import Bounded, Found, Goal, Plan, search
 from gemcore.optimize.limits import excess, what_failed, with_margin
 from gemcore.optimize.parameters import OptimizerMethod
 from gemcore.optimize.plane_search import within_equalities
 from gemcore.optimize.request import InfeasibleError, Request
 from gemcore.optimize.space import Space
-from gemcore.regress.process import Process
+from gemcore.regress.process import Process, seed_at
 
 # About a quarter of a standard deviation beyond the support.
 _UNSUPPORTED = 0.2
@@ -63,7 +63,11 @@ def _search(
     limits = [with_margin(limit, process) for limit in request.limits]
     goal = Goal(objective.mean, limits + failures, request.rough_violation())
     plan = method.plan(goal, objective, space, request, seed)
-    run = partial(search, process.tracker, seed=seed, threads=threads)
+    attempts = itertools.count()
+
+    def run(own: Plan) -> Found:
+        return search(process.tracker, own, seed_at(seed, next(attempts)), threads)
+
     found = run(plan)
     if found.violation >= 1 and plan.goal.supports:
         # Starts on the logged rows keep to their ties, and so may miss what lies off them.

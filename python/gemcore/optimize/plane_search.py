@@ -26,6 +26,12 @@ def within_equalities(
     """Search again from `found`, within what is stated as an equality or behaves like one."""
     whole, categories = plan.box.integers, plan.box.category_columns
     search = partial(_on_plane, run, plan, request, rng)
+
+    def score(own: Found) -> tuple[float, float]:
+        return own.violation, plan.goal.objective(own.best[None])[0]
+
+    if whole and request.equalities:  # whole values cut their band into pieces, which trap a search
+        found = min(found, run(plan), key=score)
     first = search(found, whole + categories)
     if not (whole and request.equalities):
         return first
@@ -35,9 +41,7 @@ def within_equalities(
     rounded = relaxed.best.copy()
     rounded[whole] = np.rint(rounded[whole])
     second = search(relaxed._replace(best=rounded), whole + categories)
-    return min(
-        first, second, key=lambda own: (own.violation, plan.goal.objective(own.best[None])[0])
-    )
+    return min(first, second, key=score)
 
 
 def _on_plane(

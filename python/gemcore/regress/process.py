@@ -9,15 +9,18 @@ import numpy as np
 
 from gemcore.checks import Floats, Ints
 from gemcore.data.observations import Log, Observations, widened
+from gemcore.data.summary import Summary
 from gemcore.regress.estimate import ErrorRecord, Estimate
 from gemcore.regress.losses import is_familiar_loss
 from gemcore.regress.memory.basis import Roles
 from gemcore.regress.memory.long_memory import LEAP, LongMemory
 from gemcore.regress.memory.running_fit import MOST_ROWS
+from gemcore.regress.memory.window import WINDOW_ROWS
 from gemcore.regress.regimes import RegimeTracker
 from gemcore.regress.steps import steps
 
 _SAMPLE_ROWS = 256
+_USUAL, _LATELY = 3.0, 1024  # standard deviations, and rows
 _SETTLED_ROWS, _LEAST_LEAP_ROWS = 100, 4
 _SLIGHT = 0.05  # the severity of a change that only the long memory can see
 
@@ -178,14 +181,27 @@ class Process:
         for start in range(0, len(log.x) if self.memories else 0, MOST_ROWS):
             x, targets, time = log.part(slice(start, start + MOST_ROWS))
             self._add_to_sample(x)
-            ahead = log.x[start + MOST_ROWS :]
+            ahead, usual = log.x[start + MOST_ROWS :], self._usual_context(setup.roles)
             for target, memory in enumerate(self.memories):
-                memory.threads = setup.threads
+                memory.threads, memory.usual = setup.threads, usual
                 found = memory.learn(setup.roles, x, targets[:, target], time, changed_at, ahead)
                 if found is not None and not memory.is_in_time:  # it must earn its weight again
                     self.records[target] = ErrorRecord.empty()
                 moved = found if found is not None and not target else moved
         return moved
+
+    def _usual_context(self, roles: Roles) -> Floats | None:
+        """Far out, polynomials miss a context's effect, and a slow one stays there for many rows.
+
+        That looks like a change. Context that settles at a new level soon counts as usual.
+        """
+        memory, is_free = self.memories[0], roles.is_setting | roles.is_category
+        if not memory.is_slow or memory.window.end < WINDOW_ROWS or is_free.all():
+            return None
+        ever, lately = Summary.of(self.sample), Summary.of(memory.window.x[-_LATELY::8].copy())
+        level, reach = widened(lately.mean[None], len(is_free))[0], _USUAL * ever.spread
+        ends = np.minimum(ever.mean - reach, level), np.maximum(ever.mean + reach, level)
+        return np.where(is_free | (ever.spread == 0), np.nan, ends)
 
     def _add_to_sample(self, x: Floats) -> None:
         new = x[-self.memories[0].window.end % self.stride :: self.stride]

@@ -1,13 +1,14 @@
 """What `StreamRegressor` predicts, on streams whose noise is known."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from gemcore import Fleet, StreamRegressor
+from gemcore import Fleet, StreamRegressor, load
 from gemcore.regress.memory.watch import Watch
 from gemcore.regress.noise_map import NORMAL_90
 
@@ -254,3 +255,15 @@ def test_a_fleet_gives_each_stream_what_it_would_get_alone(rng):
     (X, y), site = plant(rng, 400), rng.integers(2, size=400)
     together = Fleet(StreamRegressor(seed=0)).test_then_train(X, y, by=site)
     np.testing.assert_array_equal(together[site == 1], served(X[site == 1], y[site == 1]))
+
+
+def test_a_wide_model_with_few_rows_is_small(rng):
+    model = StreamRegressor(seed=0).partial_fit(rng.normal(size=(5, 100)), rng.normal(size=5))
+    assert sum(array.nbytes for array in model._learner.stages.arrays.values()) < 600_000
+
+
+def test_a_file_whose_linear_models_had_full_sums_from_the_start_goes_on(rng):
+    """It holds the first 40 of these rows. Its sums and the rows that are kept now must agree."""
+    X, y = plant(rng, 300)
+    old = load(Path(__file__).with_name("forecaster-1.gem"))
+    assert old.test_then_train(X[40:], y[40:]) == pytest.approx(served(X, y)[40:], abs=0.02)

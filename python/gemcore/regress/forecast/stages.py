@@ -19,8 +19,9 @@ FORECAST_OUTCOME, FORECAST_ANSWER = 1, slice(3, 5)
 SERIAL, OUTCOME, PREDICTED, LAST, LEVEL, _, INPUTS = range(7)
 _STEADY_ERRORS = slice(12, 15)  # in `Errors`: of the level, the long memory and the network
 
-_MEMBER, _VERSION = "forecaster", 1
+_MEMBER, _VERSION = "forecaster", 2
 _FIRST_ROOM, _GROWTH = 32, 4
+_ROOM_OF_VERSION_1 = 512  # its linear models had full sums from the start
 _LEAD = 0.9
 _CODES = CODES[CODES >= 999].tolist()  # a smaller one is as likely to be a reading
 
@@ -105,15 +106,19 @@ class Stages:
         return {"members": [{"type": _MEMBER, "version": _VERSION, "arrays": arrays | sizes}]}
 
     def resume(self, state: Fields, widest: int) -> None:
-        stored = stored_members(state, {_MEMBER: _VERSION})[_MEMBER].part("arrays")
+        member = stored_members(state, {_MEMBER: _VERSION})[_MEMBER]
+        stored, is_old = member.part("arrays"), member.integer("version") == 1
         width, features = stored.integer("width", 0, widest), stored.integer("features")
         layout = Layout(width, features, stored.integer("room", 1), *self.layout[3:])
         counts, arrays = stored.array("counts", 1, len(self.counts))[0], {}
         if not (counts >= 0).all() or not counts[QUEUED] <= counts[OBSERVED] <= layout.room:
             raise ValueError("the counts of rows do not fit together")
+        if is_old:
+            layout = layout._replace(room=max(layout.room, _ROOM_OF_VERSION_1))
         for name, ((rows, columns), dtype) in core.forecaster_shapes(layout).items():
             kept = int(counts[BACKLOG]) if name == "backlog" else rows
-            arrays[name] = _resized(stored.array(name, kept, columns, dtype=dtype), rows, columns)
+            shape = (None, None) if is_old else (kept, columns)
+            arrays[name] = _resized(stored.array(name, *shape, dtype=dtype), rows, columns)
         self.__setstate__((layout, arrays))
 
     def _lay_out(self, layout: Layout) -> None:

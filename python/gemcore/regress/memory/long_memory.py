@@ -11,7 +11,7 @@ from gemcore.checks import Floats
 from gemcore.regress.memory import changes, recall, tuning
 from gemcore.regress.memory.basis import Roles, feature_budget
 from gemcore.regress.memory.dynamics import Dynamics
-from gemcore.regress.memory.filters import COLD, NOTHING
+from gemcore.regress.memory.filters import COLD, NOTHING, Rows
 from gemcore.regress.memory.running_fit import LEAST_ROWS, LEVEL_ROWS, MOST_ROWS, RunningFit
 from gemcore.regress.memory.schedule import Care, Schedule
 from gemcore.regress.memory.sums import Block, Sums
@@ -212,13 +212,13 @@ class LongMemory(RunningFit):
             later = later if is_glaring else later.weighed(tails, weights)
         before = self.sums.settled + self._gram(earlier.since(first).values) * self._precision
         live = self._gram(later.values)
-        if not live.any() or not (is_known or self._has_changed(before, live * self._precision)):
+        if not live.any() or not (is_known or self._has_changed(before, live, later)):
             self.next_test, self.watch = window.end + _QUIET_ROWS, Watch()
             if is_known:
                 self._rebuild()
             else:  # the errors that raised the suspicion are taken afresh
                 for part in earlier.since(first), later:
-                    self.watch = self.watch.extended(part, self.filters.basis, weights)
+                    self.watch = self._watched(self.watch, part)
             return None
         readings = recall.Readings.of(window.until(row), self.filters.unit)
         past = self.sums.past.followed_by(recall.PastRegime(before, readings, self.number))
@@ -230,7 +230,9 @@ class LongMemory(RunningFit):
         self._rebuild()
         return float(window.time[window.place(row)]) if has_moved else None
 
-    def _has_changed(self, before: Floats, after: Floats) -> bool:
+    def _has_changed(self, before: Floats, live: Floats, rows: Rows) -> bool:
+        """`live` has the sums of the `rows`."""
+        after = (live - core.gram(rows.values[self._is_unusual(rows)])) * self._precision
         change = changes.weigh_change(before, after, self.filters.basis, self._priors, self.threads)
         return change.evidence > _EVIDENCE
 

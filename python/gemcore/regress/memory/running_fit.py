@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from gemcore._native import core
-from gemcore.checks import Floats
+from gemcore.checks import Bools, Floats
 from gemcore.regress.memory import posterior
 from gemcore.regress.memory.basis import Basis, Roles
 from gemcore.regress.memory.dynamics import Dynamics
@@ -41,6 +41,8 @@ class RunningFit:
     variance: float = 1.0
     """Of the outcome."""
     threads: int = 1
+    usual: Floats | None = None
+    """Each input's low and high end, beyond which errors are no sign of a change; or NaN."""
 
     @classmethod
     def blank(cls, roles: Roles) -> Self:
@@ -94,7 +96,7 @@ class RunningFit:
         self.cursor = new.cursor
         if len(new.values):
             self.sums = self.sums.added(new, self._gram)
-            self.watch = self.watch.extended(new, self.filters.basis, self.fitted.weights)
+            self.watch = self._watched(self.watch, new)
             # Calls are counted back from the last, which so always ends with a fit.
             stale_calls = int(_STALE * (window.end - window.effects_start) / MOST_ROWS)
             calls_left, calls_per_fit = len(ahead) // MOST_ROWS, 2 ** stale_calls.bit_length()
@@ -130,9 +132,16 @@ class RunningFit:
             rows = self._rows(self.window, max(self.window.regime_start, starts[0] - LEVEL_ROWS))
             self.sums, self.cursor = self.sums.redone(rows, starts, self._gram), rows.cursor
             self._solve()
-        self.watch = Watch().extended(
-            rows.since(starts[0]), self.filters.basis, self.fitted.weights
-        )
+        self.watch = self._watched(Watch(), rows.since(starts[0]))
+
+    def _is_unusual(self, rows: Rows) -> Bools:
+        if self.usual is None:
+            return np.zeros(len(rows.numbers), bool)
+        x = self.window.x.take(rows.numbers - self.window.first_row, 0)
+        return core.outside_ranges(x, self.usual, 0)
+
+    def _watched(self, watch: Watch, new: Rows) -> Watch:
+        return watch.extended(new, self.filters.basis, self.fitted.weights, self._is_unusual(new))
 
     def _rescale(self) -> None:
         """Follow the outcome's spread. Its unit can change only while no sums are settled."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gemcore._native import core
-from gemcore.checks import Floats, Ints
+from gemcore.checks import Bools, Floats, Ints
 from gemcore.regress.memory.basis import Basis
 from gemcore.regress.memory.filters import Filters, Rows
 from gemcore.regress.memory.window import Window
@@ -24,10 +24,10 @@ class Watch(NamedTuple):
     chunks: tuple[tuple[int, Floats], ...] = ()
     """Each one's first row, and the sums of products of the watched features and the errors."""
 
-    def extended(self, new: Rows, basis: Basis, weights: Floats) -> "Watch":
-        rows = np.column_stack(
-            [new.values[:, np.concatenate(basis.watched)], new.residuals(weights)]
-        )
+    def extended(self, new: Rows, basis: Basis, weights: Floats, ignored: Bools) -> "Watch":
+        slopes = new.values.take(np.concatenate(basis.watched), axis=1)
+        rows = np.column_stack([slopes, new.residuals(weights)])
+        rows[ignored] = 0
         chunks, size = list(self.chunks), max(CHUNK_ROWS, len(rows) // _CHUNKS_PER_CALL)
         for first in range(0, len(rows), size):
             start, sums = int(new.numbers[first]), core.gram(rows[first : first + size])
@@ -47,9 +47,8 @@ class Watch(NamedTuple):
     def suspected(self, basis: Basis, precision: float) -> int | None:
         """The row from which they seem to. The settings and the context are tested apart."""
         spans = _spans(len(self.chunks))
-        sums = (np.array([sums for _, sums in reversed(self.chunks)]) * precision).cumsum(axis=0)[
-            spans - 1
-        ]
+        newest_first = np.array([sums for _, sums in reversed(self.chunks)])
+        sums = np.add.reduceat(newest_first, np.append(0, spans[:-1])).cumsum(axis=0) * precision
         best, row, start = _SUSPICION, None, 0
         for size in filter(None, map(len, basis.watched)):
             side, start = slice(start, start + size), start + size
