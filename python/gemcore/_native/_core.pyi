@@ -20,6 +20,7 @@ __all__: list[str] = [
     "FIRST_DRIFT_PART",
     "FORECAST_FIELDS",
     "HASH_BITS",
+    "HISTORY_ROWS",
     "INPUT_REACH",
     "KEEPER",
     "KEY_BITS",
@@ -45,6 +46,7 @@ __all__: list[str] = [
     "SNAPSHOT_LOSS",
     "SPLIT_FIELDS",
     "TALLIES",
+    "THINNEST_TIE",
     "TRAITS",
     "TREE_BLOCK",
     "VARIANCE",
@@ -67,6 +69,7 @@ __all__: list[str] = [
     "covariance_root",
     "cross_products",
     "dgoa_move",
+    "dynamics_misfits",
     "error_rise",
     "error_tilt",
     "evaluate_functions",
@@ -74,6 +77,8 @@ __all__: list[str] = [
     "evolve",
     "explained",
     "factorize",
+    "fills_its_box",
+    "find_change",
     "find_repeats",
     "first_break",
     "fit_bowls",
@@ -104,14 +109,19 @@ __all__: list[str] = [
     "nearest_distances",
     "neighbour_sharpness",
     "neighbours_member",
+    "noise_misfits",
     "observe_rows",
+    "ordinary_range",
     "outputs_for",
+    "outside_ranges",
     "persistence",
     "posterior_covariance",
+    "posterior_mean",
     "predict_row",
     "python_member",
     "read_dict_row",
     "rescale",
+    "root_losses",
     "row_keys",
     "rows_per_bowl",
     "scale_rows",
@@ -121,6 +131,7 @@ __all__: list[str] = [
     "serve_rows",
     "size_quantile",
     "social_forces",
+    "spacing",
     "standardised",
     "summarise_columns",
     "thread_limit",
@@ -134,8 +145,8 @@ __all__: list[str] = [
     "warp_slope",
     "weighted_sums",
     "whiten",
-    "whitened_sums",
     "winsorised",
+    "without_outliers",
 ]
 
 def activations(
@@ -220,6 +231,27 @@ def dgoa_move(
     length: typing.SupportsFloat | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def dynamics_misfits(
+    u: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    time: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    outcome: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    used: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"],
+    scales: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    terms: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, n]"],
+    dead_times: typing.Annotated[
+        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
+    ],
+    time_constants: typing.Annotated[
+        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
+    ],
+    noise: tuple[
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+        typing.SupportsFloat | typing.SupportsIndex,
+    ],
+    threads: typing.SupportsInt | typing.SupportsIndex,
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 def error_rise(
     errors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
     searched: typing.SupportsInt | typing.SupportsIndex,
@@ -234,9 +266,13 @@ def evaluate_functions(
     functions: collections.abc.Sequence[typing.Any],
     x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     threads: typing.SupportsInt | typing.SupportsIndex,
+    tolerance: typing.SupportsFloat | typing.SupportsIndex = 0.0,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def evaluate_weighted_mean(
-    mean: typing.Any, x: typing.Any, threads: typing.SupportsInt | typing.SupportsIndex
+    mean: typing.Any,
+    x: typing.Any,
+    threads: typing.SupportsInt | typing.SupportsIndex,
+    tolerance: typing.SupportsFloat | typing.SupportsIndex = 0.0,
 ) -> numpy.typing.NDArray[numpy.float64]: ...
 def evolve(
     bounds: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
@@ -270,10 +306,26 @@ def explained(
     ],
     variances: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
     columns: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    threads: typing.SupportsInt | typing.SupportsIndex = 1,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def factorize(
     items: list[typing.Any],
 ) -> tuple[list[typing.Any], numpy.typing.NDArray[numpy.int64]]: ...
+def fills_its_box(
+    x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    settings: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex],
+    box: typing.Any,
+    seed: typing.SupportsInt | typing.SupportsIndex,
+) -> bool: ...
+def find_change(
+    errors: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    spreads: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    numbers: typing.Annotated[numpy.typing.NDArray[numpy.int64], "[m, 1]"],
+    since: typing.SupportsInt | typing.SupportsIndex,
+    stand_in: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    inputs: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    clock: typing.SupportsInt | typing.SupportsIndex,
+) -> tuple[float, int] | None: ...
 def find_repeats(
     keys: typing.Annotated[numpy.typing.NDArray[numpy.uint64], "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.int64], "[m, n]"]: ...
@@ -384,6 +436,7 @@ def goa_move(
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def gram(
     rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    rounded: bool = False,
     threads: typing.SupportsInt | typing.SupportsIndex = 1,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def has_ties(y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]) -> bool: ...
@@ -476,10 +529,31 @@ def neighbours_member(
     width: typing.SupportsInt | typing.SupportsIndex,
     classes: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing_extensions.CapsuleType: ...
+def noise_misfits(
+    residuals: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    time: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    weights: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+    noises: collections.abc.Sequence[
+        tuple[
+            typing.SupportsFloat | typing.SupportsIndex,
+            typing.SupportsFloat | typing.SupportsIndex,
+            typing.SupportsFloat | typing.SupportsIndex,
+            typing.SupportsFloat | typing.SupportsIndex,
+        ]
+    ],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 def observe_rows(
     view: typing_extensions.CapsuleType, x: typing.Any
 ) -> numpy.typing.NDArray[numpy.float64]: ...
+def ordinary_range(
+    y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+) -> tuple[float, float, float | None]: ...
 def outputs_for(classes: typing.SupportsInt | typing.SupportsIndex) -> int: ...
+def outside_ranges(
+    x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    known: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    margin: typing.SupportsFloat | typing.SupportsIndex,
+) -> typing.Annotated[numpy.typing.NDArray[numpy.bool], "[m, 1]"]: ...
 def persistence(
     values: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
 ) -> float: ...
@@ -490,6 +564,13 @@ def posterior_covariance(
     variances: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"], float]: ...
+def posterior_mean(
+    precision: typing.Annotated[
+        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
+    ],
+    variances: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
+    lean: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
+) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"], float]: ...
 def predict_row(
     view: typing_extensions.CapsuleType,
     time: typing.SupportsInt | typing.SupportsIndex,
@@ -519,6 +600,10 @@ def rescale(
     columns: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
     time: typing.SupportsInt | typing.SupportsIndex,
 ) -> None: ...
+def root_losses(
+    mixes: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+    errors: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 def row_keys(
     x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.uint64], "[m, 1]"]: ...
@@ -547,14 +632,13 @@ def score_rows(
 def score_width(classes: typing.SupportsInt | typing.SupportsIndex) -> int: ...
 def search_islands(
     goals: collections.abc.Sequence[typing.Any],
-    populations: collections.abc.Sequence[
-        typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"]
-    ],
+    populations: collections.abc.Sequence[typing.Any],
     box: typing.Any,
     generations: typing.SupportsInt | typing.SupportsIndex,
     migration_interval: typing.SupportsInt | typing.SupportsIndex,
     scale: typing.SupportsFloat | typing.SupportsIndex,
     crossover: typing.SupportsFloat | typing.SupportsIndex,
+    tolerance: typing.SupportsFloat | typing.SupportsIndex,
     seed: typing.SupportsInt | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"], float, int]: ...
@@ -573,6 +657,9 @@ def social_forces(
     length: typing.SupportsFloat | typing.SupportsIndex,
     threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
+def spacing(
+    rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 def standardised(
     x: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
@@ -698,34 +785,15 @@ def whiten(
     means: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"],
     numbers: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
 ) -> tuple[
-    float,
     typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"],
     typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
 ]: ...
-def whitened_sums(
-    u: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
-    time: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
-    outcome: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
-    used: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, 1]"],
-    scales: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
-    terms: typing.Annotated[numpy.typing.ArrayLike, numpy.int64, "[m, n]"],
-    dead_times: typing.Annotated[
-        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
-    ],
-    time_constants: typing.Annotated[
-        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
-    ],
-    noise: tuple[
-        typing.SupportsFloat | typing.SupportsIndex,
-        typing.SupportsFloat | typing.SupportsIndex,
-        typing.SupportsFloat | typing.SupportsIndex,
-        typing.SupportsFloat | typing.SupportsIndex,
-    ],
-    threads: typing.SupportsInt | typing.SupportsIndex,
-) -> list[typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]]: ...
 def winsorised(
     errors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
+def without_outliers(
+    y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.bool], "[m, 1]"]: ...
 
 AUDITED: int = 3
 AVERAGED: int = 2
@@ -738,6 +806,7 @@ ESTIMATES: int = 3
 FIRST_DRIFT_PART: int = 6
 FORECAST_FIELDS: int = 57
 HASH_BITS: int = 27
+HISTORY_ROWS: int = 300
 INPUT_REACH: float = 6.0
 KEEPER: int = 1
 KEY_BITS: int = 35
@@ -763,6 +832,7 @@ SNAPSHOT: int = 3
 SNAPSHOT_LOSS: int = 3
 SPLIT_FIELDS: int = 4
 TALLIES: int = 6
+THINNEST_TIE: float = 0.0001
 TRAITS: int = 4
 TREE_BLOCK: int = 64
 VARIANCE: int = 1

@@ -13,6 +13,7 @@ from gemcore.optimize.box import Box
 from gemcore.optimize.collinearity import Support
 from gemcore.regress.archive import elite_of
 from gemcore.regress.models.mean_function import MeanFunction, WeightedMean
+from gemcore.regress.parameters import GemParameters
 from gemcore.regress.regimes import RegimeTracker
 
 _NO_POINTS = np.empty((0, 0))
@@ -85,7 +86,8 @@ def search(tracker: RegimeTracker, plan: Plan, seed: int, threads: int) -> Found
         parameters.scale,
         # Mutation alone keeps the ties among settings; crossover would break them.
         1.0 if plan.goal.supports or plan.keeps_to_plane else parameters.crossover,
-        plan.tolerance,
+        # Whoever asks for more generations than usual gets them all.
+        plan.tolerance if parameters.generations <= GemParameters.generations else 0,
         seed,
         threads,
     )
