@@ -14,6 +14,8 @@ from gemcore.extras import MissingExtraError
 
 __all__ = ["main"]
 
+_LARGE_ARRAY = 8 << 20  # bytes
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit code."""
@@ -44,10 +46,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _imported(command: str, is_own_process: bool) -> ModuleType:
-    """Modules are no garbage, and searching them for some would lengthen the start and the exit."""
     if not is_own_process:
         return importlib.import_module(f"gemcore.cli.{command}")
-    gc.disable()
+    # glibc gives each block's arrays back to the system, until a larger one has been freed.
+    bytes(_LARGE_ARRAY)
+    gc.disable()  # modules are no garbage, and searching them would lengthen the start and the exit
     try:
         return importlib.import_module(f"gemcore.cli.{command}")
     finally:

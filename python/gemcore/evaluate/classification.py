@@ -219,8 +219,11 @@ class ClassificationScores(Saveable):
 
     def _leaders(self, codes: Ints) -> Ints:
         """The commonest class before `codes` and after each. A tie keeps the earlier leader."""
-        order = np.argsort(codes.astype(np.int16), kind="stable")
         sizes = np.bincount(codes, minlength=len(self._arrived))
+        if self._keeps_the_lead(codes):
+            self._arrived += sizes
+            return np.full(len(codes) + 1, self._leader)
+        order = np.argsort(codes.astype(np.int16), kind="stable")
         counts = np.empty_like(codes)  # of each row's class, with that row
         counts[order] = np.arange(1, len(codes) + 1) - np.repeat(sizes.cumsum() - sizes, sizes)
         counts += self._arrived[codes]
@@ -229,6 +232,12 @@ class ClassificationScores(Saveable):
         setters = np.arange(len(records)) * np.append(True, counts > records[:-1])
         leaders: Ints = np.append(self._leader, codes)[np.maximum.accumulate(setters)]
         return leaders
+
+    def _keeps_the_lead(self, codes: Ints) -> bool:
+        """Whether it would even if all the other rows went to the runner-up. It mostly does."""
+        second, first = np.sort(np.append(self._arrived, [0, 0]))[-2:]
+        gains = (2 * (codes == self._leader) - 1).cumsum()
+        return bool(first - second + gains.min(initial=0) >= 0)
 
     def _add_to_curve(self, positions: Ints, right: list[Any]) -> None:
         while positions.max(initial=0) >= self._span * _CURVE_POINTS:

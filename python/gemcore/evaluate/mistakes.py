@@ -59,10 +59,12 @@ class Mistakes:
         scored[wrong] = y[wrong].astype(bool)
         wrong = wrong[scored[wrong]]
         self.confusions.update(zip(y[wrong].tolist(), predicted[wrong].tolist(), strict=True))
-        chances, right = chances[scored], right[scored]
-        bins = np.minimum(chances * _BINS // _UNITS, _BINS - 1)
-        for totals, weights in zip(self._bins, (None, chances, right), strict=True):
-            totals += np.bincount(bins, weights, _BINS).astype(np.int64)
+        if not scored.all():
+            chances, right = chances[scored], right[scored]
+        bins = np.minimum(chances // (_UNITS // _BINS), _BINS - 1)
+        outcomes = np.bincount(2 * bins + right, minlength=2 * _BINS).reshape(_BINS, 2)
+        totals = np.bincount(bins, chances, _BINS).astype(np.int64)
+        self._bins += outcomes.sum(axis=1), totals, outcomes[:, 1]
 
     def calibration(self) -> Calibration:
         rows, chances, right = self._bins[:, self._bins[0] > 0]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gemcore._native import core
 from gemcore.checks import Floats, Ints
 from gemcore.tables import Rows
 from gemcore.tables.arrays import from_texts
@@ -154,7 +155,8 @@ def _logic(kind: ast.boolop, values: list[Any]) -> Floats:
 
 def _chain(node: ast.Compare, value: Callable[[ast.AST], Any]) -> Floats:
     sides = [value(side) for side in (node.left, *node.comparators)]
-    return _logic(ast.And(), list(map(_compare, node.ops, sides, sides[1:])))
+    tests = list(map(_compare, node.ops, sides, sides[1:]))
+    return tests[0] if len(tests) == 1 else _logic(ast.And(), tests)
 
 
 def _compare(kind: ast.cmpop, left: Any, right: Any) -> Floats:
@@ -177,11 +179,11 @@ def _compare(kind: ast.cmpop, left: Any, right: Any) -> Floats:
 
 def _as_codes(side: Any, words: dict[str, int]) -> Ints:
     """Cells that spell one word get its number in `words`. An empty cell is unlike any word."""
-    cells, codes = np.atleast_1d(side).tolist(), {}
-    for cell in dict.fromkeys(cells):
-        text = cell if cell is None or isinstance(cell, str) else typed_text(cell)
-        codes[cell] = words.setdefault(fold(text or ""), len(words))
-    return np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells))
+    cells: list[Any]
+    cells, which = core.factorize(np.atleast_1d(side).tolist())
+    texts = (cell if cell is None or isinstance(cell, str) else typed_text(cell) for cell in cells)
+    codes = [words.setdefault(fold(text or ""), len(words)) for text in texts]
+    return np.array(codes, np.int64).take(which)
 
 
 def _as_times(side: Any) -> Floats:

@@ -270,7 +270,11 @@ class StepMaker:
 
 def are_blank(rows: Rows, names: list[str]) -> Bools:
     """The rows that have a value in none of these columns."""
-    found: Bools = np.logical_and.reduce([value_hashes(rows[name]) == 0 for name in names])
+    columns = (rows[name] for name in names)
+    blanks = [
+        value_hashes(each) == 0 if each.dtype == object else np.isnan(each) for each in columns
+    ]
+    found: Bools = np.logical_and.reduce(blanks)
     return found
 
 

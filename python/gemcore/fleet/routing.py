@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from gemcore._native import core
 from gemcore.checks import Ints, is_missing
 from gemcore.data.frames import as_cells, as_series
 
@@ -95,11 +96,9 @@ def split_rows(by: Any) -> dict[Hashable, Ints]:
     """The positions of each key's rows. Rows whose key is missing go under None."""
     keys = by if isinstance(by, list) else as_series(by).values.tolist()
     code_of: dict[Hashable, int] = {}
-    codes = {
-        key: code_of.setdefault(None if is_missing(key) else key, len(code_of))
-        for key in dict.fromkeys(keys)
-    }
-    rows = np.fromiter(map(codes.__getitem__, keys), np.int64, len(keys))
+    distinct, which = core.factorize(keys)
+    codes = [code_of.setdefault(None if is_missing(key) else key, len(code_of)) for key in distinct]
+    rows = np.array(codes, np.int64).take(which)
     parts = np.split(np.argsort(rows, kind="stable"), np.bincount(rows).cumsum())
     return dict(zip(code_of, parts[:-1], strict=True))
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from gemcore._native import core
 from gemcore.tables.arrays import to_floats, to_numpy
 
 Hashes: TypeAlias = NDArray[np.uint64]
@@ -19,9 +20,9 @@ def value_hashes(values: NDArray[Any]) -> Hashes:
     if values.dtype != object:
         bits = (values + 0.0).view(np.uint64) + np.uint64(1)  # adding 0.0 makes -0.0 positive
         return np.where(np.isnan(values), np.uint64(0), bits)
-    texts = values.tolist()
-    known = {text: 0 if text is None else 1 + zlib.crc32(text.encode()) for text in set(texts)}
-    return np.fromiter(map(known.__getitem__, texts), np.uint64, len(texts))
+    texts, codes = core.factorize(values.tolist())
+    hashes = [1 + zlib.crc32(text.encode()) if isinstance(text, str) else 0 for text in texts]
+    return np.array(hashes, np.uint64).take(codes)
 
 
 def cell_hashes(cells: pa.Array) -> Hashes:

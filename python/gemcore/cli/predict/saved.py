@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gemcore._native import core
 from gemcore.checkpoint import Saveable, Tree
 from gemcore.checkpoint.file import reading
 from gemcore.cli.console import MISUSED, CommandError
@@ -76,8 +77,9 @@ class Spellings:
         return cell and self._loose.get(_loosely(cell), cell)
 
     def of(self, cells: NDArray[Any]) -> NDArray[Any]:
-        found = {cell: self.find(cell) for cell in set(cells.tolist())}
-        return np.fromiter(map(found.__getitem__, cells.tolist()), object, len(cells))
+        distinct: list[Any]
+        distinct, codes = core.factorize(cells.tolist())
+        return np.fromiter(map(self.find, distinct), object).take(codes)
 
 
 def _loosely(value: Hashable) -> Hashable:

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from gemcore._native import core
 from gemcore.checks import Floats
 from gemcore.tables.arrays import (
     from_fixed_width,
@@ -77,14 +78,11 @@ class Csv:
                 pa.string()
             )
         values = column.tolist()
-        distinct = list(dict.fromkeys(values))
+        distinct, codes = core.factorize(values)
         if not set(map(type, distinct)) <= {str, type(None)}:
             return from_texts(self._values(values))
-        cells = from_texts(self._texts([text or "" for text in distinct]))
-        if len(distinct) == len(values):
-            return cells
-        places = {text: place for place, text in enumerate(distinct)}
-        return cells.take(from_numpy(np.fromiter(map(places.__getitem__, values), np.int64)))
+        texts: list[Any] = [text or "" for text in distinct]
+        return from_texts(self._texts(texts)).take(from_numpy(codes))
 
     def _texts(self, texts: list[str]) -> list[str]:
         """Users' text. An apostrophe keeps a spreadsheet from taking a cell for a formula."""
