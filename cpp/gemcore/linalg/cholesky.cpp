@@ -8,6 +8,8 @@ namespace gemcore {
 namespace {
 
 constexpr Index kLoneRows = 2;
+// Four registers of sums for each. A long block outgrows the nearest cache, so the more the better.
+constexpr int kRowsPerTile = kRegisterBytes == 64 ? 4 : 3;
 
 // Solves with the lower triangle or, backwards, with the upper one.
 template <bool kBackwards, class Scalar, int Lanes>
@@ -15,7 +17,7 @@ template <bool kBackwards, class Scalar, int Lanes>
                                  Eigen::Array<Scalar, Lanes, Eigen::Dynamic>& block) {
   using Column = Eigen::Array<Scalar, Lanes, 1>;
   const Index n = factor.rows();
-  for_each_tile<kSumsPerTile<Column>>(0, n, [&](auto size, Index done) {
+  for_each_tile<kRowsPerTile>(0, n, [&](auto size, Index done) {
     constexpr int kSize = decltype(size)::value;
     const Index first = kBackwards ? n - done - kSize : done, known = kBackwards ? n - done : 0;
     sums_with_tile<kSize>(block.middleCols(known, done), factor.middleCols(known, done), first,

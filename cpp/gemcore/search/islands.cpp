@@ -17,7 +17,7 @@ constexpr Index kUniforms = 1024, kGenerationsPerCheck = 4;
 constexpr double kRoundingTolerance = 1e-4;
 
 // Box and Muller's method, in single precision so that it vectorises.
-Matrix standard_normals(Index rows, Index columns, Random& random) {
+[[gnu::flatten]] Matrix standard_normals(Index rows, Index columns, Random& random) {
   const Index pairs = (rows * columns + 1) / 2;
   const auto key = static_cast<std::uint32_t>(random.bits());
   Eigen::ArrayXf values(2 * pairs);
@@ -81,7 +81,6 @@ class Island {
   }
 
   void evolve(const IslandOptions& options) {
-    check_interrupt();
     const Index a = 1 + random_.below(size_ - 1);
     Index b = 1 + random_.below(size_ - 2);
     b += b >= a;
@@ -152,7 +151,7 @@ class Island {
         choose(&ring_(j, first), trials_.blocks[first / kBlockPoints].col(j).data());
       }
     }
-    for (auto row : ring_.rowwise()) std::copy_n(row.data(), size_, row.data() + size_);
+    ring_.middleCols(size_, size_) = ring_.leftCols(size_);
     best_ = scores_.best();
   }
 
@@ -216,6 +215,7 @@ IslandResult search_islands(const std::vector<Goal>& goals,
   IslandResult result{Matrix(options.generations, box.lower.size()), {}};
   const auto advance = [&](Index k, Index first, Index last) {
     for (Index generation = first; generation < last; ++generation) {
+      if (generation % kGenerationsPerCheck == 0) check_interrupt();
       islands[k]->evolve(options);
       if (k == 0) result.trace.row(generation) = islands[0]->best_point();
     }

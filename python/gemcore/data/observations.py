@@ -22,6 +22,11 @@ class Log(NamedTuple):
     def part(self, which: slice | Ints | Bools) -> "Log":
         return Log(self.x[which], self.targets[which], self.time[which])
 
+    def followed_by(self, new: "Log") -> "Log":
+        """`new` may have more categories."""
+        earlier = widened(self.x, new.x.shape[1]), self.targets, self.time
+        return Log(*map(np.concatenate, zip(earlier, new, strict=True)))
+
 
 @dataclass(frozen=True)
 class Observations:

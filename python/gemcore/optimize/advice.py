@@ -1,7 +1,6 @@
 """Plans a search for a request, runs it, and says why if nothing is feasible."""
 
 import itertools
-from dataclasses import replace
 
 import numpy as np
 
@@ -71,7 +70,7 @@ def _search(
     found = run(plan)
     if found.violation >= 1 and plan.goal.supports:
         # Starts on the logged rows keep to their ties, and so may miss what lies off them.
-        found = run(replace(plan, starts=None))
+        found = run(plan._replace(starts=None))
     if goal.constraints:
         found = within_equalities(run, plan, request, found, np.random.default_rng(seed))
     best, trace, violation = found

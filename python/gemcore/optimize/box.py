@@ -1,6 +1,6 @@
 """The box that a search moves in."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,7 @@ from gemcore.optimize.request import Request
 from gemcore.optimize.space import Space
 
 
-@dataclass(frozen=True)
-class Box:
+class Box(NamedTuple):
     """Context columns have equal ends. The core snaps integers and categories as it scores."""
 
     lower: Floats

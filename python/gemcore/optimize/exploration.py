@@ -4,7 +4,7 @@ That is Thompson sampling in a trust region. A setting whose effect is in doubt 
 its best guess, and one whose effect is known stays near it, so trials cost less as evidence grows.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -76,16 +76,16 @@ class _Explorer:
         box = whole if request.extrapolate else self._trust_region(rows, whole)
 
         draw = partial(drawn, box=box, centre=rows[0], holds=holds, rng=self.rng)
-        goal = replace(goal, objective=draw(process.objective))
+        goal = goal._replace(objective=draw(process.objective))
         found = self._run(goal, box, rows[:_STARTS])
         if self._breaks_constraints(found):
-            nearest = replace(goal, objective=distance_from(whole, rows[0]))
+            nearest = goal._replace(objective=distance_from(whole, rows[0]))
             return self._allowed(self._run(nearest, whole, rows[:_STARTS]))
         if found.violation >= 1 and excess(process, request, request.point):
             # Caution would keep the plant where it is, and there it breaks a limit.
-            self._check_for_hope(replace(goal, objective=process.objective.mean), box, rows)
+            self._check_for_hope(goal._replace(objective=process.objective.mean), box, rows)
             hopes = [(draw(outcome_of(own, process)), own.low, own.high) for own in request.limits]
-            found = self._run(replace(goal, limits=hopes + failures), box, rows[:_STARTS])
+            found = self._run(goal._replace(limits=hopes + failures), box, rows[:_STARTS])
         return self._allowed(found)
 
     def _check_for_hope(self, goal: Goal, box: Box, rows: Floats) -> None:
@@ -97,7 +97,7 @@ class _Explorer:
         ):
             return
         limits = [with_margin(limit, process) for limit in request.limits]
-        nearest = self._run(replace(goal, limits=limits), box, rows[:_STARTS]).best
+        nearest = self._run(goal._replace(limits=limits), box, rows[:_STARTS]).best
         if excess(process, request, nearest) >= 0.999 * excess(process, request, request.point):
             raise InfeasibleError(what_failed(request, limits, nearest[None]))
 
@@ -136,7 +136,7 @@ class _Explorer:
         if not (violation := self.request.rough_violation()):
             return run(Plan(goal, box, starts, box.axes))
         plan = Plan(
-            replace(goal, constraints=lambda x: _FIRM * violation(x)), box, starts, box.axes
+            goal._replace(constraints=lambda x: _FIRM * violation(x)), box, starts, box.axes
         )
         return within_equalities(run, plan, self.request, run(plan), self.rng)
 
@@ -147,6 +147,6 @@ class _Explorer:
     def _allowed(self, found: Found) -> Found:
         if self._breaks_constraints(found):
             raise InfeasibleError(
-                what_failed(replace(self.request, limits=[]), [], found.best[None])
+                what_failed(self.request._replace(limits=[]), [], found.best[None])
             )
         return found

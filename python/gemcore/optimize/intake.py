@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gemcore.checkpoint import Fields, Tree
-from gemcore.data.observations import Log, widened
+from gemcore.data.observations import Log
 from gemcore.data.screening import Findings
 
 _KEPT_ROWS = 512
@@ -50,20 +50,15 @@ class Intake(NamedTuple):
         known = len(self.recent.x)
         both = new
         if known:
-            earlier = self.recent._replace(x=widened(self.recent.x, new.x.shape[1]))
-            both = Log(*map(np.concatenate, zip(earlier, new, strict=True)))
+            both = self.recent.followed_by(new)
         found = Findings.of(both.x, both.targets, settings)
         old, own = slice(known), slice(known, None)
         kept = Log(*(part[-_KEPT_ROWS:].copy() for part in both))
-        faulty = found.faulty() if found else np.zeros(0, bool)
-        intake = Intake(
-            kept,
-            self.is_whole and len(both.x) <= _KEPT_ROWS,
-            int(faulty.sum()),
-            int(faulty[old].sum()),
-        )
+        is_whole = self.is_whole and len(both.x) <= _KEPT_ROWS
         if not found:
-            return intake, new, both.part(old) if self.is_whole else None, Counts()
+            return Intake(kept, is_whole), new, both.part(old) if self.is_whole else None, Counts()
+        faulty = found.faulty()
+        intake = Intake(kept, is_whole, int(faulty.sum()), int(faulty[old].sum()))
         coded_x, coded_y, stopped, frozen = found.part(own)
         counts = Counts(int(coded_x.sum() + coded_y.sum()), int(stopped.sum()), int(frozen.sum()))
         return (

@@ -1,8 +1,7 @@
 """Algorithm 1: a meta island, and anchor islands generated from the archive."""
 
 import itertools
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,20 +21,18 @@ Bounded: TypeAlias = tuple[WeightedMean, float, float]
 """A function, and the lowest and highest values that it may have."""
 
 
-@dataclass(frozen=True)
-class Goal:
+class Goal(NamedTuple):
     """What an island minimises. cpp/gemcore/search/goal.hpp defines the fields."""
 
     objective: WeightedMean
-    limits: list[Bounded] = field(default_factory=list)
+    limits: Sequence[Bounded] = ()
     constraints: Callable[[Floats], Floats] | None = None
-    supports: list[Support] = field(default_factory=list)
-    anchor: Floats = field(default_factory=lambda: np.empty(0))
-    pull: Floats = field(default_factory=lambda: np.empty(0))
+    supports: Sequence[Support] = ()
+    anchor: Floats = np.empty(0)
+    pull: Floats = np.empty(0)
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """One search. The meta island begins at `starts`, and at random where those are too few."""
 
     goal: Goal

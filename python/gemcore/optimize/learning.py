@@ -8,8 +8,7 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checks import Floats
 from gemcore.data.clock import Clock
-from gemcore.data.observations import Log
-from gemcore.data.summary import Summary
+from gemcore.data.observations import Log, widened
 from gemcore.optimize.intake import Intake
 from gemcore.optimize.results import Update
 from gemcore.optimize.space import Space
@@ -69,9 +68,7 @@ class Learned(NamedTuple):
         )
         base = self
         if earlier is not None:
-            whole = (
-                Log(*map(np.concatenate, zip(earlier, log, strict=True))) if len(earlier.x) else log
-            )
+            whole = earlier.followed_by(log) if len(earlier.x) else log
             scaled = space.with_scales_for(whole.x)
             # The first rows were learned before there was anything to judge them beside.
             if scaled is not space or intake.faulty_before != self.intake.faulty:
@@ -87,11 +84,13 @@ class Learned(NamedTuple):
 
 def _extremes(seen: Floats, log: Log) -> Floats:
     """Of the rows that have an outcome."""
-    usable = ~np.isnan(log.targets[:, 0])
-    low, high, *_ = Summary.of(log.x if usable.all() else log.x[usable])
-    earlier = np.full((2, len(low)), 0.0 if seen.size else np.nan)  # new categories were off
-    earlier[:, : seen.shape[1]] = seen
-    return np.array([np.fmin(earlier[0], low), np.fmax(earlier[1], high)])
+    y = log.targets[:, 0]
+    ends = core.summarise_columns(log.x[~np.isnan(y)] if core.count_missing(y) else log.x)[:2]
+    if seen.size:
+        earlier = widened(seen, ends.shape[1])
+        np.fmin(earlier[0], ends[0], out=ends[0])
+        np.fmax(earlier[1], ends[1], out=ends[1])
+    return ends
 
 
 def _carried_forward(latest: Floats, x: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """Limits on other outcomes, as a search keeps to them."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -35,7 +34,7 @@ def with_doubt(limit: Limit, process: Process, point: Floats, holds: Holds) -> l
     outcome = outcome_of(limit, process)
     moves = outcome.mean(holds.x[-_RECENT_HOLDS:]) - outcome.mean(holds.first_x[-_RECENT_HOLDS:])
     sway = min(math.sqrt(np.square(moves).mean()), (limit.high - limit.low) / 4)
-    limit = replace(limit, low=limit.low + sway, high=limit.high - sway)
+    limit = limit._replace(low=limit.low + sway, high=limit.high - sway)
     if not outcome.leader:
         return [with_margin(limit, process)]
     sides = (-_CAUTION, limit.low, math.inf), (_CAUTION, -math.inf, limit.high)

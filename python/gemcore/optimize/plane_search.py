@@ -1,7 +1,6 @@
 """A second search, within equalities, from the answer of one that only came near them."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -74,7 +73,7 @@ def _on_plane(
             point = plane_at(point).nearest(point[None])[0]
         return point
 
-    best, goal = moved_on(found.best), replace(plan.goal, constraints=request.violation())
+    best, goal = moved_on(found.best), plan.goal._replace(constraints=request.violation())
     trace = found.trace
     for attempt in range(_ROUNDS if is_curved else 1):
         plane = plane_at(best)
@@ -87,7 +86,7 @@ def _on_plane(
         )
         plane = plane._replace(lower=near.lower, upper=near.upper)
         starts = np.vstack([best, plane.nearest(near.uniform(_STARTS, rng))])
-        on_plane = replace(goal, constraints=partial(_off_plane, plane, request.constraints))
+        on_plane = goal._replace(constraints=partial(_off_plane, plane, request.constraints))
         again = run(
             Plan(
                 on_plane, near, starts, plane.along(np.diag(upper - lower) / 3), keeps_to_plane=True

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -23,16 +23,14 @@ class InfeasibleError(ValueError):
     """No settings meet all that was asked."""
 
 
-@dataclass(frozen=True)
-class Limit:
+class Limit(NamedTuple):
     name: Hashable
     target: int
     low: float
     high: float
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     point: Floats
     """The current settings and the context. All is in the model's units."""
     lower: Floats
@@ -59,7 +57,7 @@ class Request:
 
     def filled(self, means: Floats) -> "Request":
         """With these values where the current settings and the context are missing."""
-        return replace(self, point=np.where(np.isnan(self.point), means, self.point))
+        return self._replace(point=np.where(np.isnan(self.point), means, self.point))
 
 
 def step_bounds(space: Space, current: Floats, max_step: Any) -> tuple[Floats, Floats]:

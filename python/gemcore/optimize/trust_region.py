@@ -1,7 +1,6 @@
 """What the default adds to the paper's search, so that it does not chase the model's errors."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -64,8 +63,7 @@ def trusted_plan(
     anchor = candidates[best].mean(axis=0)
     doubt = 0 if objective.is_in_time else objective.std_error(merit[best]).mean()
     pull = _PULL * doubt * _precision(summary, box)
-    goal = replace(
-        goal,
+    goal = goal._replace(
         objective=objective.mean_to_search(box.lower, candidates[:: 1 + len(candidates) // 64]),
         supports=supports,
         anchor=anchor,

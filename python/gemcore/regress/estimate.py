@@ -43,10 +43,6 @@ class ErrorRecord(NamedTuple):
     """The long memory's."""
 
     @classmethod
-    def empty(cls) -> "ErrorRecord":
-        return cls(np.empty((0, 0)), *np.empty((5, 0)))
-
-    @classmethod
     def resumed(cls, state: Fields, width: int) -> "ErrorRecord":
         x = state.array("x", None, None)
         if x.shape[1] > width:
@@ -59,6 +55,9 @@ class ErrorRecord(NamedTuple):
     def followed_by(self, new: "ErrorRecord") -> "ErrorRecord":
         pairs = zip(self._replace(x=widened(self.x, new.x.shape[1])), new, strict=True)
         return ErrorRecord(*(np.concatenate(pair)[-_RECORD_ROWS:] for pair in pairs))
+
+
+NO_ERRORS = ErrorRecord(np.empty((0, 0)), *np.empty((5, 0)))
 
 
 @dataclass(frozen=True)

@@ -148,7 +148,8 @@ class Fit(NamedTuple):
         """It must be fitted."""
         own, x = memory.predictor, memory.window.x
         rows, is_setting = x[:: -1 - len(x) // _ROWS].copy(), memory.roles.is_setting
-        return cls(own.function(), own.covariance, rows, is_setting, memory.filters.dynamics)
+        settled = own.function().__call__
+        return cls(settled, own.covariance, rows, is_setting, memory.filters.dynamics)
 
 
 def explain(

@@ -1,6 +1,5 @@
 """The model of a process: regimes with their local ensembles, and each target's long memory."""
 
-import copy
 import math
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -10,7 +9,7 @@ import numpy as np
 from gemcore.checks import Floats, Ints
 from gemcore.data.observations import Log, Observations, widened
 from gemcore.data.summary import Summary
-from gemcore.regress.estimate import ErrorRecord, Estimate
+from gemcore.regress.estimate import NO_ERRORS, ErrorRecord, Estimate
 from gemcore.regress.losses import is_familiar_loss
 from gemcore.regress.memory.basis import Roles
 from gemcore.regress.memory.long_memory import LEAP, LongMemory
@@ -52,10 +51,10 @@ class Process:
     _estimates: dict[int, Estimate | None] = field(default_factory=dict)
 
     def copy(self) -> "Process":
-        memories = [copy.copy(memory) for memory in self.memories]
-        return Process(
-            copy.copy(self.tracker), memories, list(self.records), self.sample, self.stride
-        )
+        # Not `copy.copy`, which takes several times as long.
+        tracker = RegimeTracker(**vars(self.tracker))
+        memories = [LongMemory(**vars(memory)) for memory in self.memories]
+        return Process(tracker, memories, list(self.records), self.sample, self.stride)
 
     def in_doubt(self, rng: np.random.Generator) -> "Process":
         """See `LongMemory.in_doubt`."""
@@ -71,7 +70,7 @@ class Process:
                 self.tracker.models[target],
                 self.memories[target] if self.memories else None,
             )
-            record = self.records[target] if self.records else ErrorRecord.empty()
+            record = self.records[target] if self.records else NO_ERRORS
             self._estimates[target] = (
                 Estimate(local, memory, record, self.sample) if local else None
             )
@@ -129,7 +128,7 @@ class Process:
         """From rows that the tracker has had already."""
         count = log.targets.shape[1] * self.tracker.method.long_memories
         self.memories = [LongMemory.blank(setup.roles) for _ in range(count)]
-        self.records = [ErrorRecord.empty()] * count
+        self.records = [NO_ERRORS] * count
         self._remember(log, setup)
 
     def _step(self, log: Log, known: Log, places: Ints, setup: Setup) -> tuple[float, bool]:
@@ -186,7 +185,7 @@ class Process:
                 memory.threads, memory.usual = setup.threads, usual
                 found = memory.learn(setup.roles, x, targets[:, target], time, changed_at, ahead)
                 if found is not None and not memory.is_in_time:  # it must earn its weight again
-                    self.records[target] = ErrorRecord.empty()
+                    self.records[target] = NO_ERRORS
                 moved = found if found is not None and not target else moved
         return moved
 

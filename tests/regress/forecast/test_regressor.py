@@ -9,6 +9,7 @@ import pytest
 from scipy.signal import lfilter
 
 from gemcore import Fleet, StreamRegressor, load
+from gemcore.regress.memory.sums import Sums
 from gemcore.regress.memory.watch import Watch
 from gemcore.regress.noise_map import NORMAL_90
 
@@ -135,6 +136,14 @@ def test_a_beaten_memory_is_spared_its_tests_until_the_plant_changes(rng, monkey
     assert not tests
     y = (3 * late(X[:, 0], 17) + noise)[11_000:]
     assert error(model.test_then_train(X[11_000:], y), y) < 1.5 * FLOOR
+
+
+def test_the_tails_of_many_inputs_seldom_have_the_sums_redone(rng, monkeypatch):
+    X, widenings, carried = slow(rng, (9000, 20), 0.9), [], Sums.carried
+    model = StreamRegressor(seed=0).partial_fit(X[:2500], X[:2500, 0])
+    monkeypatch.setattr(Sums, "carried", lambda *given: widenings.append(1) or carried(*given))
+    model.partial_fit(X[2500:], X[2500:, 0])
+    assert len(widenings) <= 2
 
 
 def test_sparse_outcomes_are_enough(rng):

@@ -28,6 +28,8 @@ _SCHEDULE = Schedule(Care.SUMS, MOST_ROWS, (2, 2), _LONGEST_GAP, weighing_gap=2,
 _FIRST_SEARCH, _SEARCH_GROWTH = 500, 64  # of those for dead times that are made with no sign of one
 _GAP = 1000  # rows that are taken to lie before one that comes out of order
 _HINT_ROWS, _LEAST_HINT_ROWS, _HINT_INPUTS = 1024, 200, 64
+_MANY_INPUTS, _TAIL_ROWS = 16, 500
+_TAIL_REACH = 2  # in spans of the outermost hundredth of the rows
 _ROUGH = 8  # rows, by which an input's settling time has moved
 _NEAR_ROWS = 2  # lags that the trends are sure to cover
 
@@ -126,7 +128,8 @@ class MemoryFeed:
         for start in range(0, len(rows), MOST_ROWS):
             part = slice(start, start + MOST_ROWS)
             x, y = rows[part, INPUTS:].copy(), rows[part, OUTCOME].copy()
-            has_changed |= memory.learn(roles, x, y, time[part], None) is not None
+            ahead = _likely_extremes(x, roles)
+            has_changed |= memory.learn(roles, x, y, time[part], None, ahead) is not None
         return has_changed
 
     def _with_lead_in(self, rows: Floats, recent: Floats) -> Floats:
@@ -165,6 +168,18 @@ class MemoryFeed:
             held,
             *(state.integer(count.name, -1) for count in fields(cls)[2:]),
         )
+
+
+def _likely_extremes(x: Floats, roles: Roles) -> Floats:
+    """Room for what the inputs' tails will bring, if they are so many that one always overshoots.
+
+    Each widening redoes the sums. But a range that is too wide blunts the polynomials.
+    """
+    if len(x) < _TAIL_ROWS or x.shape[1] < _MANY_INPUTS:
+        return NOTHING
+    low, *tails, high = np.sort(x, axis=0)[[0, len(x) // 100, -1 - len(x) // 100, -1]]
+    ends = np.array([low, high])
+    return np.asarray(ends + _TAIL_REACH * (ends - tails) * ~roles.is_category)
 
 
 def _later(rows: int, growth: int) -> int:

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +77,7 @@ class Ensemble:
         lead, rows = members.lead.fit_and_screen(rows, *prior(members.lead.name), context)
         others, beaten = [], _beaten(start.errors) if context.chance > _AWAKE else []
         for place, kind in enumerate(members.others, 1):
-            own = replace(context, new_rows=0) if place in beaten else context
+            own = context._replace(new_rows=0) if place in beaten else context
             others.append(kind.fit(rows, *prior(kind.name), own))
         return cls(members, lead, others, start.errors, _weights(start.errors), rows)
 

@@ -1,6 +1,6 @@
 """The envelope of bowls: a model of separate optima that can place one from distant rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -51,7 +51,7 @@ class Envelope(Surrogate):
         """A search would go for the bowl that is least well known, so such bowls are raised."""
         raised = self.mean.bowls.copy()
         raised[:, 0] += _STANDARD_ERRORS * (self.std_error - self.std_error.min())
-        return replace(self.mean, bowls=raised)
+        return self.mean._replace(bowls=raised)
 
     def promising_points(self) -> list[Floats]:
         return [self.bottoms]

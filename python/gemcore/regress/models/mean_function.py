@@ -1,7 +1,6 @@
 """What every surrogate comes to once it is fitted, so that one kernel evaluates them all."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,8 +25,7 @@ class Series(NamedTuple):
     caution: float = 0.0
 
 
-@dataclass(frozen=True)
-class MeanFunction:
+class MeanFunction(NamedTuple):
     """The arrays that the core evaluates. cpp/gemcore/regress/mean_function.hpp defines them."""
 
     shift: Floats
@@ -55,7 +53,7 @@ class MeanFunction:
         return function
 
     def cache(self) -> Tree:
-        return dict(vars(self))
+        return self._asdict()
 
     def __call__(self, x: Floats, threads: int = 1, tolerance: float = 0.0) -> Floats:
         """An error of `tolerance`, before the warp is undone, may allow single precision."""
@@ -68,8 +66,7 @@ def evaluate(functions: Sequence[MeanFunction], x: Floats, threads: int = 1) -> 
     return core.evaluate_functions(functions, x, threads)
 
 
-@dataclass(frozen=True)
-class WeightedMean:
+class WeightedMean(NamedTuple):
     """Of mean functions, of which the first gives the units."""
 
     members: list[MeanFunction]

@@ -1,7 +1,7 @@
 """What a member of the ensemble is fitted from, and what it must offer."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -63,8 +63,7 @@ class TrainingSet:
         return self if kept.all() or not kept.any() else self[kept]
 
 
-@dataclass(frozen=True)
-class FitContext:
+class FitContext(NamedTuple):
     """The circumstances of one fit."""
 
     parameters: GemParameters
