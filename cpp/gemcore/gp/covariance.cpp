@@ -43,15 +43,17 @@ PointBlock Features::block(Index first) const {
   return lanes;
 }
 
-void landscape_parts(const PointBlock& a, const Features& b, Index first, Parts& parts) {
-  const Index d = b.dimension;
-  const auto rows = b.values.middleRows<kTilePoints>(first);
+template <class Scalar>
+[[gnu::flatten]] void landscape_parts(const BlockOf<Scalar>& a, const MatrixOf<Scalar>& b,
+                                      Index first, Parts<Scalar>& parts) {
+  const Index d = b.cols() / kRuns;
+  const auto rows = b.template middleRows<kTilePoints>(first);
   const auto fill = [&](Part part, Index start, Index count, auto term) {
     sums_with_rows(a.middleCols(start, count), rows.middleCols(start, count), term,
-                   [&](Index r, const PerPoint& sum) { parts[part].col(r) = sum; });
+                   [&](Index r, const auto& sum) { parts[part].col(r) = sum; });
   };
   fill(kGaussian, kStretchedRun * d, d, kSquaredGap);
-  parts[kGaussian] *= -0.5;
+  parts[kGaussian] *= Scalar(-0.5);
   exponentiate(parts[kGaussian]);
   fill(kLinear, kLinearRun * d, d, kProduct);
   fill(kSquares, kSquaresRun * d, d, kProduct);
@@ -60,6 +62,9 @@ void landscape_parts(const PointBlock& a, const Features& b, Index first, Parts&
   parts[kCross] = parts[kLinear].square();
 }
 
+template void landscape_parts(const BlockOf<float>&, const MatrixF&, Index, Parts<float>&);
+template void landscape_parts(const BlockOf<double>&, const Matrix&, Index, Parts<double>&);
+
 Ages::Ages(const VectorView& ages) : rows(Eigen::ArrayXd::Zero(padded(ages.size()))) {
   rows.head(ages.size()) = ages;
   // Far short of overflow, and far beyond the rows that a regime keeps.
@@ -67,18 +72,26 @@ Ages::Ages(const VectorView& ages) : rows(Eigen::ArrayXd::Zero(padded(ages.size(
   decay = growth.inverse();
 }
 
-void history_parts(const Ages& ages, Index block_first, Index first, Parts& parts) {
-  const auto lanes = [&](const Eigen::ArrayXd& values) {
-    return values.segment<kBlockPoints>(block_first);
-  };
-  for (Index r = 0; r < kTilePoints; ++r) {
-    const Index j = first + r;
-    parts[kLevelDrift].col(r) = lanes(ages.rows).min(ages.rows[j]) * (1 / kDriftRows);
-    parts[kWander].col(r) =
-        (lanes(ages.growth) * ages.decay[j]).min(lanes(ages.decay) * ages.growth[j]);
+template <class Scalar>
+[[gnu::flatten]] void history_parts(const Ages& ages, Index block_first, Index first,
+                                    Parts<Scalar>& parts) {
+  const double *rows = &ages.rows[block_first], *growth = &ages.growth[block_first],
+               *decay = &ages.decay[block_first];
+  for (Index r = 0, j = first; r < kTilePoints; ++r, ++j) {
+    const double own = ages.rows[j], own_growth = ages.growth[j], own_decay = ages.decay[j];
+    Scalar *drift = &parts[kLevelDrift](0, r), *wander = &parts[kWander](0, r);
+#pragma omp simd
+    for (Index lane = 0; lane < kBlockPoints; ++lane) {
+      const double age = rows[lane], up = growth[lane] * own_decay, down = decay[lane] * own_growth;
+      drift[lane] = static_cast<Scalar>((age < own ? age : own) * (1 / kDriftRows));
+      wander[lane] = static_cast<Scalar>(up < down ? up : down);
+    }
   }
   parts[kShapeDrift] = parts[kLevelDrift] * shape_change(parts);
 }
+
+template void history_parts(const Ages&, Index, Index, Parts<float>&);
+template void history_parts(const Ages&, Index, Index, Parts<double>&);
 
 Polynomial polynomial_mean(const Features& points, const Vector& variances, const Vector& weights) {
   const Index d = points.dimension;

@@ -32,8 +32,12 @@ inline constexpr double kDriftRows = 100;
 
 // Parts are worked out between a block of points, in the lanes, and this many others.
 inline constexpr Index kTilePoints = 8;
-using PairTile = Eigen::Array<double, kBlockPoints, kTilePoints>;
-using Parts = std::array<PairTile, kSharedParts>;
+template <class Scalar>
+using PairTile = Eigen::Array<Scalar, kBlockPoints, kTilePoints>;
+template <class Scalar>
+using Parts = std::array<PairTile<Scalar>, kSharedParts>;
+template <class Scalar>
+using BlockOf = Eigen::Array<Scalar, kBlockPoints, Eigen::Dynamic>;
 
 // Points as the parts see them. Here and in Ages, zeros fill up the last block.
 struct Features {
@@ -54,15 +58,19 @@ struct Ages {
 };
 
 // Fills the landscape parts with the covariance, at unit variance, between a block of features and
-// the points of `b` from `first` on.
-void landscape_parts(const PointBlock& a, const Features& b, Index first, Parts& parts);
+// the rows of `b`, which are some Features' values, from `first` on.
+template <class Scalar>
+void landscape_parts(const BlockOf<Scalar>& a, const MatrixOf<Scalar>& b, Index first,
+                     Parts<Scalar>& parts);
 
 // Then fills the drift and wander parts, for the block of rows that starts at `block_first`.
-void history_parts(const Ages& ages, Index block_first, Index first, Parts& parts);
+template <class Scalar>
+void history_parts(const Ages& ages, Index block_first, Index first, Parts<Scalar>& parts);
 
 // How a landscape is taken to change: mostly by tilting, which is what moves an optimum.
-inline auto shape_change(const Parts& parts) {
-  return 0.7 * parts[kLinear] + 0.3 * parts[kGaussian];
+template <class Scalar>
+auto shape_change(const Parts<Scalar>& parts) {
+  return Scalar(0.7) * parts[kLinear] + Scalar(0.3) * parts[kGaussian];
 }
 
 // The prior variance of the outcome's level, which is all but unknown.
@@ -70,9 +78,10 @@ inline constexpr double kLevelVariance = 10;
 
 // The level's variance plus the first `Count` parts, each times its own.
 template <int Count>
-[[gnu::flatten]] PairTile total_covariance(const Parts& parts, const VectorView& variances) {
+[[gnu::flatten]] PairTile<double> total_covariance(const Parts<double>& parts,
+                                                   const VectorView& variances) {
   const Eigen::Array<double, Count, 1> weights = variances.head<Count>();
-  PairTile total;
+  PairTile<double> total;
   for (Index r = 0; r < kTilePoints; ++r) {
     PerPoint sum = PerPoint::Constant(kLevelVariance);
     unrolled<Count>([&](int part) { sum += weights[part] * parts[part].col(r); });

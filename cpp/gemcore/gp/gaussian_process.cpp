@@ -53,9 +53,9 @@ Features logged_features(const MeanFunction& function) {
 PointBlock prior_covariance(const PointBlock& block, const Features& others, Index count,
                             const VectorView& variances) {
   PointBlock covariance(kBlockPoints, padded(count));
-  Parts parts;
+  Parts<double> parts;
   for (Index j = 0; j < count; j += kTilePoints) {
-    landscape_parts(block, others, j, parts);
+    landscape_parts(block, others.values, j, parts);
     covariance.middleCols<kTilePoints>(j) = total_covariance<kLandscapeParts>(parts, variances);
   }
   return covariance;

@@ -14,49 +14,50 @@ constexpr double kEqualLengthsPrecision = 3;
 
 }  // namespace
 
-[[gnu::flatten]] Vector Posterior::evidence_of_block(Index first) const {
+template <class Scalar>
+[[gnu::flatten]] Vector Posterior::evidence_of_block(const MatrixOf<Scalar>& features,
+                                                     Index first) const {
+  using Lanes = ColumnOf<BlockOf<Scalar>>;
   const Index d = metric_.size(), end = std::min(first + kBlockPoints, size());
-  PerPoint own_weights = PerPoint::Zero();
-  own_weights.head(end - first) = weights_.segment(first, end - first);
-  Eigen::Array<double, kBlockPoints, 2 * kSharedParts> sums;
+  Lanes own_weights = Lanes::Zero();
+  own_weights.head(end - first) = weights_.segment(first, end - first).cast<Scalar>();
+  Eigen::Array<Scalar, kBlockPoints, 2 * kSharedParts> sums;
   sums.setZero();
-  PointBlock pulls(kBlockPoints, padded(end));
-  for_each_pair_tile(first, [&](Index start, const Parts& parts) {
+  BlockOf<Scalar> pulls(kBlockPoints, padded(end));
+  for_each_pair_tile(features, first, [&](Index start, const Parts<Scalar>& parts) {
     // A pair with an earlier row stands for its mirror image too.
     const double times = start < first ? 2 : 1;
-    PairTile outer = PairTile::Zero(), inner = outer;
+    PairTile<Scalar> outer = PairTile<Scalar>::Zero(), inner = outer;
     for (Index r = 0, j = start; r < kTilePoints && j < end; ++r, ++j) {
-      outer.col(r) = times * weights_[j] * own_weights;
-      inner.col(r) = times * read_lanes(inverse_, j, first);
+      outer.col(r) = static_cast<Scalar>(times * weights_[j]) * own_weights;
+      const PerPoint lanes = times * read_lanes(inverse_, j, first);
+      std::copy_n(lanes.data(), kBlockPoints, inner.col(r).data());
     }
     for (Index part = 0; part < kSharedParts; ++part) {
-      PerPoint explained = sums.col(part), expected = sums.col(kSharedParts + part);
+      Lanes explained = Lanes::Zero(), expected = explained;
       for (Index r = 0; r < kTilePoints; ++r) {
         explained += outer.col(r) * parts[part].col(r);
         expected += inner.col(r) * parts[part].col(r);
       }
-      sums.col(part) = explained;
-      sums.col(kSharedParts + part) = expected;
+      sums.col(part) += explained;
+      sums.col(kSharedParts + part) += expected;
     }
-    pulls.middleCols<kTilePoints>(start) = (outer - inner) * parts[kGaussian];
+    pulls.template middleCols<kTilePoints>(start) = (outer - inner) * parts[kGaussian];
   });
 
-  // Each input's sum of pull * (a - b)^2, multiplied out so that it is one product.
-  const auto others = features_.stretched().topRows(end);
-  PointBlock own(kBlockPoints, d);
-  load_block(features_.stretched(), first, own);
-  PerPoint by_lane = PerPoint::Zero();
-  Vector stretch = Vector::Zero(d);
-  for (Index j = 0; j < end; ++j) {
-    by_lane += pulls.col(j);
-    stretch += pulls.col(j).sum() * others.row(j).cwiseAbs2();
-  }
-  sums_with_rows(pulls.leftCols(end), others.transpose(), kProduct,
-                 [&](Index k, const PerPoint& sum) {
-                   stretch[k] += (own.col(k) * (by_lane * own.col(k) - 2 * sum)).sum();
-                 });
+  // Each input's sum of pull * (a - b)^2.
+  Vector stretch(d);
+  const BlockOf<Scalar> own = features.block(first, 0, kBlockPoints, d);
+  for_each_tile<kSumsPerTile<Lanes>>(0, d, [&](auto size, Index input) {
+    sum_tile<Lanes, decltype(size)::value, 1>(
+        end,
+        [&](int k, int, Index j) {
+          return pulls.col(j) * (own.col(input + k) - features(j, input + k)).square();
+        },
+        [&](int k, int, const Lanes& sum) { stretch[input + k] = sum.sum(); });
+  });
   Vector evidence(2 * kSharedParts + d);
-  evidence << sums.colwise().sum().transpose(), stretch;
+  evidence << sums.template cast<double>().colwise().sum().transpose(), stretch;
   return evidence;
 }
 
@@ -67,8 +68,11 @@ Hyperparameters Posterior::improved() const {
   const Array variances = hyperparameters_.variances;
   // Sums are kept by block and added up afterwards, so that threads change nothing.
   Matrix by_block(block_count(size()), 2 * kSharedParts + d);
-  for_each_row_block(
-      [&](Index first) { by_block.row(first / kBlockPoints) = evidence_of_block(first); });
+  const MatrixF rounded = may_round_ ? features_.values.cast<float>().eval() : MatrixF();
+  for_each_row_block([&](Index first) {
+    by_block.row(first / kBlockPoints) =
+        may_round_ ? evidence_of_block(rounded, first) : evidence_of_block(features_.values, first);
+  });
   const Array evidence = by_block.colwise().sum();
   const Array height = (noise_ - variances[kNoise]) / variances[kHighNoise];
   const Array outer = shares_ * weights_.array().square(),

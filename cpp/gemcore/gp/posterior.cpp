@@ -13,9 +13,8 @@ using Array = Eigen::ArrayXd;
 constexpr double kOutlierSigmas = 6;
 constexpr double kMildConditioning = 5e3;
 
-// The inverse only guides the choices of a fit, so it can be rough unless the rows all but
-// determine each other. A pivot is a row's spread given the rows before it.
-bool may_round_inverse(const Matrix& factor) {
+// Whether no row is all but determined by the rows before it, given which a pivot is its spread.
+bool is_well_conditioned(const Matrix& factor) {
   const Array pivots = factor.diagonal().array().square();
   return pivots.maxCoeff() < kMildConditioning * pivots.minCoeff();
 }
@@ -38,7 +37,8 @@ std::vector<Warp> candidate_warps(const Warp& now) {
 Posterior::Posterior(const LoggedRows& rows, const InputScaling& scaling,
                      const Hyperparameters& hyperparameters, int threads)
     : RowCovariance(rows, rows.y.size(), scaling, hyperparameters, threads),
-      inverse_(invert_factored(factor_, threads, may_round_inverse(factor_))) {
+      may_round_(is_well_conditioned(factor_)),
+      inverse_(invert_factored(factor_, threads, may_round_)) {
   set_targets();
   if (!has_ties(y_)) set_outliers_aside();
   if (size() >= 3 * kLeastRowsToTune) choose_warp();

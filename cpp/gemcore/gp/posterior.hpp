@@ -27,8 +27,10 @@ class Posterior : RowCovariance {
 
   // For the pairs that one block has with itself and with earlier rows: the sums over each shared
   // part of (weights weights') and of the inverse, then each input's gradient in its length.
-  Vector evidence_of_block(Index first) const;
+  template <class Scalar>
+  Vector evidence_of_block(const MatrixOf<Scalar>& features, Index first) const;
 
+  bool may_round_;  // whether single precision will do for what only guides the choices of a fit
   Matrix inverse_;
   Vector targets_, weights_;
   double mean_ = 0, spread_ = 1;

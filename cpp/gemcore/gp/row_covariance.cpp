@@ -45,8 +45,8 @@ RowCovariance::RowCovariance(const LoggedRows& rows, Index count, const InputSca
       factor_(count, count) {
   for_each_row_block([&](Index first) {
     const Index lanes = std::min(kBlockPoints, count - first);
-    for_each_pair_tile(first, [&](Index start, const Parts& parts) {
-      PairTile total = total_covariance<kSharedParts>(parts, hyperparameters.variances);
+    for_each_pair_tile(features_.values, first, [&](Index start, const Parts<double>& parts) {
+      PairTile<double> total = total_covariance<kSharedParts>(parts, hyperparameters.variances);
       for (Index r = 0, j = start; r < kTilePoints && j < count; ++r, ++j) {
         if (rows.staleness[j] > 0) {
           const PerPoint change = rows.staleness[j] * (1 + shape_change(parts).col(r));

@@ -29,9 +29,9 @@ class RowCovariance {
   void for_each_row_block(Visit visit) const;
 
   // Calls visit(j, parts) with the parts between that block and the rows from j on, for tiles that
-  // reach from row 0 to the block's end.
-  template <class Visit>
-  void for_each_pair_tile(Index first, Visit visit) const;
+  // reach from row 0 to the block's end. `features` has their values, in either precision.
+  template <class Scalar, class Visit>
+  void for_each_pair_tile(const MatrixOf<Scalar>& features, Index first, Visit visit) const;
 
   Hyperparameters hyperparameters_;
   InputScaling scaling_;
@@ -52,12 +52,13 @@ void RowCovariance::for_each_row_block(Visit visit) const {
   parallel_for(blocks, seconds, threads_, [&](Index b) { visit((blocks - 1 - b) * kBlockPoints); });
 }
 
-template <class Visit>
-void RowCovariance::for_each_pair_tile(Index first, Visit visit) const {
-  const PointBlock block = features_.block(first);
-  Parts parts;
+template <class Scalar, class Visit>
+void RowCovariance::for_each_pair_tile(const MatrixOf<Scalar>& features, Index first,
+                                       Visit visit) const {
+  const BlockOf<Scalar> block = features_.block(first).cast<Scalar>();
+  Parts<Scalar> parts;
   for (Index j = 0; j < std::min(first + kBlockPoints, size()); j += kTilePoints) {
-    landscape_parts(block, features_, j, parts);
+    landscape_parts(block, features, j, parts);
     history_parts(ages_, first, j, parts);
     visit(j, parts);
   }

@@ -65,7 +65,7 @@ Matrix inverted(const MatrixOf<Scalar>& factor, int threads) {
   using Block = Eigen::Array<Scalar, kLanes, Eigen::Dynamic>;
   const Index n = factor.rows();
   Matrix inverse(n, n);
-  const double seconds = 1.25e-12 * sizeof(Scalar) * static_cast<double>(n * n);
+  const double seconds = (sizeof(Scalar) == 8 ? 1e-11 : 7e-12) * static_cast<double>(n * n);
   parallel_ranges(n, kLanes, seconds, threads, [&](Index start, Index count) {
     Block solved = Block::Zero(kLanes, n - start);
     solved.matrix().diagonal().setOnes();

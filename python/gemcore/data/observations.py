@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +51,7 @@ class Observations:
 
     @classmethod
     def joined(cls, parts: Sequence["Observations"]) -> "Observations":
-        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        fields = zip(*((own.x, own.y, own.time, own.count, own.keys) for own in parts), strict=True)
         return cls(*map(np.concatenate, fields))
 
     @classmethod
@@ -109,10 +110,11 @@ class Observations:
 
     def copies_in(self, others: Sequence["Observations"]) -> Bools:
         """Which of these rows `others` have too, with the same x and the same objective."""
-        prints = np.concatenate([rows._fingerprints() for rows in (*others, self)])
+        prints = np.concatenate([rows._fingerprints for rows in (*others, self)])
         theirs = len(prints) - len(self)
         return np.asarray(core.find_repeats(prints)[0, theirs:] < theirs)
 
+    @cached_property
     def _fingerprints(self) -> NDArray[np.uint64]:
         # The last bits are left out, so that rounding does not tell two readings apart.
         return self.keys + (self.y[:, 0].view(np.uint64) >> np.uint64(12))

@@ -20,6 +20,11 @@ _RETRIEVAL_ROWS = 64
 _UNNOTICED = 0.003  # of a usual error
 
 
+def robust_variance(errors: Floats) -> float:
+    tame = core.winsorised(errors)
+    return float(tame @ tame) / len(tame)
+
+
 def elite_of(rows: Observations) -> Floats:
     """The best rows, about which an anchor island begins."""
     best = rows.x.take(rows.y[:, 0].argsort()[: math.isqrt(len(rows))], 0)
@@ -51,6 +56,10 @@ class ArchivedModel:
     def mean(self) -> WeightedMean:
         weights = np.array([self.weights[name] for name in self.means], np.float64)
         return WeightedMean(list(self.means.values()), weights, self.unit)
+
+    @cached_property
+    def noise(self) -> float:
+        return robust_variance(self.errors)
 
     @cached_property
     def tolerance(self) -> float:

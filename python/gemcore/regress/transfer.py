@@ -8,7 +8,13 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checks import Bools, Floats
 from gemcore.data.observations import Observations
-from gemcore.regress.archive import REGIME_ROWS, REPEAT_BUDGET, Regime
+from gemcore.regress.archive import (
+    REGIME_ROWS,
+    REPEAT_BUDGET,
+    ArchivedModel,
+    Regime,
+    robust_variance,
+)
 from gemcore.regress.models.gaussian_process import PROCESS_ROWS
 from gemcore.regress.models.surrogate import TrainingSet
 
@@ -26,11 +32,10 @@ class RegimeMatch:
     """How an earlier regime accounts for one target in the present regime's rows."""
 
     regime: Regime
+    model: ArchivedModel
     rows: Observations
     errors: Floats
     """On the present rows, in the regime's units."""
-    usual: Floats
-    """Its errors in its own time."""
 
     @classmethod
     def of(
@@ -42,19 +47,18 @@ class RegimeMatch:
         if model is None or not len(rows) or not len(model.errors):
             return None
         errors = model.mean.errors(rows.x, rows.y[:, target], threads, model.tolerance)
-        return cls(regime, rows, errors, model.errors)
+        return cls(regime, model, rows, errors)
 
     def contradiction(self) -> float:
-        return contradiction(self.errors, self.usual, self.rows.x, len(self.regime.rows))
+        return contradiction(self.errors, self.model.errors, self.rows.x, len(self.regime.rows))
 
     def staleness(self, recalled: bool) -> float:
         """The variance of their difference, as a share of the outcome's.
 
         Its estimate is noisy, so a `recalled` regime gets the benefit of the doubt and others not.
         """
-        errors, usual = core.winsorised(self.errors), core.winsorised(self.usual)
-        noise = float(usual @ usual) / len(usual)
-        excess = max(float(errors @ errors) / len(errors) - noise, 0)
+        noise = self.model.noise
+        excess = max(robust_variance(self.errors) - noise, 0)
         return max(excess - 0.5 * noise, 0) if recalled else excess + 0.2 * noise + 1e-9
 
 

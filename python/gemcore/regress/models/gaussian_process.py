@@ -75,7 +75,8 @@ class GaussianProcess(Lead):
         trusted[chosen[fit.pop("outliers")]] = False
         mean = MeanFunction(**fit.pop("function"))
         learned = fit.pop("hyperparameters") | {"fits": start.fits + 1 if start else 1}
-        return cls(mean, next_start=Hyperparameters(**learned), **fit), rows[trusted]
+        kept = rows if np.count_nonzero(trusted) == len(rows) else rows[trusted.nonzero()[0]]
+        return cls(mean, next_start=Hyperparameters(**learned), **fit), kept
 
     def std(self, x: Floats, threads: int) -> Floats:
         return core.gaussian_process_std(self.mean, self.variances, self.factor, x, threads)
