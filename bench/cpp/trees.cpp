@@ -121,11 +121,11 @@ void pool(benchmark::State& state) {
   Eigen::MatrixXf covariance = 0.05f * Eigen::MatrixXf::Identity(kMaxOpinions, kMaxOpinions);
   float trust[kMaxOpinions] = {}, tallies[kTallies * kMaxOpinions] = {};
   float estimates[kEstimates] = {0.05f}, shares[] = {0.5f, 0.5f};
-  Index absent_from[2] = {};
+  Index absent_from[2] = {}, arrived[2] = {};
   std::vector<double> served(2 * kItems);
   for (auto _ : state) {
-    run_pool({trust, covariance.data(), tallies, estimates, shares, absent_from}, stream.segment(),
-             stream.said(), 12, served.data());
+    run_pool({trust, covariance.data(), tallies, estimates, shares, absent_from, arrived},
+             stream.segment(), stream.said(), 12, served.data());
   }
   count(state, kItems, 4 * 12 * kMaxOpinions);
 }

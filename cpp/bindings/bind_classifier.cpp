@@ -9,8 +9,8 @@
 namespace gemcore {
 namespace {
 
-using PoolState =
-    std::tuple<Array<float>, Array<float>, Array<float>, Array<float>, Array<float>, Array<Index>>;
+using PoolState = std::tuple<Array<float>, Array<float>, Array<float>, Array<float>, Array<float>,
+                             Array<Index>, Array<Index>>;
 using RecallState = std::tuple<std::vector<std::pair<py::capsule, Index>>, Array<double>,
                                Array<double>, Array<double>>;
 
@@ -41,14 +41,17 @@ py::capsule python_member(const py::object& function, Index count, Index width, 
 }
 
 Pool pool_of(PoolState& state, Index opinions, Index classes) {
-  auto& [trust, covariance, tallies, estimates, shares, absent_from] = state;
+  auto& [trust, covariance, tallies, estimates, shares, absent_from, arrived] = state;
   require(opinions > 0 && opinions <= kMaxOpinions, "too few or too many opinions");
   require(trust.size() == kMaxOpinions && covariance.size() == kMaxOpinions * kMaxOpinions &&
               tallies.size() == kTallies * kMaxOpinions && estimates.size() == kEstimates &&
-              shares.size() == classes && absent_from.size() == classes,
+              shares.size() == classes && absent_from.size() == classes &&
+              arrived.size() == classes,
           "the pool has the wrong shape");
-  return {trust.mutable_data(),     covariance.mutable_data(), tallies.mutable_data(),
-          estimates.mutable_data(), shares.mutable_data(),     absent_from.mutable_data()};
+  return {trust.mutable_data(),   covariance.mutable_data(),
+          tallies.mutable_data(), estimates.mutable_data(),
+          shares.mutable_data(),  absent_from.mutable_data(),
+          arrived.data()};
 }
 
 // An ensemble that has been checked, and what it points into.
@@ -212,6 +215,8 @@ py::capsule member_capsule(Member member, Index width, Index classes, py::object
 void bind_classifier(py::module_& module) {
   export_constants(module, {{"MAX_OPINIONS", kMaxOpinions},
                             {"WINDOW_PARTS", kWindowParts},
+                            {"ABSENT_ROWS", kAbsentRows},
+                            {"SUSPENDED_ROWS", kSuspendedRows},
                             {"LATE_PERIOD", kLatePeriod},
                             {"LEAST_TRUST", kLeastTrust},
                             {"KEEPER", kKeeper},
@@ -223,6 +228,7 @@ void bind_classifier(py::module_& module) {
                             {"ESTIMATES", kEstimates},
                             {"SAVED_MISTAKES", kSavedMistakes},
                             {"WATCHED", kWatched}});
+  module.attr("SURE") = kSure;
   module.def("outputs_for", &outputs_for, "classes"_a);
   module.def("likeliest", &likeliest, "probabilities"_a);
   module.def("compare_errors", &compare_window, "errors"_a, "level"_a, "variance"_a, "rows"_a);

@@ -146,7 +146,7 @@ def test_stored_rows_are_bounded_and_keep_a_rare_class_at_its_true_weight():
     assert weights[is_rare].sum() / weights.sum() == pytest.approx(20 / (40 * 512), rel=1e-3)
 
 
-@pytest.mark.parametrize(("block", "call"), [(1000, 3000), (1000, 1), (5000, 500)])
+@pytest.mark.parametrize(("block", "call"), [(1000, 3000), (1000, 1), (1000, 1000), (5000, 500)])
 def test_classes_that_come_in_blocks_are_all_kept(rng, block, call):
     centres, y = np.array([[0, 0], [6, 0], [0, 6]]), np.repeat([0, 1, 2], block)
     (X, later), model = centres[y] + rng.normal(size=(2, len(y), 2)), StreamClassifier(seed=0)
@@ -155,10 +155,20 @@ def test_classes_that_come_in_blocks_are_all_kept(rng, block, call):
     assert (model.predict(later) == y).mean() > (0.98 if call > block else 0.95)
 
 
-def test_a_class_that_has_been_replaced_is_not_claimed(rng):
+@pytest.mark.parametrize("call", [10, 1000])
+def test_ten_classes_that_come_one_after_another_are_all_kept(rng, call):
+    y, model = np.repeat(np.arange(10), 1000), StreamClassifier(seed=0)
+    X, later = 4.3 * np.eye(10)[y] + rng.normal(size=(2, len(y), 10))
+    for start in range(0, len(y), call):
+        model.partial_fit(X[start : start + call], y[start : start + call])
+    assert (model.predict(later) == y).mean() > 0.93
+
+
+@pytest.mark.parametrize("delay", [0, 100])
+def test_a_class_that_has_been_replaced_is_not_claimed(rng, delay):
     X = rng.normal(size=(12_000, 2))
     y = (X[:, 0] > 0) * np.where(np.arange(len(X)) < 10_000, 1, 2)
-    assert hits(X, y)[10_200:].mean() > 0.97
+    assert hits(X, y, delay=delay)[10_200 + 2 * delay :].mean() > 0.97
 
 
 def test_positives_that_come_last_in_each_call_do_no_harm(rng):

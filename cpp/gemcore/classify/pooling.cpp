@@ -17,8 +17,6 @@ constexpr float kShareRate = 0.002f, kEvenShare = 0.002f;
 constexpr float kEchoRows = 30, kEchoRate = 0.001f;
 constexpr float kAuditRetention = 0.9995f;
 constexpr float kLeastRest = 0.3f;
-constexpr Index kAbsentRows = 300, kSuspendedRows = 100;
-constexpr float kSure = -0.2f;  // as the logarithm of a probability
 
 static_assert(kMaxOpinions == kLanes, "an opinion has a lane");
 
@@ -85,7 +83,8 @@ class PoolRun {
 
   void meet(Index time, Index label) const {
     if (keeper_ < 0) return;
-    if (claimed_ >= 0) {
+    // Late labels judge a keeper that has since been replaced; keeper.py judges the present one.
+    if (claimed_ >= 0 && period_ <= kLatePeriod) {
       pool_.absent_from[claimed_] = std::max(pool_.absent_from[claimed_], time + kSuspendedRows);
     }
     pool_.absent_from[label] = time + kAbsentRows;
@@ -266,7 +265,10 @@ template <Index Classes>
         memory.mistakes[memory.slot(time)] =
             is_mistaken(served, Classes > 0 ? Classes : memory.classes, label);
         const float weight = memory.weight(time) * maturity(segment.lateness, time);
-        if (memory.classes > 1) run.learn(item, time, label, weight);
+        // No member could have named a class that it had not met.
+        const bool was_known =
+            !segment.lateness.any() || segment.lateness.known(time) > pool.arrived[label];
+        if (memory.classes > 1 && was_known) run.learn(item, time, label, weight);
       });
 }
 

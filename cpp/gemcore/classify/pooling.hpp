@@ -8,6 +8,11 @@ namespace gemcore {
 inline constexpr Index kMaxOpinions = 16;
 inline constexpr Index kLatePeriod = 24;  // labels count as late when they take more rows than this
 
+// A class is absent after so many rows. The keeper claims it where the logarithm of its probability
+// is above kSure, and a wrong claim suspends that.
+inline constexpr Index kAbsentRows = 300, kSuspendedRows = 100;
+inline constexpr float kSure = -0.2f;
+
 // The rows of a pool's tallies, which have a column for each opinion.
 enum Tally {
   kLeastTrust,  // with late labels
@@ -31,8 +36,9 @@ struct Pool {
   float* covariance;  // kMaxOpinions × kMaxOpinions
   float* tallies;
   float* estimates;
-  float* shares;       // of the classes
-  Index* absent_from;  // the time after which the keeper may claim each class
+  float* shares;         // of the classes
+  Index* absent_from;    // the time after which the keeper may claim each class
+  const Index* arrived;  // the time of each class's first row
 };
 
 // The first of the likeliest classes; -1 if none has a chance.

@@ -9,6 +9,7 @@ import numpy.typing
 import typing_extensions
 
 __all__: list[str] = [
+    "ABSENT_ROWS",
     "AUDITED",
     "AVERAGED",
     "COLUMN_BITS",
@@ -45,6 +46,8 @@ __all__: list[str] = [
     "SNAPSHOT",
     "SNAPSHOT_LOSS",
     "SPLIT_FIELDS",
+    "SURE",
+    "SUSPENDED_ROWS",
     "TALLIES",
     "THINNEST_TIE",
     "TRAITS",
@@ -736,6 +739,7 @@ def view_ensemble(
         numpy.typing.NDArray[numpy.float32],
         numpy.typing.NDArray[numpy.float32],
         numpy.typing.NDArray[numpy.int64],
+        numpy.typing.NDArray[numpy.int64],
     ],
     recall: tuple[
         list[tuple[typing_extensions.CapsuleType, int]],
@@ -795,6 +799,7 @@ def without_outliers(
     y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.bool], "[m, 1]"]: ...
 
+ABSENT_ROWS: int = 300
 AUDITED: int = 3
 AVERAGED: int = 2
 COLUMN_BITS: int = 7
@@ -831,6 +836,8 @@ SCALING_ROWS: int = 5
 SNAPSHOT: int = 3
 SNAPSHOT_LOSS: int = 3
 SPLIT_FIELDS: int = 4
+SURE: float = -0.20000000298023224
+SUSPENDED_ROWS: int = 100
 TALLIES: int = 6
 THINNEST_TIE: float = 0.0001
 TRAITS: int = 4

@@ -9,7 +9,9 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats, Ints
+from gemcore.classify.keeper import review_claims
 from gemcore.classify.layout import Layout
+from gemcore.classify.members.forest import ForestMember
 from gemcore.classify.members.member import Options, Window, member_states, resume_members
 from gemcore.classify.method import Method
 from gemcore.classify.pool import Pool
@@ -43,8 +45,12 @@ class Ensemble:
             k in each.signed for each in self.members for k in range(len(each.first_trust))
         ]
         self.pool.tallies[core.LEAST_TRUST, np.flatnonzero(is_signed)] = -1
-        keeps = [each.keeps_classes for each in self.members for _ in each.first_trust]
-        self.pool.tallies[core.KEEPER, : len(keeps)] = keeps
+        places = accumulate((len(each.first_trust) for each in self.members), initial=0)
+        self._places = dict(zip((each.name for each in self.members), places, strict=False))
+        forests = (each for each in self.members if isinstance(each, ForestMember))
+        self._keeper = next((each for each in forests if each.keeps_classes), None)
+        if self._keeper:
+            self.pool.tallies[core.KEEPER, self._places[self._keeper.name]] = 1
         self._is_smooth = [each.smooth for each in self.members for _ in each.first_trust]
         self.expected = 0, 1
 
@@ -193,7 +199,7 @@ class Ensemble:
     def _grow(self) -> None:
         self.width, self.classes = self.recent.width, self.recent.classes
         self._forget_kernels()
-        self.pool.grow(self.classes)
+        self.pool.grow(self.classes, self.time)
         for member in self.members:
             member.grow()
 
@@ -238,6 +244,8 @@ class Ensemble:
             if member.is_audited != was_audited:
                 self.pool.audit(first, member.is_audited)
             first = stop
+        if self._keeper and self._keeper.is_audited:
+            review_claims(self._keeper, self.pool, time, self.lateness[0])
         if self.method.recalls:
             self.recall.update(Window(*window), recent, self.members, self.pool)
         moved = {layout.names[layout.column[at]]: None for at in drift.inputs}
@@ -245,11 +253,10 @@ class Ensemble:
 
     def _begin_concept(self) -> None:
         """Late labels would take long to show whom to trust in it."""
-        pool, counts = self.pool, [len(member.first_trust) for member in self.members]
+        pool, places = self.pool, self._places
         if self.lateness[2]:  # the errors since the change were of members that had not met it
             pool.trust[:] = pool.earlier_trust
         pool.reopen(self.method.trust_variance)
-        places = dict(zip((m.name for m in self.members), accumulate([0, *counts]), strict=False))
         for member in self.members:
             if member.successor in places:
                 pool.hand_over(places[member.name], places[member.successor])

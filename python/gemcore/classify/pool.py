@@ -22,8 +22,9 @@ class Pool:
         self.tallies = np.zeros((core.TALLIES, _SIZE), np.float32)
         self.estimates, self.shares = np.zeros(core.ESTIMATES, np.float32), np.zeros(0, np.float32)
         self.estimates[core.NOISE], self.absent_from = label_noise, np.zeros(0, np.int64)
+        self.arrived = np.zeros(0, np.int64)
 
-    def arrays(self) -> tuple[Singles, Singles, Singles, Singles, Singles, Ints]:
+    def arrays(self) -> tuple[Singles, Singles, Singles, Singles, Singles, Ints, Ints]:
         return (
             self.trust,
             self.covariance,
@@ -31,14 +32,16 @@ class Pool:
             self.estimates,
             self.shares,
             self.absent_from,
+            self.arrived,
         )
 
-    def grow(self, classes: int) -> None:
+    def grow(self, classes: int, time: int = 0) -> None:
         """A new class starts with an even share."""
         if new := classes - len(self.shares):
             kept = self.shares * (1 - new / classes)
             self.shares = enlarged(kept, classes, fill=1 / classes)
             self.absent_from = enlarged(self.absent_from, classes)
+            self.arrived = enlarged(self.arrived, classes, fill=time)
 
     def reopen(self, variance: float) -> None:
         """Make the weights as unsure as at first. One that is fixed stays so."""
@@ -73,7 +76,9 @@ class Pool:
         )
         if before == now and len(trust) == _SIZE:  # the core moves the spare places too
             new = old = list(range(_SIZE))
-        self.trust[:] = self.earlier_trust[:] = 0
+        self.trust[:] = self.earlier_trust[:] = self.arrived[:] = 0
+        if "arrived" in state.tree:
+            self.arrived = state.indices("arrived", len(self.shares))
         self.trust[new] = trust[old]
         if "earlier_trust" in state.tree:
             trust = state.array("earlier_trust", len(trust), dtype=np.float32)

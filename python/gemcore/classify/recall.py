@@ -49,6 +49,7 @@ class Concept:
             [each for _, own in kept.values() for each in own], 0, pool.estimates[core.NOISE]
         )
         frozen_pool.shares, frozen_pool.absent_from = pool.shares.copy(), pool.absent_from.copy()
+        frozen_pool.arrived = pool.arrived
         return cls(time, recent, [member for member, _ in kept.values()], frozen_pool)
 
     @cached_property

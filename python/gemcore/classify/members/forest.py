@@ -6,7 +6,7 @@ import numpy as np
 
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
-from gemcore.checks import Floats
+from gemcore.checks import Floats, Ints
 from gemcore.classify.arrays import Codes, Singles, enlarged
 from gemcore.classify.members.member import Member, Options
 from gemcore.classify.recent_rows import FeatureMap, RecentRows
@@ -58,6 +58,15 @@ class Forest(NamedTuple):
             splits, enlarged(values.swapaxes(1, 2), len(splits), core.LEAVES, width), classes
         )
 
+    def chances(self, features: FeatureMap, rows: Floats, chosen: Ints) -> Singles:
+        """For the chosen raw rows, by class."""
+        scores = core.score_rows(features, self, rows, chosen)[1][: len(chosen), : self.classes]
+        if self.classes == 2:
+            scores = np.hstack([np.zeros_like(scores), scores])
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        chances: Singles = odds / odds.sum(axis=1, keepdims=True)
+        return chances
+
     def state(self) -> Tree:
         values = self.values[..., : core.outputs_for(self.classes)]
         return {"splits": self.splits, "values": values.swapaxes(1, 2).copy()}
@@ -72,6 +81,8 @@ NO_TREES = Forest(
 
 class ForestMember(Member):
     shape: ClassVar[TreeShape]
+    keeps_classes: ClassVar[bool] = False
+    """Whether it speaks for classes that have been absent; at most one member does."""
 
     forest: Forest
     earlier: Forest  # which predicted the rows whose labels had not come by the time `fitted`

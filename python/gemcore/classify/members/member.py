@@ -48,8 +48,6 @@ class Member:
     """The weight that each of its opinions starts with."""
     smooth: ClassVar[bool] = False
     """Whether it draws smooth boundaries."""
-    keeps_classes: ClassVar[bool] = False
-    """Whether it speaks for classes that have been absent; at most one member does."""
     signed: ClassVar[tuple[int, ...]] = ()
     """The opinions that may count against a class even when labels are late."""
     heir: ClassVar[str | None] = None

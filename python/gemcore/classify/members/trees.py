@@ -24,6 +24,7 @@ _HOPE_RETENTION, _LEAST_HOPE = 0.8, 1 / 16  # from one window without trust to t
 _SMOOTH_TRUST = 0.35  # with less in the networks, the concept has edges, and hope stays
 _FEWEST_AT_ONCE = 4
 _MOST_TREES = 160
+_COMMON_SHARE = 0.1  # of a window
 _REGROWN_SHARE = 0.5  # of a full forest, that must be affordable before it is replaced
 # A forest grown afresh on much the same rows would be no better. It waits until they have grown by
 # this share, or filled the store so many times, and the last of its trees are spread over the wait.
@@ -74,6 +75,8 @@ class LongTrees(ForestMember):
         cost = core.tree_seconds(self.shape, rows, features, recent.classes)
         most = min(self.most_untrusted_trees + round(2 * trust * _MOST_TREES), _MOST_TREES)
         affordable = int(self.seconds / cost) if recent.classes > 1 and features else 0
+        if self._lacks_a_common_class(window) and features:
+            affordable = max(affordable, int(_REGROWN_SHARE * most))
         trees, afresh = self._plan(affordable, most, time)
         if trees or time + self.options.window + self.looks_back - self.stored > recent.most_rows:
             self._store(time)
@@ -85,7 +88,7 @@ class LongTrees(ForestMember):
                 )
                 self.rows.score_all(stock.values[0, 0])
             self._boost(stock if afresh else self.forest, self.rows.for_training(), trees, time)
-        self.seconds = min(self.seconds - trees * cost, most * cost)
+        self.seconds = min(max(self.seconds - trees * cost, 0), most * cost)
         return {}
 
     def frozen(self, recent: RecentRows) -> Self | None:
@@ -133,6 +136,14 @@ class LongTrees(ForestMember):
         size = 0.85 + 0.15 * core.outputs_for(self.recent.classes) + features / 32
         earned = _MOST_EFFORT * trust * min(window.headroom / _FULL_HEADROOM, 1)
         self.seconds += (window.time - window.start) * size * (least + earned)
+
+    def _lacks_a_common_class(self, window: Window) -> bool:
+        """Its keeper cannot wait for that, as the class may not come again."""
+        recent, known = self.recent, self.forest.classes
+        if not self.keeps_classes or known >= recent.classes:
+            return False
+        labels = recent.labels[recent.slots(window.start, window.time)]
+        return np.count_nonzero(labels >= known) > _COMMON_SHARE * len(labels)
 
     def _plan(self, affordable: int, most: int, time: int) -> tuple[int, bool]:
         """How many trees to grow now, and whether they replace the forest."""

@@ -1,0 +1,30 @@
+"""Which absent classes the keeper may claim; see cpp/gemcore/classify/pooling.hpp."""
+
+import math
+
+import numpy as np
+
+from gemcore._native import core
+from gemcore.classify.members.forest import ForestMember
+from gemcore.classify.pool import Pool
+
+# Of the latest rows. Classes that overlap bring a few wrong claims, and a replaced class many. With
+# prompt labels none is tolerated, since the last label then says that the class is still away.
+_LATE_TOLERANCE = 0.1
+
+
+def review_claims(keeper: ForestMember, pool: Pool, time: int, period: int) -> None:
+    """After a window. Wrong claims were those of the keeper as it was, so it is asked again."""
+    is_late = period > core.LATE_PERIOD
+    pause = keeper.options.window if is_late else core.SUSPENDED_ROWS
+    if not (is_late or keeper.fitted == time) or pool.absent_from.min() > time + pause:
+        return
+    recent, start = keeper.recent, max(0, time - core.ABSENT_ROWS)
+    pool.absent_from[:] = 0
+    labels = recent.labels[recent.slots(start, time)]
+    np.maximum.at(pool.absent_from, labels, np.arange(start, time) + core.ABSENT_ROWS)
+    asked = recent.slot_numbers(start if is_late else max(0, time - pause), time)
+    chances = keeper.forest.chances(recent.feature_map(), recent.rows, asked)
+    claims = (chances > math.exp(core.SURE)).mean(axis=0)
+    (wrong,) = np.nonzero(claims > _LATE_TOLERANCE * is_late)
+    pool.absent_from[wrong] = np.maximum(pool.absent_from[wrong], time + pause)
