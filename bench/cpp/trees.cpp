@@ -3,6 +3,7 @@
 #include <benchmark/benchmark.h>
 
 #include <bit>
+#include <cmath>
 #include <vector>
 
 #include "gemcore/classify/boosting.hpp"
@@ -26,12 +27,20 @@ struct Grove {
   std::vector<std::int32_t> labels;
   std::vector<Splits> splits;
 
-  Grove()
-      : features(kFeatures * kRows), weights(kRows, 1), values(kTrees * kLeaves), splits(kTrees) {
+  const Index classes, width;
+
+  explicit Grove(Index count)
+      : features(kFeatures * kRows),
+        weights(kRows, 1),
+        splits(kTrees),
+        classes(count),
+        width(score_width(count)) {
+    values.resize(kTrees * kLeaves * width);
     Random random(0);
     for (float& feature : features) feature = static_cast<float>(random.normal());
     for (Index i = 0; i < kRows; ++i) {
-      labels.push_back(features[i] * features[kRows + i] + features[2 * kRows + i] > 0);
+      const float score = features[i] * features[kRows + i] + features[2 * kRows + i];
+      labels.push_back(static_cast<std::int32_t>(classes / (1.0001f + std::exp(-score))));
     }
     grow();
   }
@@ -39,40 +48,43 @@ struct Grove {
   void grow() {
     const bool is_category[kFeatures] = {};
     std::vector<double> priorities(kFeatures, 1), gains(kFeatures);
-    scores.assign(kRows, 0);
+    scores.assign(kRows * width, 0);
     boost({{features.data(), kRows},
            is_category,
            labels.data(),
            weights.data(),
            scores.data(),
            kRows,
-           2},
+           classes},
           {kLeaves, 31, 3000, 0.4f}, priorities.data(), 0, kTrees, splits.data(), values.data(),
           gains.data());
   }
 
-  // Two comparisons and a mask for each split.
+  // Two comparisons and a mask for each split, and a sum for each score.
   double operations() const {
     double used = 0;
     for (const Splits& tree : splits) used += kLeaves - std::ranges::count(tree.left_leaves, 0u);
-    return 3 * used;
+    return 3 * used + static_cast<double>(kTrees * outputs_for(classes));
   }
 };
 
 void trees_predict(benchmark::State& state) {
-  Grove grove;
+  Grove grove(state.range(0));
   for (auto _ : state) {
-    add_scores({grove.splits.data(), grove.values.data(), kTrees, 2},
+    add_scores({grove.splits.data(), grove.values.data(), kTrees, grove.classes},
                {grove.features.data(), kRows}, kRows, grove.scores.data());
   }
   count(state, kRows, grove.operations());
 }
 
 // Beside the leaves of all rows, 3,000 sampled ones are each set against 31 edges of each feature.
+// Each score takes about eleven operations on its chance.
 void trees_boost(benchmark::State& state) {
-  Grove grove;
+  Grove grove(state.range(0));
   for (auto _ : state) grove.grow();
-  count(state, kRows, grove.operations() + kTrees * kFeatures * 2 * 31 * 3000.0 / kRows);
+  count(state, kRows,
+        grove.operations() +
+            kTrees * (11.0 * outputs_for(grove.classes) + kFeatures * 2 * 31 * 3000.0 / kRows));
 }
 
 // Rows of two classes, with no inputs and nine tokens each.
@@ -130,8 +142,8 @@ void pool(benchmark::State& state) {
   count(state, kItems, 4 * 12 * kMaxOpinions);
 }
 
-BENCHMARK(trees_predict);
-BENCHMARK(trees_boost);
+BENCHMARK(trees_predict)->Arg(2)->Arg(32);  // classes
+BENCHMARK(trees_boost)->Arg(2)->Arg(32);
 BENCHMARK(token_model);
 BENCHMARK(pool);
 

@@ -4,11 +4,14 @@
 #include <cmath>
 #include <limits>
 
+#include "gemcore/simd/look_up.hpp"
+
 namespace gemcore {
 namespace {
 
 constexpr float kLargest = std::numeric_limits<float>::max();
 constexpr std::uint32_t kLastLeaf = 1u << (kLeaves - 1);
+static_assert(kLeaves == kTableSize);
 constexpr Index kFewRows = 6;  // are quicker one by one than as a block
 
 // The number of trailing zeros, read from a float's exponent, since that vectorises.
@@ -22,17 +25,23 @@ void add_lanes(const float* values, Index width, float* scores) {
   for (Index k = 0; k < width; k += kLanes) Lanes::Map(scores + k) += Lanes::Map(values + k);
 }
 
-[[gnu::flatten]] void add_row_scores(const Trees& trees, Columns<const float> features,
-                                     float* scores) {
+// `features` has at least kTableSize places.
+[[gnu::flatten]] void add_row_scores(const Trees& trees, std::span<const float> features,
+                                     float* __restrict scores) {
   const Index width = score_width(trees.classes);
-  const auto stride = static_cast<std::int32_t>(features.stride);
   for (Index tree = 0; tree < trees.count; ++tree) {
     const Splits& splits = trees.splits[tree];
+    float asked[kLeaves];
+    if (features.size() == kTableSize) {
+      for (Index s = 0; s < kLeaves; s += kLanes)
+        Lanes::Map(asked + s) = look_up(features.data(), splits.feature + s);
+    } else {
+      for (Index s = 0; s < kLeaves; ++s) asked[s] = features[splits.feature[s]];
+    }
     std::uint32_t ruled_out = 0;
-#pragma omp simd reduction(| : ruled_out)
+#pragma GCC unroll 1  // unrolled, it is not vectorised
     for (Index s = 0; s < kLeaves; ++s) {
-      const float x = features.data[splits.feature[s] * stride];
-      const std::uint32_t goes_right = (x > splits.low[s]) & (x <= splits.high[s]);
+      const std::uint32_t goes_right = (asked[s] > splits.low[s]) & (asked[s] <= splits.high[s]);
       ruled_out |= splits.left_leaves[s] & (0 - goes_right);
     }
     const float* values = trees.values + (tree * kLeaves + first_leaf(ruled_out)) * width;
@@ -60,20 +69,17 @@ void opine(const Forest& forest, const Generation& generation, const Segment& se
   const Index classes = opinions.classes, width = score_width(trees.classes);
   std::fill(opinions.at(0, first), opinions.at(0, stop), 1.f / classes);
   if (trees.count == 0 || first == stop) return;
-  const bool is_few = stop - first <= kFewRows;
-  const Index stride = is_few ? stop - first : kTreeBlock;
-  const Index cells = lanes_for(stride * width) * kLanes;
-  std::vector<float> buffer(cells + std::max<Index>(forest.map.features, 1) * stride);
+  const Index block = stop - first <= kFewRows ? 1 : kTreeBlock;
+  const Index cells = lanes_for(block * width) * kLanes;
+  std::vector<float> buffer(cells + std::max(forest.map.features * block, kTableSize));
   float* const scores = buffer.data();
-  const Columns<float> features{scores + cells, stride};
-  for (Index start = first; start < stop; start += kTreeBlock) {
-    const Index count = std::min(kTreeBlock, stop - start);
+  const std::span features = std::span(buffer).subspan(cells);
+  for (Index start = first; start < stop; start += block) {
+    const Index count = std::min(block, stop - start);
     std::fill_n(scores, cells, 0.f);
-    read_items(forest, levels, segment, start, count, features);
-    for (Index i = 0; is_few && i < count; ++i) {
-      add_row_scores(trees, {features.data + i, stride}, scores + i * width);
-    }
-    if (!is_few) add_scores(trees, {features.data, stride}, count, scores);
+    read_items(forest, levels, segment, start, count, {features.data(), block});
+    block == 1 ? add_row_scores(trees, features, scores)
+               : add_scores(trees, {features.data(), block}, count, scores);
     write_probabilities(scores, count, trees.classes, scores);
     for (Index i = 0; i < count; ++i) {
       float* opinion = opinions.at(0, start + i);
@@ -124,16 +130,8 @@ void find_leaves(const Splits& splits, Columns<const float> features, std::int32
       add_lanes(values + leaves[i] * width, width, scores + i * width);
     return;
   }
-#ifdef EIGEN_VECTORIZE_AVX512
-  // Two registers hold a whole tree's values, which no compiler finds by itself.
-  const __m512 first = _mm512_loadu_ps(values), second = _mm512_loadu_ps(values + kLanes);
-  for (Index i = 0; i < kTreeBlock; i += kLanes) {
-    const __m512 found = _mm512_permutex2var_ps(first, _mm512_loadu_si512(leaves + i), second);
-    _mm512_storeu_ps(scores + i, _mm512_add_ps(_mm512_loadu_ps(scores + i), found));
-  }
-#else
-  for (Index i = 0; i < kTreeBlock; ++i) scores[i] += values[leaves[i]];
-#endif
+  for (Index i = 0; i < kTreeBlock; i += kLanes)
+    Lanes::Map(scores + i) += look_up(values, leaves + i);
 }
 
 [[gnu::flatten]] void add_scores(const Trees& trees, Columns<const float> features, Index rows,

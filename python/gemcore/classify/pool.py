@@ -48,6 +48,7 @@ class Pool:
         self.covariance[:] = variance * _IDENTITY * (self.covariance != 0)
 
     def hand_over(self, opinion: int, successor: int) -> None:
+        """A successor whose weight is fixed gains nothing."""
         self.trust[successor] += self.trust[opinion] * (self.covariance[successor, successor] != 0)
         self.trust[opinion] = 0
 

@@ -14,6 +14,8 @@ from gemcore.classify.members.forest import (
 from gemcore.classify.members.member import Window
 
 _MOST_ROWS, _MEMORY_ROWS = 3072, 1000  # over the second, a row's weight falls to 1/e
+_MOST_CELLS, _FEWEST_ROWS = 1 << 18, 512  # of wider rows, fewer are taken
+_LEAST_WAIT = 250  # rows, for short windows
 _FEWEST_TREES, _MOST_TREES, _FULL_TRUST = 8, 28, 0.15
 
 
@@ -30,12 +32,14 @@ class RecentTrees(ForestMember):
 
     def retune(self, window: Window) -> dict[str, float]:
         recent, time = self.recent, window.time
-        if self.is_late and recent.classes > 1 and recent.width:
+        if not (self.is_late and recent.classes > 1 and recent.width):
+            if not self.is_resting:
+                self._serve(NO_TREES, time)
+        elif window.change is not None or time >= self.fitted + _LEAST_WAIT:
             trust = min(max(window.trust[0] / _FULL_TRUST, 0), 1)
             trees = _FEWEST_TREES + round(trust * (_MOST_TREES - _FEWEST_TREES))
-            self._grow_afresh(max(recent.oldest, time - _MOST_ROWS), time, trees)
-        elif not self.is_resting:
-            self._serve(NO_TREES, time)
+            rows = min(max(_MOST_CELLS // recent.width, _FEWEST_ROWS), _MOST_ROWS)
+            self._grow_afresh(max(recent.oldest, time - rows), time, trees)
         return {}
 
     def _grow_afresh(self, start: int, time: int, trees: int) -> None:

@@ -138,12 +138,12 @@ class LongTrees(ForestMember):
         self.seconds += (window.time - window.start) * size * (least + earned)
 
     def _lacks_a_common_class(self, window: Window) -> bool:
-        """Its keeper cannot wait for that, as the class may not come again."""
+        """The keeper cannot wait to earn its time, as the class may not come again."""
         recent, known = self.recent, self.forest.classes
         if not self.keeps_classes or known >= recent.classes:
             return False
         labels = recent.labels[recent.slots(window.start, window.time)]
-        return np.count_nonzero(labels >= known) > _COMMON_SHARE * len(labels)
+        return bool((labels >= known).mean() > _COMMON_SHARE)
 
     def _plan(self, affordable: int, most: int, time: int) -> tuple[int, bool]:
         """How many trees to grow now, and whether they replace the forest."""
