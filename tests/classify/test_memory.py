@@ -9,10 +9,11 @@ from gemcore import StreamClassifier
 from gemcore.classify import live
 from gemcore.classify.ensemble import Ensemble
 from gemcore.classify.members import trees
+from gemcore.classify.members.level_trees import LevelTrees
 from gemcore.classify.members.recent_trees import RecentTrees
 from gemcore.classify.members.stored_rows import StoredRows
 from gemcore.classify.members.swarm import Swarm
-from gemcore.classify.members.trees import ConceptTrees, LevelTrees, LongTrees
+from gemcore.classify.members.trees import ConceptTrees, LongTrees
 from gemcore.problems import DriftingClasses
 
 

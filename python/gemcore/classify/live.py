@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
+from gemcore.classify.members.level_trees import LevelTrees
 from gemcore.classify.members.member import Member, Options
 from gemcore.classify.members.mlp_bank import averaging_horizon
 from gemcore.classify.members.neighbours import Neighbours
 from gemcore.classify.members.recent_trees import RecentTrees
 from gemcore.classify.members.swarm import Swarm
 from gemcore.classify.members.token_model import TokenModel
-from gemcore.classify.members.trees import ConceptTrees, LevelTrees, LongTrees
+from gemcore.classify.members.trees import ConceptTrees, LongTrees
 from gemcore.classify.members.wide_network import WideNetwork
 from gemcore.classify.method import Drift
 from gemcore.classify.moved import moved_inputs

@@ -2,16 +2,14 @@
 
 from typing import ClassVar, Self
 
-import numpy as np
-
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats, Ints, check_number
-from gemcore.classify.arrays import Singles, enlarged
+from gemcore.classify.arrays import enlarged
 from gemcore.classify.members.forest import NO_TREES, Forest, ForestMember, TreeShape
 from gemcore.classify.members.member import Options, Window
 from gemcore.classify.members.stored_rows import StoredRows
-from gemcore.classify.recent_rows import FeatureMap, RecentRows
+from gemcore.classify.recent_rows import RecentRows
 
 # The time for growing, by the core's estimate and never by a clock, so that runs repeat.
 _FIRST_SECONDS = 1.5e-3
@@ -29,7 +27,6 @@ _REGROWN_SHARE = 0.5  # of a full forest, that must be affordable before it is r
 # A forest grown afresh on much the same rows would be no better. It waits until they have grown by
 # this share, or filled the store so many times, and the last of its trees are spread over the wait.
 _NEW_SHARE, _MOST_FILLS, _SHARE_AT_ONCE = 0.5, 4, 0.6
-_LEVEL_RATE, _LEVEL_ROWS, _MOST_LEVELS = 1 / 350, 1000, 64
 
 _NO_ROWS = StoredRows(0)
 
@@ -81,13 +78,8 @@ class LongTrees(ForestMember):
         if trees or time + self.options.window + self.looks_back - self.stored > recent.most_rows:
             self._store(time)
         if trees:
-            if afresh:
-                stock, self.regrown = (
-                    Forest.of_shares(enlarged(self.rows.seen, recent.classes)),
-                    time,
-                )
-                self.rows.score_all(stock.values[0, 0])
-            self._boost(stock if afresh else self.forest, self.rows.for_training(), trees, time)
+            stock = self._new_stock(time) if afresh else self.forest
+            self._boost(stock, self.rows.for_training(), trees, time)
         self.seconds = min(max(self.seconds - trees * cost, 0), most * cost)
         return {}
 
@@ -150,16 +142,19 @@ class LongTrees(ForestMember):
         count = len(self.forest.splits)
         wait = min(_NEW_SHARE * (self.regrown - self.begun), _MOST_FILLS * self.most_rows)
         waited = min((time - self.regrown) / max(wait, 1), 1)
-        if (
-            not count
-            or self.forest.classes != self.recent.classes
-            or (count >= most and waited == 1)
-        ):
+        is_outgrown = self.forest.classes != self.recent.classes or (count >= most and waited == 1)
+        if is_outgrown or not count:
             needed = max(int(_REGROWN_SHARE * min(most, count)), _FEWEST_AT_ONCE)
             return min(affordable, int(_SHARE_AT_ONCE * most)) * (affordable >= needed), True
         due = round(most * (_SHARE_AT_ONCE + (1 - _SHARE_AT_ONCE) * waited)) - count
         trees = min(affordable, due)
         return trees * (trees >= max(min(_FEWEST_AT_ONCE, most - count), 1)), False
+
+    def _new_stock(self, time: int) -> Forest:
+        """What a forest is grown afresh from."""
+        stock, self.regrown = Forest.of_shares(enlarged(self.rows.seen, self.recent.classes)), time
+        self.rows.score_all(stock.values[0, 0])
+        return stock
 
     def _share(self) -> float:
         """Of the new rows, that are stored."""
@@ -190,74 +185,3 @@ class ConceptTrees(LongTrees):
             self._start_over(window.change)
             self.seconds *= self._share() / 2  # a stream may have many alarms
         return super().retune(window) if self.stored else {}
-
-
-class LevelTrees(LongTrees):
-    """Trees on each input's distance from its recent mean, for sensors whose level wanders.
-
-    With prompt labels the networks follow such a level, so these grow only when labels are late.
-    """
-
-    name = "level trees"
-    keeps_classes = False
-    most_untrusted_trees = 48
-    looks_back = _LEVEL_ROWS
-
-    levels: Singles  # for `forest` and for `earlier`: each scaled input's mean
-
-    def __init__(self, options: Options, recent: RecentRows) -> None:
-        super().__init__(options, recent)
-        self.levels = np.zeros((2, 0), np.float32)
-
-    @property
-    def is_resting(self) -> bool:
-        return not len(self.forest.splits)
-
-    def grow(self) -> None:
-        super().grow()
-        self.levels = enlarged(self.levels, 2, self.recent.width)
-
-    def retune(self, window: Window) -> dict[str, float]:
-        if not self.is_resting:
-            self._serve(self.forest, window.time)  # since the levels move on
-        if self.is_late and self.recent.width <= _MOST_LEVELS:
-            return super().retune(window)
-        self.stored = window.time
-        return {}
-
-    def reindex(self, relevance: Floats, time: int) -> None:
-        if not self.is_resting:
-            inputs = self.recent.inputs[self.recent.slots(max(0, time - 2 * _LEVEL_ROWS), time), 1:]
-            before = inputs[: max(1, len(inputs) - self.options.window)]
-            self.levels = np.array([_recent_mean(inputs), _recent_mean(before)])
-            self.forget_kernel()
-
-    def frozen(self, recent: RecentRows) -> None:
-        return None
-
-    def state(self) -> Tree:
-        return super().state() | {"levels": self.levels}
-
-    def resume(self, state: Fields, version: int, time: int) -> None:
-        self.levels = state.array("levels", *self.levels.shape, dtype=np.float32)
-        super().resume(state, version, time)
-
-    def _levels(self) -> tuple[Singles | None, Singles | None]:
-        return (None, None) if self.is_resting else (self.levels[0], self.levels[1])
-
-    def _map(self) -> FeatureMap:
-        width = self.recent.width
-        return np.arange(width), np.zeros(width, np.float32), width
-
-    def _inputs(self, start: int, time: int) -> tuple[Floats, Ints]:
-        first = max(0, start - _LEVEL_ROWS, time - len(self.recent.labels))
-        inputs = self.recent.inputs[self.recent.slots(first, time), 1:].astype(np.float64)
-        levels = inputs[None, : _LEVEL_ROWS // 5].mean(axis=1)
-        deviations = core.trailing_deviations(inputs, np.array([_LEVEL_RATE]), levels)
-        return deviations, np.arange(start - first, time - first)
-
-
-def _recent_mean(inputs: Singles) -> Singles:
-    weights = np.exp(_LEVEL_RATE * np.arange(-len(inputs), 0, dtype=np.float32))
-    mean: Singles = np.einsum("r,ri->i", weights / weights.sum(), inputs)  # BLAS would use threads
-    return mean
