@@ -60,6 +60,9 @@ class Observations:
         y, time = state.array("y", rows, targets), state.array("time", rows)
         return cls(x, y, time, state.array("count", rows), state.array("keys", rows, dtype="u8"))
 
+    def as_log(self) -> Log:
+        return Log(self.x[::-1].copy(), self.y[::-1].copy(), self.time[::-1].copy())
+
     def state(self) -> Tree:
         return {"x": self.x, "y": self.y, "time": self.time, "count": self.count, "keys": self.keys}
 

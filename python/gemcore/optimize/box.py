@@ -45,9 +45,13 @@ class Box(NamedTuple):
     @property
     def axes(self) -> Floats:
         """A step along each setting that can take any value."""
-        steps = (self.upper - self.lower) / 3
-        steps[self.integers + self.category_columns] = 0
-        return np.asarray(np.diag(steps)[steps > 0])
+        return self.along(np.diag(self.upper - self.lower) / 3)
+
+    def along(self, directions: Floats) -> Floats:
+        """What is left of the directions when whole numbers and categories are held."""
+        steps = directions.copy()
+        steps[:, self.integers + self.category_columns] = 0
+        return np.asarray(steps[steps.any(axis=1)])
 
     def uniform(self, count: int, rng: np.random.Generator) -> Floats:
         return self.lower + (self.upper - self.lower) * rng.random((count, len(self.lower)))

@@ -43,10 +43,10 @@ def trusted_plan(
     logged = x.take(chosen, 0)
     starts = ensemble.promising_points()
     share = _LOOSE if objective.is_in_time else _NEAR
-    candidates, axes, supports = x, np.diag(box.upper - box.lower) / 3, []
+    candidates, axes, supports = x, box.axes, []
     if free and not request.extrapolate and not core.fills_its_box(logged, free, box, seed):
         linked = Collinearity.of(logged, box.lower, free, share)
-        candidates, axes, supports = linked.moved_rows, linked.axes, [linked.support]
+        candidates, axes, supports = linked.moved_rows, box.along(linked.axes), [linked.support]
         merit = merit[chosen]
         starts += [candidates[linked.by_context[:20]], logged[linked.by_context]]
         if space.context.inputs:
@@ -69,11 +69,10 @@ def trusted_plan(
         anchor=anchor,
         pull=pull,
     )
-    axes[:, box.integers + box.category_columns] = 0
     starts = [anchor[None], candidates[best[:8]], *starts]
     # A descent cannot slide along a constraint, so there evolution must go on.
     tolerance = 0 if goal.constraints else _NEAR_ENOUGH
-    return Plan(goal, box, np.concatenate(starts), axes[axes.any(axis=1)], tolerance=tolerance)
+    return Plan(goal, box, np.concatenate(starts), axes, tolerance=tolerance)
 
 
 def _logged_box(logged: Summary, space: Space, request: Request) -> Box:

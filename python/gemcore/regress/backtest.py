@@ -26,6 +26,10 @@ class Backtest(NamedTuple):
     """The last reading before the batch, or the mean of all before it: whichever did better."""
     horizon: int
 
+    @classmethod
+    def of(cls, actual: Floats, predicted: Floats, naive: list[Floats], horizon: int) -> "Backtest":
+        return cls(actual, predicted, min(naive, key=lambda own: _mean_size(actual - own)), horizon)
+
     @property
     def error(self) -> float:
         """The mean absolute error."""
@@ -49,8 +53,8 @@ def latest_rows(process: Process) -> Log:
     if process.memories:
         window = process.memories[0].window
         return Log(window.x, window.y[:, None], window.time)
-    rows = process.tracker.rows
-    return Log(rows.x[::-1].copy(), rows.y[::-1, :1].copy(), rows.time[::-1].copy())
+    log = process.tracker.rows.as_log()
+    return log._replace(targets=log.targets[:, :1].copy())
 
 
 def backtest(process: Process, setup: Setup, sign: int = 1) -> Backtest:
@@ -70,7 +74,7 @@ def backtest(process: Process, setup: Setup, sign: int = 1) -> Backtest:
         predicted, learned = _forecast(fresh.objective, log.part(slice(start, stop))), start
         parts.append(np.broadcast_arrays(predicted, y[start - 1], y[known[:count]].mean()))
     actual, (predicted, *naive) = sign * y[starts[0] :], sign * np.hstack(parts)
-    return Backtest(actual, predicted, min(naive, key=lambda n: _mean_size(actual - n)), horizon)
+    return Backtest.of(actual, predicted, naive, horizon)
 
 
 def _forecast(estimate: Estimate, rows: Log) -> Floats:

@@ -12,7 +12,7 @@ from gemcore.data.summary import Summary
 from gemcore.regress.estimate import NO_ERRORS, ErrorRecord, Estimate
 from gemcore.regress.losses import is_familiar_loss
 from gemcore.regress.memory.basis import Roles
-from gemcore.regress.memory.long_memory import LEAP, LongMemory
+from gemcore.regress.memory.long_memory import LEAP, SLIGHT, LongMemory
 from gemcore.regress.memory.running_fit import MOST_ROWS
 from gemcore.regress.memory.window import WINDOW_ROWS
 from gemcore.regress.regimes import RegimeTracker
@@ -21,7 +21,6 @@ from gemcore.regress.steps import steps
 _SAMPLE_ROWS = 256
 _USUAL, _LATELY = 3.0, 1024  # standard deviations, and rows
 _SETTLED_ROWS, _LEAST_LEAP_ROWS = 100, 4
-_SLIGHT = 0.05  # the severity of a change that only the long memory can see
 
 
 class Setup(NamedTuple):
@@ -111,7 +110,7 @@ class Process:
             start = max(int(places[step.start]), stop - MOST_ROWS)
             if self._remember(log.part(slice(done, start)), setup) is not None and tracker.has_gap:
                 tracker.end_regime()
-                severity = max(severity, _SLIGHT)
+                severity = max(severity, SLIGHT)
             found = self._step(
                 log.part(slice(start, stop)), known.part(step), places[step] - start, setup
             )
@@ -146,7 +145,7 @@ class Process:
         self._record_errors(log, places[::-1])
         if (moved := self._remember(log, setup)) is not None and self._estimate_now().leader:
             tracker.reopen(moved, *fitting)
-            return _SLIGHT, False
+            return SLIGHT, False
         return 0.0, recalled
 
     def _leap(self, new: Log) -> float | None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats
-from gemcore.data.observations import Log, Observations
+from gemcore.data.observations import Observations
 from gemcore.drift.residuals import ResidualHistory
 from gemcore.regress.archive import ArchivedModel, Regime, most_relevant
 from gemcore.regress.calibration import CalibratedModel
@@ -41,19 +41,7 @@ def resumed(
     process = Process(_tracker(blank.tracker, state.part("regimes"), cache, setup.box, targets))
     count, width = targets * blank.tracker.method.long_memories, len(setup.box)
     if not (stored := state.optional("long_memory")):
-        process.start_memories(
-            Log(
-                *(
-                    part[::-1].copy()
-                    for part in (
-                        process.tracker.rows.x,
-                        process.tracker.rows.y,
-                        process.tracker.rows.time,
-                    )
-                )
-            ),
-            setup,
-        )
+        process.start_memories(process.tracker.rows.as_log(), setup)
     elif count:
         parts = stored.parts("targets")
         if len(parts) != count:

@@ -68,7 +68,7 @@ class MemoryFeed:
             newest = np.maximum.accumulate(np.append(self.newest, backlog[:, SERIAL]))[1:]
             behind = int(np.sort(newest - backlog[:, SERIAL])[len(backlog) * 49 // 50])
             self.newest, self.disorder = int(newest[-1]), max(behind, self.disorder // 2)
-        rows = _in_order(np.concatenate([_as_wide(self.held, backlog), backlog]))
+        rows = self._with_held(backlog)
         rests = self.needed_at + _PATIENCE <= self.rows < self.next_review
         if rests and max(self.newest - self.handed, len(rows)) < MOST_ROWS:
             self.held = rows
@@ -96,7 +96,7 @@ class MemoryFeed:
         """A memory that has every row, and has been searched for dead times. Nothing changes."""
         own = copy.copy(self)
         own.memory = copy.copy(self.memory)
-        rows = _in_order(np.concatenate([_as_wide(self.held, backlog), backlog]))
+        rows = self._with_held(backlog)
         own._learn(rows, recent, roles, Care.TUNING)
         if not (memory := own.memory):
             return None
@@ -104,6 +104,9 @@ class MemoryFeed:
         memory.tune_soon()
         memory.learn(roles, rows[:0, INPUTS:], NOTHING, NOTHING, None)
         return memory if memory.is_fitted else None
+
+    def _with_held(self, backlog: Floats) -> Floats:
+        return _in_order(np.concatenate([widened(self.held, backlog.shape[1]), backlog]))
 
     def _may_find_lags(self, memory: LongMemory, rows: int, recent: Floats) -> bool:
         """The search for dead times takes as long as 10,000 rows do, so it needs a reason."""
@@ -188,10 +191,6 @@ def _later(rows: int, growth: int) -> int:
 
 def _in_order(rows: Floats) -> Floats:
     return rows[np.argsort(rows[:, SERIAL], kind="stable")]
-
-
-def _as_wide(rows: Floats, like: Floats) -> Floats:
-    return widened(rows, like.shape[1])
 
 
 def _errors_lag(recent: Floats) -> bool:

@@ -16,13 +16,13 @@ from gemcore.regress.forecast import stages as at
 from gemcore.regress.forecast.feed import MemoryFeed
 from gemcore.regress.forecast.stages import Stages
 from gemcore.regress.memory.basis import Roles
+from gemcore.regress.memory.long_memory import SLIGHT
 from gemcore.regress.memory.window import WINDOW_ROWS
 
 # The memory learns in steps of these many outcomes, which double from the start or an alarm.
 _FIRST_STEP, _LONGEST_STEP = 64, 1024
 _LONGEST_WAIT = WINDOW_ROWS // 2  # in rows, so that those before an outcome are still at hand
 _ONE_CHANGE = 1000  # outcomes after an alarm, within which the memory's finding is the same change
-_SLIGHT = 0.05  # the severity of a change that only the memory can see
 _ALARMS_KEPT, _TESTED_ROWS = 1000, 1000
 
 
@@ -81,7 +81,7 @@ class Learner:
                 self.feed.needed_at = self.feed.rows
             has_changed = self.feed.take(stages.backlog(), recent, roles, stages.layout.history)
             if has_changed and not (self.alarms and learned - self._calm_since < _ONE_CHANGE):
-                self._raise_alarm(_SLIGHT)
+                self._raise_alarm(SLIGHT)
             if self.feed.memory and self.feed.memory.is_fitted:
                 stages.follow(self.feed.memory)
         step = min(max(learned - self._calm_since, _FIRST_STEP), _LONGEST_STEP)
@@ -107,8 +107,7 @@ class Learner:
         }
         tested = recent[~np.isnan(recent[:, at.OUTCOME] + recent[:, at.PREDICTED])][-_TESTED_ROWS:]
         actual, predicted, *naive = tested[:, at.OUTCOME : at.LEVEL + 1].T
-        best = min(naive, key=lambda each: np.abs(actual - each).sum())
-        test = Backtest(actual, predicted, best, stages.layout.delay + 1)
+        test = Backtest.of(actual, predicted, naive, stages.layout.delay + 1)
         return explain(Fit.of_memory(memory), inputs, recent[-1, at.INPUTS :][:width], test)
 
     def state(self) -> Tree:

@@ -22,6 +22,7 @@ _RETUNING_ROWS = 100  # of new effects or settings, before the filters of the ol
 _MOVED_ODDS, _SUREST = 1.0, 4.0  # log-odds that a change moves the optimum, and most against
 _LONGEST_TIMING_GAP = 262_144
 LEAP = 8.0  # standard deviations of a reading
+SLIGHT = 0.05  # the severity of a change that only a long memory can see
 _FAR_WIDER = 1.5  # such a growth of a range shows much more of a setting's dynamics
 _EVIDENCE = 8.0  # the log-odds that a change needs, unless something else has shown it
 _GLARING = 9  # a variance, in usual ones: when most errors are so large, they are no outliers
