@@ -30,9 +30,8 @@ class Clock(NamedTuple):
     def advanced(self, time: Any, rows: int) -> tuple["Clock", Floats]:
         """Past so many more rows, and their times. A row with none is one step after the last."""
         if time is None or not rows:
-            return self._replace(
-                now=self.now + rows, stamp=math.nan if rows else self.stamp
-            ), self.now + np.arange(1.0, rows + 1)
+            later = Clock(self.now + rows, math.nan if rows else self.stamp, self.gaps)
+            return later, self.now + np.arange(1.0, rows + 1)
         stamps = _as_numbers(time)
         if stamps.shape != (rows,):
             raise ValueError(f"time has shape {stamps.shape}, but there are {rows} rows")

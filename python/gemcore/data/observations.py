@@ -29,7 +29,7 @@ class Log(NamedTuple):
         return Log(*map(np.concatenate, zip(earlier, new, strict=True)))
 
 
-@dataclass(frozen=True)
+@dataclass  # not frozen, since a batch makes dozens and that would triple their cost
 class Observations:
     """Newest first. Their arrays are never changed in place."""
 
@@ -72,6 +72,9 @@ class Observations:
     def __getitem__(self, at: slice | Ints | Bools) -> "Observations":
         return Observations(self.x[at], self.y[at], self.time[at], self.count[at], self.keys[at])
 
+    def newest(self, count: int) -> "Observations":
+        return self if len(self.keys) <= count else self[:count]
+
     def widened(self, width: int) -> "Observations":
         return Observations(widened(self.x, width), self.y, self.time, self.count, self.keys)
 
@@ -81,11 +84,11 @@ class Observations:
         Each point keeps its newest readings, as many as an equal share of `budget` allows, and
         only one if they all agree.
         """
-        first, repeat = core.find_repeats(self.keys)
-        points = len(self) - np.count_nonzero(repeat)
-        if points == len(self):
+        found = core.find_repeats(self.keys)
+        first, repeat = found[0], found[1]
+        if not (repeats := np.count_nonzero(repeat)):
             return slice(None)
-        wanted, y = repeat < max(1, budget // points), self.y[:, target]
+        wanted, y = repeat < max(1, budget // (len(self) - repeats)), self.y[:, target]
         varies = np.bincount(first, wanted & (y != y[first])) > 0
         return np.flatnonzero((repeat == 0) | (wanted & varies[first]))
 

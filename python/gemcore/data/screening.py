@@ -96,9 +96,9 @@ def _off(values: Floats) -> Bools | None:
     sizes = np.abs(values)
     if not np.fmin.reduce(sizes) < _OFF * np.fmax.reduce(sizes):
         return None
-    ordered = np.sort(sizes[~np.isnan(sizes)])
+    ordered = np.sort(sizes)[: len(sizes) - core.count_missing(sizes)]
     usual = ordered[max(len(ordered) - 3 - len(ordered) // 50, 0)]
-    running = ordered[ordered >= _OFF * usual]
+    running = ordered[ordered.searchsorted(_OFF * usual) :]
     if (
         not _LEAST_ROWS <= len(running) < len(ordered)
         or running[len(running) // 20] < _RUNNING * usual

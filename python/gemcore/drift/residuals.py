@@ -15,7 +15,7 @@ class Change:
     first_row: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class ResidualHistory:
     """The present regime's errors, oldest first."""
 

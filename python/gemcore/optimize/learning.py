@@ -57,7 +57,7 @@ class Learned(NamedTuple):
         intake, log, earlier, counts = self.intake.admit(
             Log(x, targets, times), space.settings.all_inputs
         )
-        skipped = len(x) - int(np.count_nonzero(~np.isnan(log.targets[:, 0])))
+        skipped = len(x) - len(log.x) + core.count_missing(log.targets[:, 0])
         if not len(log.x) or (self.is_blank and skipped == len(x)):
             # The next trial steps on from a first one that failed.
             latest = np.array(x[-1, : self.space.width]) if self.is_blank else self.latest

@@ -153,7 +153,8 @@ class StreamOptimizer(Saveable):
             if len(x) != len(targets):
                 raise ValueError(f"X has {len(x)} rows, but y has {len(targets)}")
             learned, update = known.told(space, x, targets, time, self.seed, self._threads)
-            self._learned = learned if learned.is_blank else learned._replace(outcomes=tuple(names))
+            is_first = known.is_blank and not learned.is_blank
+            self._learned = learned._replace(outcomes=tuple(names)) if is_first else learned
         return update
 
     def recommend(

@@ -6,10 +6,12 @@ Its parts are shared with the default: retrieval by Eq. 1 (`regress.archive`), t
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats
 from gemcore.data.observations import without_outliers
@@ -43,7 +45,7 @@ class LoneNetwork(Lead):
         """Fit again without the worst row, if it alone makes up most of the squared error."""
         mean, held_out = fit_network(rows, prior, context)
         squares = np.square(held_out)
-        if len(rows) >= _ROWS_TO_JUDGE and 2 * squares.max() > squares.sum():
+        if len(rows) >= _ROWS_TO_JUDGE and 2 * core.largest_size(squares) > squares.sum():
             rows = rows[squares < squares.max()]
             mean, held_out = fit_network(rows, prior, context)
         coefficients = len(mean.centres) + mean.powers.size
@@ -53,10 +55,14 @@ class LoneNetwork(Lead):
     def from_cache(cls, cache: Fields, learned: Tree, width: int) -> Self:
         return cls(*cls._shared_fields(cache, width))
 
-    def std(self, x: Floats, threads: int) -> Floats:
+    @cached_property
+    def _spread(self) -> float:
         low, high, *_ = self.mean.warp.tolist()
         error = math.sqrt(self.held_out @ self.held_out / len(self.held_out))
-        return np.full(len(x), max(error / (high - low), 1e-9))
+        return float(max(error / (high - low), 1e-9))
+
+    def std(self, x: Floats, threads: int) -> Floats:
+        return np.zeros(len(x)) + self._spread
 
 
 def _whole_box(goal: Goal, model: Estimate, space: Space, request: Request, seed: int) -> Plan:

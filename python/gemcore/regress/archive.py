@@ -76,7 +76,7 @@ class Regime:
 
     @classmethod
     def of(cls, number: int, rows: Observations, models: list[ArchivedModel | None]) -> "Regime":
-        rows = rows[rows.informative(REPEAT_BUDGET)][:REGIME_ROWS]
+        rows = rows[rows.informative(REPEAT_BUDGET)].newest(REGIME_ROWS)
         return cls(number, rows[without_outliers(rows.y[:, 0])], models)
 
     @cached_property
@@ -98,8 +98,8 @@ def most_relevant(
     """The positions of the P regimes nearest to the newest `rows` by Eq. 1, nearest first."""
     if not regimes:
         return []
-    kept = np.flatnonzero(without_outliers(rows.y[:_RETRIEVAL_ROWS, 0]))
-    x, y = rows.x[kept], rows.y[kept, 0]
+    kept = without_outliers(y := rows.y[:_RETRIEVAL_ROWS, 0]).nonzero()[0]
+    x, y = rows.x.take(kept, 0), y[kept]
     network = rough_network(x, y, parameters, seed)
     predictions = evaluate([network, *(regime.network for regime in regimes)], x)
     temporary, earlier = predictions[0], predictions[1:]

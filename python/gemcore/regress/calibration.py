@@ -109,9 +109,8 @@ class CalibratedModel:
         spreads = surrogate.lead.std(x, threads)
         # The floor keeps rounding errors from counting, and the ratios finite.
         scale = np.maximum(spreads * mean.unit_at(predicted), 1e-13 * np.abs(y) + 1e-100)
-        test = Test(np.ones(len(y), bool), y - predicted, scale)
+        test = Test(unseen() if surrogate.others else np.ones(len(y), bool), y - predicted, scale)
         if surrogate.others:
-            test = test._replace(unseen=unseen())
             surrogate = surrogate.judged(((y - by_member) / scale)[:, test.unseen])
         residuals = self.residuals.followed_by(
             ResidualHistory(test.errors / scale, spreads, numbers)

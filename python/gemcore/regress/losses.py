@@ -39,8 +39,8 @@ def is_familiar_loss(x: Floats, y: Floats, known_x: Floats, known_y: Floats) -> 
 
     The known rows are newest first.
     """
-    known_high = np.fmax.reduce(known_y)
-    if y.max() < known_high - _ALIKE * (known_high - np.fmin.reduce(known_y)):
+    known_high = float(np.fmax.reduce(known_y))
+    if np.maximum.reduce(y) < known_high - _ALIKE * (known_high - float(np.fmin.reduce(known_y))):
         return np.zeros(len(y), bool)
     _, top = ordinary_range(np.concatenate([x, known_x]), np.concatenate([y, known_y]))
     if top == math.inf:

@@ -108,7 +108,10 @@ class Process:
         for step in steps(tracker, known.x, known.targets, lambda: self._estimate_now().is_in_time):
             stop = int(places[min(step.stop, len(places)) - 1]) + 1
             start = max(int(places[step.start]), stop - MOST_ROWS)
-            if self._remember(log.part(slice(done, start)), setup) is not None and tracker.has_gap:
+            has_moved = (
+                start > done and self._remember(log.part(slice(done, start)), setup) is not None
+            )
+            if has_moved and tracker.has_gap:
                 tracker.end_regime()
                 severity = max(severity, SLIGHT)
             found = self._step(
@@ -117,7 +120,8 @@ class Process:
             severity, recalled, done = max(severity, found[0]), recalled or found[1], stop
             for memory in self.memories:
                 memory.number = tracker.number
-        self._remember(log.part(slice(done, None)), setup)
+        if done < len(log.x):
+            self._remember(log.part(slice(done, None)), setup)
         self._estimates = {}
         if (number := self._recalled_number) is not None:
             return severity, number != was_recalled

@@ -145,7 +145,7 @@ class RegimeTracker:
             self._open_regime(self.clock - change.first_row)
         else:
             self.models = tested
-        self.rows = self.rows[:REGIME_ROWS]
+        self.rows = self.rows.newest(REGIME_ROWS)
         return change
 
     def _tested(self, new: Observations, threads: int) -> list[CalibratedModel | None]:
@@ -155,7 +155,9 @@ class RegimeTracker:
         for target, (y, model) in enumerate(zip(new.y.T, self.models, strict=True)):
             (ages,) = (~np.isnan(y)).nonzero()
             if model and len(ages):
-                ages = ages[spread_rows(len(ages), _TESTED_ROWS)[::-1]]
+                if len(ages) > _TESTED_ROWS:
+                    ages = ages[spread_rows(len(ages), _TESTED_ROWS)]
+                ages = ages[::-1]
                 x, numbers = new.x.take(ages, 0), self.clock - 1 - ages
                 numbers[core.outside_ranges(x, self.rows.x[:PROCESS_ROWS], _FAMILIAR)] = -1
                 numbers[is_familiar_loss(x, y[ages], self.rows.x, self.rows.y[:, target])] = -1
@@ -190,7 +192,9 @@ class RegimeTracker:
         positions += self.method.transfer.candidates(self.relevant, len(self.rows))
         if not self.identified:
             positions += self.relevant[:1]
-        recent, targets = self.rows[:_COMPARED_ROWS], range(len(self.models))
+        if not positions:
+            return {}
+        recent, targets = self.rows.newest(_COMPARED_ROWS), range(len(self.models))
         return {
             at: [RegimeMatch.of(self.archive[at], recent, target, threads) for target in targets]
             for at in dict.fromkeys(positions)

@@ -109,8 +109,12 @@ def training_set(
         staleness = np.repeat([0.0, *(stale for stale, _ in donors)], sizes)
     y, count = rows.y[:, target], rows.count
     informative = rows.informative(REPEAT_BUDGET, target)
-    if not isinstance(informative, slice):
+    if isinstance(informative, slice):
+        training = TrainingSet(rows.x, y, source, staleness, count)
+    else:
         y, count = rows.pooled(informative, target)
-    training = TrainingSet(rows.x, y, source, staleness, count)[informative][:REGIME_ROWS]
+        training = TrainingSet(rows.x, y, source, staleness, count)[informative]
+    if len(training) > REGIME_ROWS:
+        training = training[:REGIME_ROWS]
     kept = screen(training.x, training.y)
-    return training if kept.all() else training[kept]
+    return training if np.count_nonzero(kept) == len(kept) else training[kept]

@@ -16,7 +16,7 @@ _USUAL_BATCH = 50
 _SUSPECT_SHARE = 0.2  # of a column's variance, in one row
 
 
-@dataclass(frozen=True)
+@dataclass
 class TrainingSet:
     """The rows that one target is fitted to, newest first: the regime's own, then borrowed ones."""
 
