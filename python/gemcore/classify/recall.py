@@ -15,7 +15,8 @@ from gemcore.classify.recent_rows import RecentRows
 
 MOST_CONCEPTS = 8
 
-_FIRST_SNAPSHOTS, _SNAPSHOT_WINDOWS = (1, 3), 6  # after these windows, then after every so many
+# After these windows, while the ensemble still improves quickly, and then after every so many.
+_FIRST_SNAPSHOTS, _SNAPSHOT_WINDOWS = (1, 2, 4, 8, 10), 6
 _MARGIN = 100  # rows by which a change may have begun before its errors stand out
 _RECALLED_ROWS = 50  # for which a concept must have led, to count as having returned
 
