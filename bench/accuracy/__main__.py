@@ -79,9 +79,8 @@ ABLATIONS = {
     "The latest labels": without_opinions(5, 6),
     "The long trees": without_opinions(7),
     "The concept trees": without_opinions(8),
-    "The level trees": without_opinions(9),
-    "The recent trees": without_opinions(10),
-    "The token model": without_opinions(11, 12),
+    "The recent trees": without_opinions(9),
+    "The token model": without_opinions(10, 11),
 }
 
 

@@ -48,7 +48,7 @@ Trees trees_of(const TreesState& state, Index features) {
 
 std::vector<Index> inputs_asked(const Forest& forest) {
   std::vector<char> is_asked(forest.map.features);
-  for (const Trees& trees : {forest.present.trees, forest.earlier.trees}) {
+  for (const Trees& trees : {forest.present, forest.earlier}) {
     for (const Splits& tree : std::span(trees.splits, trees.count)) {
       for (Index s = 0; s < kLeaves && tree.left_leaves[s] != 0; ++s) is_asked[tree.feature[s]] = 1;
     }
@@ -60,22 +60,15 @@ std::vector<Index> inputs_asked(const Forest& forest) {
   return inputs;
 }
 
-using GenerationState = std::tuple<TreesState, std::optional<Array<float>>>;
-
-py::capsule forest_member(const MapState& map_state, const GenerationState& present,
-                          const GenerationState& earlier, Index fitted, Index classes) {
+py::capsule forest_member(const MapState& map_state, const TreesState& present,
+                          const TreesState& earlier, Index fitted, Index classes) {
   const FeatureMap map = map_of(map_state);
-  const auto generation_of = [&](const GenerationState& state) {
-    const auto& [arrays, levels] = state;
-    const Trees trees = trees_of(arrays, map.features);
+  Forest forest{map, {}, trees_of(present, map.features), trees_of(earlier, map.features), fitted};
+  for (const Trees& trees : {forest.present, forest.earlier}) {
     require(trees.count == 0 || trees.classes <= classes, "the trees have too many classes");
-    require(!levels || (levels->size() == map.features && map.features == std::ssize(map.feature)),
-            "the levels do not fit the features");
-    return Generation{trees, levels ? levels->data() : nullptr};
-  };
-  Forest forest{map, {}, generation_of(present), generation_of(earlier), fitted};
+  }
   forest.inputs = inputs_asked(forest);
-  const Member member{1, 1e-9 * forest.present.trees.count, std::bind_front(run_forest, forest)};
+  const Member member{1, 1e-9 * forest.present.count, std::bind_front(run_forest, forest)};
   return member_capsule(member, std::ssize(map.feature), classes,
                         py::make_tuple(map_state, present, earlier));
 }

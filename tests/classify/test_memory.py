@@ -9,7 +9,6 @@ from gemcore import StreamClassifier
 from gemcore.classify import live
 from gemcore.classify.ensemble import Ensemble
 from gemcore.classify.members import trees
-from gemcore.classify.members.level_trees import LevelTrees
 from gemcore.classify.members.recent_trees import RecentTrees
 from gemcore.classify.members.stored_rows import StoredRows
 from gemcore.classify.members.swarm import Swarm
@@ -56,13 +55,10 @@ def test_trees_start_afresh_when_the_concept_changes(rng, monkeypatch):
     assert errors < min(0.02, 0.7 * (1 - hits(X, y)[13_000:].mean()))
 
 
-def test_late_labels_on_a_sensor_whose_level_wanders(rng, monkeypatch):
+def test_late_labels_on_a_sensor_whose_level_wanders(rng):
     y = rng.random(20_000) < 0.3
     X = (2e-4 * np.arange(len(y)) + y + rng.normal(0, 0.1, len(y)))[:, None]
-    monkeypatch.setattr(live.LiveMethod, "members", [LongTrees, LevelTrees])
-    errors = 1 - hits(X, y, delay=500)[10_000:].mean()
-    monkeypatch.setattr(live.LiveMethod, "members", [LongTrees])
-    assert errors < 0.5 * (1 - hits(X, y, delay=500)[10_000:].mean())
+    assert hits(X, y, delay=500)[10_000:].mean() > 0.99
 
 
 def test_late_labels_on_edges_that_creep(rng, monkeypatch):
@@ -122,6 +118,28 @@ def test_a_returning_concept_is_recalled(monkeypatch):
     assert wrong[8260:8760].mean() < 0.5 * wrong[:500].mean()
     monkeypatch.setattr(live.LiveMethod, "recalls", False)
     assert wrong[8260:8760].mean() < 0.7 * (~hits(X, y))[8260:8760].mean()
+
+
+def test_with_late_labels_a_short_return_leaves_the_present_concept_its_say():
+    X, y = returning()
+    rows = np.arange(8310)
+    model = StreamClassifier(seed=0)
+    for part in np.array_split(rows, 20):
+        model.partial_fit(X[part], y[part])
+    chances = model.predict_proba(X[5000:6000])[np.arange(1000), y[5000:6000]]
+    assert (model.predict(X[9000:10_000]) == y[9000:10_000]).mean() > 0.7
+    assert np.median(chances) > 0.2
+
+
+def test_a_checkpoint_opens_without_a_member_that_was_retired(monkeypatch):
+    class Retired(RecentTrees):
+        name = "level trees"
+
+    X, y = DriftingClasses(seed=0).take(3000)
+    with monkeypatch.context() as patch:
+        patch.setattr(live.LiveMethod, "members", [*live.MEMBERS, Retired])
+        stored = pickle.dumps(StreamClassifier(seed=0).partial_fit(X[:2000], y[:2000]))
+    assert (pickle.loads(stored).predict(X[2000:]) == y[2000:]).mean() > 0.9
 
 
 @pytest.mark.parametrize("delay", [0, 100])

@@ -12,6 +12,7 @@ constexpr double kWakingExcess = 5;
 // Each waking makes the next harder for a while, or a noisy stream would never let them sleep.
 constexpr double kFatigueRetention = 0.99, kFatigueFactor = 2;
 constexpr double kFirstOdds = 0.03, kMostOdds = 300;
+constexpr double kMostLateOdds = 2;  // a wrong recall stands until late labels show it
 constexpr double kLeastOdds = 1e-3, kLeastShare = 0.01;  // of the best's; below either, it sleeps
 constexpr double kRetention = 0.98;  // of the odds at each row, so that a tie goes to the live one
 constexpr double kDoubt = 0.01;      // is added to both chances, so that no one row settles it
@@ -75,11 +76,12 @@ class RecallRun {
     } else if (!was_awake) {
       return;
     }
+    const double most = segment_.lateness.period > kLatePeriod ? kMostLateOdds : kMostOdds;
     const double least = std::max(kLeastOdds, kLeastShare * std::ranges::max(recall_.odds));
     for (Index k = 0; k < std::ssize(recall_.odds); ++k) {
       double& odds = recall_.odds[k];
       odds *= kRetention * (opinions_[k * classes_ + label] + kDoubt) / (live + kDoubt);
-      odds = odds > least ? std::min(odds, kMostOdds) : 0;
+      odds = odds > least ? std::min(odds, most) : 0;
       recall_.use[k] += odds > 1;
     }
   }

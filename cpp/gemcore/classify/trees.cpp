@@ -49,23 +49,15 @@ void add_lanes(const float* values, Index width, float* scores) {
   }
 }
 
-void read_items(const Forest& forest, const float* levels, const Segment& segment, Index first,
-                Index count, Columns<float> features) {
-  if (levels) {
-    for (Index i = 0; i < count; ++i) {
-      const float* scaled = segment.input(first + i) + 1;
-      for (const Index j : forest.inputs) features[j][i] = scaled[j] - levels[j];
-    }
-    return;
-  }
+void read_items(const Forest& forest, const Segment& segment, Index first, Index count,
+                Columns<float> features) {
   const double* rows[kTreeBlock];
   for (Index i = 0; i < count; ++i) rows[i] = segment.raw(first + i);
   write_features(forest.map, forest.inputs, std::span(rows, count), features);
 }
 
-void opine(const Forest& forest, const Generation& generation, const Segment& segment, Index first,
+void opine(const Forest& forest, const Trees& trees, const Segment& segment, Index first,
            Index stop, const Opinions& opinions) {
-  const auto& [trees, levels] = generation;
   const Index classes = opinions.classes, width = score_width(trees.classes);
   std::fill(opinions.at(0, first), opinions.at(0, stop), 1.f / classes);
   if (trees.count == 0 || first == stop) return;
@@ -77,7 +69,7 @@ void opine(const Forest& forest, const Generation& generation, const Segment& se
   for (Index start = first; start < stop; start += block) {
     const Index count = std::min(block, stop - start);
     std::fill_n(scores, cells, 0.f);
-    read_items(forest, levels, segment, start, count, {features.data(), block});
+    read_items(forest, segment, start, count, {features.data(), block});
     block == 1 ? add_row_scores(trees, features, scores)
                : add_scores(trees, {features.data(), block}, count, scores);
     write_probabilities(scores, count, trees.classes, scores);

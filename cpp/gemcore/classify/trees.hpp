@@ -66,18 +66,12 @@ void add_scores(const Trees& trees, Columns<const float> features, Index rows, f
 // From the scores of `rows` rows, laid out like them. Of two classes, they are the second's.
 void write_probabilities(const float* scores, Index rows, Index classes, float* probabilities);
 
-// With `levels`, the features are the scaled inputs less those, and not the raw ones.
-struct Generation {
-  Trees trees;
-  const float* levels;
-};
-
 struct Forest {
   FeatureMap map;
   std::vector<Index> inputs;  // that the trees ask about
-  Generation present;
-  Generation earlier;  // it predicted the rows whose labels were not known by `fitted`
-  Index fitted;        // the time at which the present one took its place
+  Trees present;
+  Trees earlier;  // it predicted the rows whose labels were not known by `fitted`
+  Index fitted;   // the time at which the present one took its place
 };
 
 // Writes one opinion. A class that the trees do not know gets an even share.

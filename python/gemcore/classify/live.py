@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
-from gemcore.classify.members.level_trees import LevelTrees
 from gemcore.classify.members.member import Member, Options
 from gemcore.classify.members.mlp_bank import averaging_horizon
 from gemcore.classify.members.neighbours import Neighbours
@@ -25,7 +24,6 @@ MEMBERS: list[type[Member]] = [
     Neighbours,
     LongTrees,
     ConceptTrees,
-    LevelTrees,
     RecentTrees,
     TokenModel,
 ]

@@ -95,8 +95,8 @@ class ForestMember(Member):
         self._clear()
 
     def kernel(self) -> Any:
-        present, earlier = zip((self.forest, self.earlier), self._levels(), strict=True)
-        return core.forest_member(self._map(), present, earlier, self.fitted, self.recent.classes)
+        features, classes = self.recent.feature_map(), self.recent.classes
+        return core.forest_member(features, self.forest, self.earlier, self.fitted, classes)
 
     def expect_lateness(self, period: int) -> None:
         self.is_late = period > core.LATE_PERIOD
@@ -108,16 +108,9 @@ class ForestMember(Member):
     def resume(self, state: Fields, version: int, time: int) -> None:
         self.forest, self.earlier = (Forest.resumed(state.part(n)) for n in ("forest", "earlier"))
         self.fitted, self.gains = state.integer("fitted", 0, time), state.array("gains", None)
-        if len(self.gains) > self._map()[2]:
+        if len(self.gains) > self.recent.feature_map()[2]:
             raise ValueError("the trees do not fit the rows")
         self.kernel()  # which checks them
-
-    def _levels(self) -> tuple[Singles | None, Singles | None]:
-        """For `forest` and `earlier`; see Generation in cpp/gemcore/classify/trees.hpp."""
-        return None, None
-
-    def _map(self) -> FeatureMap:
-        return self.recent.feature_map()
 
     def _clear(self) -> None:
         self.forest = self.earlier = NO_TREES
@@ -130,7 +123,7 @@ class ForestMember(Member):
 
     def _boost(self, stock: Forest, rows: TrainingRows, trees: int, time: int) -> None:
         """Serve `stock` with so many more trees. The rows' scores are its own, and gain theirs."""
-        feature, code, features = self._map()
+        feature, code, features = self.recent.feature_map()
         is_category = np.zeros(features, np.bool_)
         is_category[feature[code > 0]] = True
         gains = enlarged(self.gains, features)

@@ -12,6 +12,8 @@ from gemcore.classify.arrays import Singles
 from gemcore.classify.recent_rows import RecentRows
 from gemcore.search import Searcher
 
+_RETIRED = {"level trees": 1}  # a checkpoint that has one opens without it
+
 
 class Options(NamedTuple):
     """`StreamClassifier`'s arguments of these names, checked."""
@@ -145,7 +147,7 @@ def resume_members(
     members: list[Member], state: Fields, time: int
 ) -> tuple[dict[str, int], dict[str, int]]:
     """Gives the number of opinions of each stored member, and of each of these."""
-    stored = stored_members(state, {member.name: member.version for member in members})
+    stored = stored_members(state, _RETIRED | {member.name: member.version for member in members})
     for member in members:
         if own := stored.get(member.name):
             member.resume(own.part("arrays"), own.integer("version"), time)

@@ -47,6 +47,6 @@ class RecentTrees(ForestMember):
         slots = recent.slot_numbers(start, time)
         labels, weights = recent.labels[slots], recent.weights[slots] * np.exp(ages / _MEMORY_ROWS)
         stock = Forest.of_shares(np.bincount(labels, weights, recent.classes).astype(np.float64))
-        features, scores = core.score_rows(self._map(), stock, recent.rows, slots)
+        features, scores = core.score_rows(recent.feature_map(), stock, recent.rows, slots)
         labels, weights = enlarged(labels, len(scores)), enlarged(weights, len(scores))
         self._boost(stock, TrainingRows(features, labels, weights, scores), trees, time)

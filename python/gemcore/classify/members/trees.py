@@ -4,7 +4,7 @@ from typing import ClassVar, Self
 
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
-from gemcore.checks import Floats, Ints, check_number
+from gemcore.checks import check_number
 from gemcore.classify.arrays import enlarged
 from gemcore.classify.members.forest import NO_TREES, Forest, ForestMember, TreeShape
 from gemcore.classify.members.member import Options, Window
@@ -21,7 +21,7 @@ _YOUNG_WORTH, _OLD_WORTH, _WORTH_ROWS, _WORTH_SPAN = 0.06, 0.01, 200, 0.35
 _HOPE_RETENTION, _LEAST_HOPE = 0.8, 1 / 16  # from one window without trust to the next
 _SMOOTH_TRUST = 0.35  # with less in the networks, the concept has edges, and hope stays
 _FEWEST_AT_ONCE = 4
-_MOST_TREES = 160
+_MOST_UNTRUSTED, _MOST_TREES = 32, 160
 _COMMON_SHARE = 0.1  # of a window
 _REGROWN_SHARE = 0.5  # of a full forest, that must be affordable before it is replaced
 # A forest grown afresh on much the same rows would be no better. It waits until they have grown by
@@ -40,8 +40,6 @@ class LongTrees(ForestMember):
     first_trust: ClassVar[tuple[float, ...]] = (0.3,)
     shape = TreeShape(leaves=32, edges=31, sample_rows=3000, rate=0.4)
     most_rows: ClassVar[int] = 32_768
-    most_untrusted_trees: ClassVar[int] = 32
-    looks_back: ClassVar[int] = 0  # rows before a row that its features need
 
     rows: StoredRows
     begun: int  # the time of the first of them
@@ -66,16 +64,16 @@ class LongTrees(ForestMember):
 
     def retune(self, window: Window) -> dict[str, float]:
         recent, time = self.recent, window.time
-        features, trust = self._map()[2], self._trust(window)
+        features, trust = self.recent.feature_map()[2], self._trust(window)
         self._earn(window, trust, features)
         rows = min(self.rows.count + int(self._share() * (time - self.stored)), self.most_rows)
         cost = core.tree_seconds(self.shape, rows, features, recent.classes)
-        most = min(self.most_untrusted_trees + round(2 * trust * _MOST_TREES), _MOST_TREES)
+        most = min(_MOST_UNTRUSTED + round(2 * trust * _MOST_TREES), _MOST_TREES)
         affordable = int(self.seconds / cost) if recent.classes > 1 and features else 0
         if self._lacks_a_common_class(window) and features:
             affordable = max(affordable, int(_REGROWN_SHARE * most))
         trees, afresh = self._plan(affordable, most, time)
-        if trees or time + self.options.window + self.looks_back - self.stored > recent.most_rows:
+        if trees or time + self.options.window - self.stored > recent.most_rows:
             self._store(time)
         if trees:
             stock = self._new_stock(time) if afresh else self.forest
@@ -101,13 +99,9 @@ class LongTrees(ForestMember):
         self.seconds = state.number("seconds")
         self.hope = check_number("hope", state.tree["hope"], 0, 1)
         if rows := state.optional("rows"):
-            self.rows.resume(rows, self._map()[2], self.forest.classes)
+            self.rows.resume(rows, self.recent.feature_map()[2], self.forest.classes)
         if len(self.rows.seen) > self.recent.classes:
             raise ValueError("the trees do not fit the rows")
-
-    def _inputs(self, start: int, time: int) -> tuple[Floats, Ints]:
-        """A table, and the places in it of the rows from `start` to `time`."""
-        return self.recent.rows, self.recent.slot_numbers(start, time)
 
     def _start_over(self, time: int) -> None:
         self._clear()
@@ -162,12 +156,11 @@ class LongTrees(ForestMember):
 
     def _store(self, time: int) -> None:
         recent = self.recent
-        slots = recent.slots(start := max(self.stored, time - len(recent.labels)), time)
-        labels, (table, places) = recent.labels[slots], self._inputs(start, time)
-        kept = self.rows.admit(labels, self._share())
-        features, scores = core.score_rows(self._map(), self.forest, table, places[kept])
-        weights, seed = recent.weights[slots][kept], (self.options.seed, time)
-        self.rows.add(features, scores, labels[kept], weights, seed)
+        slots = recent.slot_numbers(max(self.stored, time - len(recent.labels)), time)
+        kept = slots[self.rows.admit(recent.labels[slots], self._share())]
+        features, scores = core.score_rows(recent.feature_map(), self.forest, recent.rows, kept)
+        seed = self.options.seed, time
+        self.rows.add(features, scores, recent.labels[kept], recent.weights[kept], seed)
         self.stored = time
 
 
