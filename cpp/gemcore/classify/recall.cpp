@@ -76,11 +76,14 @@ class RecallRun {
     } else if (!was_awake) {
       return;
     }
+    const double weight = segment_.memory.weight(time);
     const double most = segment_.lateness.period > kLatePeriod ? kMostLateOdds : kMostOdds;
     const double least = std::max(kLeastOdds, kLeastShare * std::ranges::max(recall_.odds));
     for (Index k = 0; k < std::ssize(recall_.odds); ++k) {
       double& odds = recall_.odds[k];
-      odds *= kRetention * (opinions_[k * classes_ + label] + kDoubt) / (live + kDoubt);
+      // Unweighted, a concept would win by ignoring the weights that the live ensemble heeds.
+      const double ratio = (opinions_[k * classes_ + label] + kDoubt) / (live + kDoubt);
+      odds *= kRetention * (weight == 1 ? ratio : std::pow(ratio, weight));
       odds = odds > least ? std::min(odds, most) : 0;
       recall_.use[k] += odds > 1;
     }

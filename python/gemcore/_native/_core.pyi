@@ -403,14 +403,8 @@ def forecaster_shapes(
 ) -> dict[str, tuple[tuple[int, int], numpy.dtype[typing.Any]]]: ...
 def forest_member(
     features: tuple[numpy.typing.NDArray[numpy.int64], numpy.typing.NDArray[numpy.float32], int],
-    present: tuple[
-        tuple[numpy.typing.NDArray[numpy.int32], numpy.typing.NDArray[numpy.float32], int],
-        numpy.typing.NDArray[numpy.float32] | None,
-    ],
-    earlier: tuple[
-        tuple[numpy.typing.NDArray[numpy.int32], numpy.typing.NDArray[numpy.float32], int],
-        numpy.typing.NDArray[numpy.float32] | None,
-    ],
+    present: tuple[numpy.typing.NDArray[numpy.int32], numpy.typing.NDArray[numpy.float32], int],
+    earlier: tuple[numpy.typing.NDArray[numpy.int32], numpy.typing.NDArray[numpy.float32], int],
     fitted: typing.SupportsInt | typing.SupportsIndex,
     classes: typing.SupportsInt | typing.SupportsIndex,
 ) -> typing_extensions.CapsuleType: ...
