@@ -76,8 +76,19 @@ def test_late_labels_that_announce_a_change_move_trust_at_once(rng, monkeypatch)
     steps = (X > 0.3) & (X < 0.6)
     y = np.where(np.arange(len(X)) < 8100, steps[:, 0] ^ steps[:, 1], steps[:, 2] ^ steps[:, 3])
     errors = 1 - hits(X, y, delay=500)[9000:10_500].mean()
-    monkeypatch.setattr(Ensemble, "_begin_concept", lambda _: None)
+    monkeypatch.setattr(Ensemble, "_begin_concept", lambda *_: None)
     assert errors < 0.7 * (1 - hits(X, y, delay=500)[9000:10_500].mean())
+
+
+def test_an_alarm_that_leaves_most_old_rules_true_leaves_the_long_trees_their_trust(rng):
+    X = rng.random((9500, 6))
+    steps = (X > 0.3) & (X < 0.6)
+    y = steps[:, 0] ^ steps[:, 1] ^ ((np.arange(len(X)) > 8600) & (X[:, 2] > 0.9))
+    model = StreamClassifier(seed=0, delay=500)
+    model.test_then_train(X, y)
+    trust, places = model._ensemble.pool.trust, model._ensemble._places
+    assert model.drift_events[-1].rows == 9000
+    assert trust[places["long trees"]] > trust[places["concept trees"]]
 
 
 def test_a_batch_is_judged_on_the_answers_that_it_was_given(rng, monkeypatch):

@@ -9,7 +9,7 @@ import numpy as np
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats, Ints
-from gemcore.classify.keeper import review_claims
+from gemcore.classify.keeper import is_lost, review_claims
 from gemcore.classify.layout import Layout
 from gemcore.classify.members.forest import ForestMember
 from gemcore.classify.members.member import Options, Window, member_states, resume_members
@@ -231,7 +231,7 @@ class Ensemble:
         error = float(mistakes - self.recall.take_saved_mistakes()) / (time - start)
         entries, first = {"error": error, "severity": drift.severity}, 0
         if drift.change is not None and self.lateness[0] > core.LATE_PERIOD:
-            self._begin_concept()
+            self._begin_concept(drift.change, time)
         self.pool.earlier_trust[:] = self.pool.trust
         window = start, time, drift.severity, drift.change
         trust = self.pool.trust.tolist()
@@ -251,9 +251,11 @@ class Ensemble:
         moved = {layout.names[layout.column[at]]: None for at in drift.inputs}
         self.log.add(time, entries, list(moved)[:_MOST_NAMED])
 
-    def _begin_concept(self) -> None:
+    def _begin_concept(self, change: int, time: int) -> None:
         """Late labels would take long to show whom to trust in it."""
         pool, places = self.pool, self._places
+        if self._keeper and not is_lost(self._keeper, pool, change, time):
+            return
         if self.lateness[2]:  # the errors since the change were of members that had not met it
             pool.trust[:] = pool.earlier_trust
         pool.reopen(self.method.trust_variance)

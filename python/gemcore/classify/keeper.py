@@ -1,4 +1,4 @@
-"""Which absent classes the keeper may claim; see cpp/gemcore/classify/pooling.hpp."""
+"""What the long trees can tell: whether a concept is new, and where an absent class belongs."""
 
 import math
 
@@ -11,10 +11,27 @@ from gemcore.classify.pool import Pool
 # Of the latest rows. Classes that overlap bring a few wrong claims, and a replaced class many. With
 # prompt labels none is tolerated, since the last label then says that the class is still away.
 _LATE_TOLERANCE = 0.1
+_LOST = 0.7  # of the errors that the commonest class as the answer would make
+_MOST_ROWS = 500
+
+
+def is_lost(keeper: ForestMember, pool: Pool, change: int, time: int) -> bool:
+    """Whether it does little better than guessing since an alarm. If not, the old rules hold."""
+    recent = keeper.recent
+    slots = recent.slot_numbers(max(change, time - _MOST_ROWS), time)
+    said = keeper.forest.chances(recent.feature_map(), recent.rows, slots).argmax(axis=1)
+    # A class may come in long runs, so the latest rows alone can make guessing look good.
+    overall = np.bincount(recent.labels[:time]).max() / len(recent.labels[:time])
+    return bool(
+        (said != recent.labels[slots]).mean() > _LOST * (1 - min(pool.shares.max(), overall))
+    )
 
 
 def review_claims(keeper: ForestMember, pool: Pool, time: int, period: int) -> None:
-    """After a window. Wrong claims were those of the keeper as it was, so it is asked again."""
+    """See recall_absent in cpp/gemcore/classify/pooling.cpp.
+
+    Wrong claims were those of the keeper as it was, so it is asked again.
+    """
     is_late = period > core.LATE_PERIOD
     pause = keeper.options.window if is_late else core.SUSPENDED_ROWS
     if not (is_late or keeper.fitted == time) or pool.absent_from.min() > time + pause:
