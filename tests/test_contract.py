@@ -156,7 +156,7 @@ def test_memory_is_bounded(kind, monkeypatch):
     # The classifier's stores are made small enough to fill early, as the optimiser's archive is.
     monkeypatch.setattr(recall, "MOST_CONCEPTS", 2)
     monkeypatch.setattr(trees, "_MOST_TREES", 16)
-    monkeypatch.setattr(trees.LongTrees, "most_untrusted_trees", 16)
+    monkeypatch.setattr(trees, "_MOST_UNTRUSTED", 16)
     for member in (trees.LongTrees, trees.ConceptTrees):
         monkeypatch.setattr(member, "most_rows", 1024)
     model, held = kind.new(seed=0), []
