@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from inspect import CO_GENERATOR
 from signal import SIGINT, raise_signal
 
 import numpy as np
@@ -17,7 +18,10 @@ def interrupted(call, at):
 
     def profile(frame, event, _):
         nonlocal moments
-        if event != "c_call":  # Python does not look for signals just before it calls C
+        # Python does not look for signals just before it calls C, nor as it discards a generator.
+        # The second cannot be told from a generator's other turns, so those are passed over too.
+        is_a_turn = frame.f_code.co_flags & CO_GENERATOR and event in ("call", "return")
+        if event != "c_call" and not is_a_turn:
             moments += 1
             if moments == at:
                 raise_signal(SIGINT)
