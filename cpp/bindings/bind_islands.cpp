@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "bindings/arrays.hpp"
 #include "bindings/mean_functions.hpp"
 #include "gemcore/search/conjugate_gradients.hpp"
 #include "gemcore/search/coverage.hpp"
@@ -50,9 +51,12 @@ Goal goal_from(py::handle object, Index d) {
   if (const py::handle function = field(object, "constraints"); !function.is_none()) {
     goal.constraints = [function](const Matrix& points) {
       const HeldGil gil;
-      Vector broken = call_python(function, points).cast<Vector>();
+      // Copied here, since NumPy lets go of the GIL to copy, and at exit may not get it back.
+      Array<double> given({points.rows(), points.cols()});
+      Matrix::Map(given.mutable_data(), points.rows(), points.cols()) = points;
+      const auto broken = as_array<double>(call_python(function, given));
       require(broken.size() == points.rows(), "constraints must give one value per point");
-      return broken;
+      return Vector(Vector::Map(broken.data(), broken.size()));
     };
   }
   return goal;
