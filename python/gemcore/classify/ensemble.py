@@ -229,7 +229,7 @@ class Ensemble:
         drift = self.method.detect(start, time, self.lateness[0])
         mistakes = np.count_nonzero(recent.mistakes[recent.slots(start, time)])
         error = float(mistakes - self.recall.take_saved_mistakes()) / (time - start)
-        entries, first = {"error": error, "severity": drift.severity}, 0
+        entries = {"error": error, "severity": drift.severity}
         if drift.change is not None and self.lateness[0] > core.LATE_PERIOD:
             self._begin_concept(drift.change, time)
         self.pool.earlier_trust[:] = self.pool.trust
@@ -238,17 +238,17 @@ class Ensemble:
         smooth = sum(compress(trust, self._is_smooth))
         headroom = error / (1.001 - max(self.pool.shares.tolist()))
         for member in self.members:
-            stop, was_audited = first + len(member.first_trust), member.is_audited
+            first, was_audited = self._places[member.name], member.is_audited
+            own = trust[first : first + len(member.first_trust)]
             worth = self.pool.audit(first, was_audited) if was_audited else 0.0
-            entries |= member.retune(Window(*window, trust[first:stop], worth, smooth, headroom))
+            entries |= member.retune(Window(*window, own, worth, smooth, headroom))
             if member.is_audited != was_audited:
                 self.pool.audit(first, member.is_audited)
-            first = stop
         if self._keeper and self._keeper.is_audited:
             review_claims(self._keeper, self.pool, time, self.lateness[0])
         if self.method.recalls:
             self.recall.update(Window(*window), recent, self.members, self.pool)
-        moved = {layout.names[layout.column[at]]: None for at in drift.inputs}
+        moved = dict.fromkeys(layout.names[layout.column[at]] for at in drift.inputs)
         self.log.add(time, entries, list(moved)[:_MOST_NAMED])
 
     def _begin_concept(self, change: int, time: int) -> None:

@@ -49,9 +49,10 @@ class Labels:
             except (KeyError, TypeError):
                 pass  # one is new, missing or unfit
         found, which = factorized("y", values)
-        new = [label for label in map(_plain, found) if label not in self.codes]
+        found = [_plain(label) for label in found]
+        new = [label for label in found if label not in self.codes]
         labels = Labels([*self.codes, *new]) if new else self
-        codes = np.array([*(labels.codes[_plain(label)] for label in found), UNLABELLED])[which]
+        codes = np.array([*(labels.codes[label] for label in found), UNLABELLED])[which]
         return labels, codes, int(np.count_nonzero(which < 0))
 
     def sorted_columns(self, probabilities: Floats) -> Floats:

@@ -87,11 +87,11 @@ class RecentRows:
         return self.slot_numbers(start, stop)
 
     def slot_numbers(self, start: int, stop: int, step: int = 1) -> Ints:
-        return np.arange(start, stop, step) & len(self.rows) - 1
+        return np.arange(start, stop, step) & (len(self.rows) - 1)  # a power of two
 
     def make_room(self, time: int) -> None:
         """For the rows before `time`. No row moves, as the ring wraps only at its full size."""
-        if time > len(self.labels) < self.most_rows:
+        if len(self.labels) < min(time, self.most_rows):
             room = min(max(1 << (time - 1).bit_length(), 4 * len(self.labels)), self.most_rows)
             for name in ("rows", "inputs", "labels", "weights", "mistakes"):
                 ring = getattr(self, name)
