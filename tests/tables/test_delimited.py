@@ -73,6 +73,8 @@ SAME_AS_CLEAN = {
     "header as a comment": "# " + CLEAN,
     "comments": after_row(7, "# pump changed, twice\n#again\n"),
     "repeated header": after_row(20, HEADER),
+    "repeated header in capitals": after_row(20, HEADER.upper()),
+    "indented totals": CLEAN + "  Total,12.5,\n",
     "totals": CLEAN + "Total,12.5,\n",
     "write.csv": numbered('"",' + HEADER),
     "write.table": numbered(HEADER),
@@ -129,7 +131,7 @@ def test_whole_numbers_that_turn_to_fractions_after_100000_rows_keep_their_fract
 
 
 def test_an_accent_far_into_a_file_decides_its_encoding():
-    text = "a,b\n" + "1.5,ok\n" * 100_000 + "2.5,Störung\n"
+    text = "a,b\n" + "1.5,ok\n" * 200_000 + "2.5,Störung\n"
     for encoding in ("utf-8", "cp1252"):
         assert read(text.encode(encoding))["b"][-1] == "Störung"
     assert read("a,b\n1,Сбой\n".encode("cp1251"), encoding="cp1251")["b"][0] == "Сбой"
@@ -244,3 +246,30 @@ def test_a_read_may_end_within_a_line_a_line_end_or_a_character(monkeypatch, enc
     rows = read(content, encoding=encoding)
     assert_array_equal([rows["load"], rows["temp"]], np.tile([LOAD, TEMP], 41))
     assert rows["state"].tolist() == STATE * 41
+
+
+def test_gaps_in_every_column_are_no_reason_to_parse_row_by_row(monkeypatch):
+    monkeypatch.setattr("gemcore.tables.delimited.Delimited._parse_by_row", pytest.fail)
+    rows = read("a,b,c\n" + "1,,3\n,2,3\n1,2,\n4,,\n" * 5)
+    assert_array_equal(rows["b"], [np.nan, 2, 2, np.nan] * 5)
+
+
+def test_odd_cells_in_some_columns_leave_the_others_as_they_are():
+    rows = read("a,b,c,d\n" + "1.5, 2 ,3,4\n2.5, 3 ,NA,5.\n3.5, 4 ,Error 7,<6\n" * 9)
+    expected = [[1.5, 2.5, 3.5], [2, 3, 4], [3, np.nan, np.nan], [4, 5, 6]]
+    assert_array_equal(list(rows.values()), np.tile(expected, 9))
+
+
+def test_a_character_may_be_cut_by_the_read_that_first_meets_one(monkeypatch):
+    monkeypatch.setattr("gemcore.tables.source.CHUNK_BYTES", len("a,b\n1,ok\n2,St") + 1)
+    assert read("a,b\n1,ok\n2,Störung\n")["b"].tolist() == ["ok", "Störung"]
+
+
+def test_a_line_that_is_too_long_is_refused_wherever_it_lies():
+    with pytest.raises(TableError, match="line 300002: the line is longer"):
+        read("a,b\n" + "1,2\n" * 300_000 + "1," + "2" * 1_000_000 + "\n3,4\n")
+
+
+def test_one_column_may_have_blank_rows_and_its_header_again():
+    assert read("x\n1\n2\n \n3\n")["x"].tolist() == [1, 2, 3]
+    assert read("x\n1\n2\nx\n3\n")["x"].tolist() == [1, 2, 3]

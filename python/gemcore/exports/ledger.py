@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Bools, Ints
+from gemcore.exports.hashing import mixed, value_hashes
 from gemcore.tables import Rows
-from gemcore.tables.hashing import mixed, value_hashes
 from gemcore.tables.times import DAY, NO_TIME, swap_day_and_month
 
 REMEMBERED_ROWS = 100_000

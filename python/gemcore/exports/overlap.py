@@ -10,9 +10,9 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from gemcore.checks import Floats, Ints
+from gemcore.exports.hashing import Hashes, mixed
 from gemcore.exports.ledger import REMEMBERED_ROWS, Extent, Ledger, Marks, opening_of, total_of
 from gemcore.tables.blocks import Fault, changed_log
-from gemcore.tables.hashing import Hashes, mixed
 from gemcore.tables.times import NO_TIME, may_repeat
 
 NEW, FORGOTTEN = -1, -2  # in place of a place

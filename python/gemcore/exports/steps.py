@@ -9,6 +9,7 @@ from gemcore.checks import Bools, Ints
 from gemcore.exports.account import lacking
 from gemcore.exports.clock import Clock, filled
 from gemcore.exports.formula import Formula, FormulaError
+from gemcore.exports.hashing import value_hashes
 from gemcore.exports.ledger import MARK, NO_OUTCOME, Marks, marks_of
 from gemcore.exports.long import carry_forward
 from gemcore.exports.progress import Progress
@@ -18,7 +19,6 @@ from gemcore.tables.arrays import to_mask
 from gemcore.tables.blocks import Block
 from gemcore.tables.catalog import Catalog, Part
 from gemcore.tables.convert import EMPTY, Finding
-from gemcore.tables.hashing import value_hashes
 from gemcore.tables.times import HOUR, NO_TIME, may_repeat
 
 # Columns of ours, under names that no user's column has.

@@ -36,6 +36,10 @@ def from_numpy(values: NDArray[Any], present: NDArray[np.bool_] | None = None) -
     return _array(pa.from_numpy_dtype(values.dtype), len(values), present, values)
 
 
+def from_mask(mask: NDArray[np.bool_]) -> pa.Array:
+    return _array(pa.bool_(), len(mask), None, np.packbits(mask, bitorder="little"))
+
+
 def from_fixed_width(texts: NDArray[Any], present: NDArray[np.bool_]) -> pa.Array:
     """Strings, each of which is all the bytes of one of the `texts`."""
     offsets = np.arange(0, texts.nbytes + 1, texts.itemsize, dtype=np.int32)
@@ -47,11 +51,14 @@ def scalar_text(text: str) -> pa.Scalar:
     return _array(pa.string(), 1, None, np.array([0, len(data)], np.int32), data)[0]
 
 
-def joined_bytes(texts: pa.Array) -> memoryview:
-    """Of strings with no nulls, one after the other. It is not a copy."""
+def text_bytes(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+    """The bytes of all the strings, and where each starts and the last one ends. Not a copy."""
+    if not len(texts):  # its buffers may be empty
+        return np.empty(0, np.uint8), np.zeros(1, np.int32)
     _, offsets, data = texts.buffers()
-    ends = np.frombuffer(offsets, np.int32)
-    return memoryview(data)[ends[texts.offset] : ends[texts.offset + len(texts)]]
+    edges = np.frombuffer(offsets, np.int32, texts.offset + len(texts) + 1)[texts.offset :]
+    characters = np.frombuffer(data or b"", np.uint8)[edges[0] : edges[-1]]
+    return characters, edges - edges[0] if edges[0] else edges
 
 
 def as_text(cells: pa.Array) -> pa.Array:

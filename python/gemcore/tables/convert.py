@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gemcore.checks import Bools, Floats
-from gemcore.tables.arrays import to_floats, to_mask, to_numpy
+from gemcore.tables.arrays import from_mask, text_bytes, to_floats, to_mask, to_numpy
 from gemcore.tables.blocks import Fault
 from gemcore.tables.columns import Column, Dialect, settle_kind
 from gemcore.tables.spelling import (
@@ -83,10 +83,7 @@ class Conversion:
             values = to_floats(cells)
         else:
             column.decimal = column.decimal or self._settle_decimal(cells)
-            try:
-                values = _plain_numbers(cells, column.decimal)
-            except pa.ArrowInvalid:
-                values = self._mixed_numbers(pc.ascii_trim_whitespace(cells))
+            values = self._numbers_of_text(_trimmed(cells))
         codes = set(self._dialect.codes)
         if not _are_usual(values):
             if (infinite := np.isinf(values)).any():
@@ -104,13 +101,22 @@ class Conversion:
                 self._found(f"{code:.15g} {AS_MISSING}", coded)
         return values
 
-    def _mixed_numbers(self, cells: pa.Array) -> Floats:
+    def _numbers_of_text(self, cells: pa.Array) -> Floats:
+        """Arrow reads the plain cells. Their last character mostly tells which those are."""
         decimal = self._column.decimal
-        pattern = rf"^-?[0-9]+([{decimal or '.'}][0-9]+)?([eE][-+]?[0-9]{{1,3}})?$"
-        plain = pc.match_substring_regex(cells, pattern)
-        odd = pc.if_else(plain, pa.nulls(len(cells), pa.string()), cells)
+        try:
+            return self._mixed_numbers(cells, _end_in_digits(cells))
+        except pa.ArrowInvalid:
+            pattern = rf"^-?[0-9]+([{decimal or '.'}][0-9]+)?([eE][-+]?[0-9]{{1,3}})?$"
+            return self._mixed_numbers(cells, to_mask(pc.match_substring_regex(cells, pattern)))
+
+    def _mixed_numbers(self, cells: pa.Array, plain: Bools) -> Floats:
+        if np.count_nonzero(plain) + cells.null_count == len(cells):
+            return _plain_numbers(cells, self._column.decimal)
+        numbers = _plain_numbers(cells.filter(from_mask(plain)), self._column.decimal)
+        odd = pc.if_else(from_mask(plain), pa.nulls(len(cells), pa.string()), cells)
         values = self._by_distinct_cell(odd, self._number, np.nan)
-        values[to_mask(plain)] = _plain_numbers(cells.filter(plain), decimal)
+        values[plain] = numbers
         return values
 
     def _settle_decimal(self, cells: pa.Array) -> str:
@@ -228,19 +234,39 @@ def usual_numbers(
 
     They are converted together, since each call into Arrow or NumPy holds up the learning thread.
     """
+    decimal = next((c.decimal for c, _ in columns.values() if c.kind == "number"), "")
     texts = {
         name: cells
         for name, (column, cells) in columns.items()
-        if (column.kind, column.decimal, cells.type) == ("number", ".", pa.string())
-        and not (column.empty or cells.null_count)
+        if (column.kind, column.decimal, cells.type) == ("number", decimal, pa.string())
+        and not (column.empty or column.unit or cells.null_count)
     }
-    if not texts or dialect.codes:
+    if not (texts and decimal) or dialect.codes:
         return {}
+    together = _trimmed(pa.concat_arrays(texts.values()))
+    plain: Any = _end_in_digits(together).reshape(len(texts), -1).all(axis=1)
+    if not plain.all():
+        return usual_numbers({name: columns[name] for name in compress(texts, plain)}, dialect)
     try:
-        values = _plain_numbers(pa.concat_arrays(texts.values()), ".").reshape(len(texts), -1)
+        values = _plain_numbers(together, decimal).reshape(len(texts), -1)
     except pa.ArrowInvalid:
         return {}
     return dict(compress(zip(texts, values, strict=True), _are_usual(values)))
+
+
+def _trimmed(cells: pa.Array) -> pa.Array:
+    has_spaces = text_bytes(cells)[0].min(initial=255) <= ord(" ")
+    return pc.ascii_trim_whitespace(cells) if has_spaces else cells
+
+
+def _end_in_digits(cells: pa.Array) -> Bools:
+    """It is asked before a cast, since Arrow is slow to fail."""
+    characters, edges = text_bytes(cells)
+    if not len(characters):
+        return np.zeros(len(cells), np.bool_)
+    found: Bools = characters.take(edges[1:] - 1) - np.uint8(ord("0")) < 10
+    found &= edges[1:] > edges[:-1]
+    return found & ~to_mask(cells.is_null()) if cells.null_count else found
 
 
 def _plain_numbers(cells: pa.Array, decimal: str) -> Floats:

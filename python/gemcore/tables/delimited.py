@@ -4,11 +4,11 @@ import csv
 import re
 from itertools import zip_longest
 
-import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from gemcore.tables.arrays import from_records, from_table
+from gemcore.tables.arrays import from_records, from_table, text_bytes, to_mask
 from gemcore.tables.blocks import Block, Declared, Fault
 from gemcore.tables.layout import SPACES, Layout, squeeze_spaces
 from gemcore.tables.lines import Text
@@ -34,8 +34,8 @@ class Delimited:
         self._summary = _summary_pattern(first_cells, self._starts_with_text)
         starts = [self._comment.pattern, self._summary.pattern]
         if header:
-            starts.append(rf'\ufeff?{re.escape(header[0])}"? *{re.escape(self.delimiter)}')
-        self._irregular = re.compile(rf'\n"?(?:{"|".join(starts)})')
+            starts.append(rf'\ufeff?(?i:{re.escape(header[0])})"? *[{self.delimiter}\n]')
+        self._irregular = re.compile(rf'\n *"?(?:{"|".join(starts)})')
 
     def parse(self, text: Text) -> tuple[Block, int]:
         if self.delimiter == SPACES:
@@ -56,9 +56,7 @@ class Delimited:
         ):
             return None
         cells, beyond = cells[: len(self.names)], cells[len(self.names) :]
-        if any(column.null_count < len(column) for column in beyond):
-            return None
-        if all(column.null_count for column in cells[1:]):  # there may be a row of empty cells
+        if any(column.null_count < len(column) for column in beyond) or _has_blank_row(cells):
             return None
         return cells
 
@@ -66,9 +64,8 @@ class Delimited:
         """False for the usual block, whose lines all start with a digit or a minus sign."""
         if first.null_count or re.match("[-0-9]", "".join(self._header[:1])):
             return True
-        _, offsets, characters = first.buffers()
-        starts = np.frombuffer(offsets, np.int32, len(first))
-        initials = np.frombuffer(characters, np.uint8)[starts]
+        characters, edges = text_bytes(first)
+        initials = characters.take(edges[:-1])
         return bool(((initials < ord("-")) | (initials > ord("9"))).any())
 
     def _parse_by_row(self, text: str, line: int) -> tuple[Block, int]:
@@ -146,6 +143,16 @@ def split_cells(text: Text, delimiter: str, width: int) -> list[pa.Array] | None
     except pa.ArrowInvalid:
         return None
     return from_table(table) if len(table) == text.lines else None
+
+
+def _has_blank_row(cells: list[pa.Array]) -> bool:
+    if not all(column.null_count for column in cells[1:]):
+        return False
+    blank = to_mask(cells[0].is_null()) | to_mask(pc.utf8_is_space(cells[0]))
+    for column in cells[1:]:
+        if blank.any():
+            blank &= to_mask(column.is_null())
+    return bool(blank.any())
 
 
 def _summary_pattern(first_cells: list[str], are_text: bool) -> re.Pattern[str]:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -35,17 +36,21 @@ class Text(NamedTuple):
 class Lines:
     """A window on the text: the whole lines that have arrived and have not been dropped."""
 
-    def __init__(self, source: Source, encoding: str | None) -> None:
-        self.source = source
+    def __init__(self, source: Source, encoding: str | None, note: Callable[[str], None]) -> None:
+        self.source, self._note = source, note
         self.number = 1  # of the first line in the window
         self.rest = b""  # what follows the last line end
         self.ended = False
         self._data = b""
         self._edges = np.zeros(1, np.int64)  # where each line starts, and where the last one ends
         self._after_return = False
-        self._first = source.read()
-        self.encoding = encoding or _detect_encoding(self._sample())
-        self._decoder = codecs.getincrementaldecoder(self.encoding)()
+        self._ahead = source.read()
+        self._encoding = ""
+        self._decoder: codecs.IncrementalDecoder = codecs.getincrementaldecoder("utf-8")()
+        if encoding:
+            self._decode_as(encoding)
+        elif source.live or b"\0" in self._ahead:  # other files wait for text that is not ASCII
+            self._detect_encoding(self._ahead)
 
     def __len__(self) -> int:
         return len(self._edges) - 1
@@ -64,25 +69,27 @@ class Lines:
         lines = min(lines, len(self))
         self._edges, self.number = self._edges[lines:], self.number + lines
 
-    def extend(self) -> bool:
+    def extend(self, chunks: int = 1) -> bool:
         """Read once more, waiting if need be. False at the end of the input."""
         if self.ended:
             return False
-        chunk, self._first = self._first or self.source.read(), b""
+        chunk, self._ahead = self._ahead or self.source.read(chunks), b""
         self.ended = not chunk
         data = self._unify_line_ends(self._as_utf_8(chunk))
-        ends = 1 + np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-        first_line = self.rest + data[: ends[0] - 1 if len(ends) else None]
-        if len(first_line) > MAX_LINE and len(first_line.decode()) > MAX_LINE:
-            cause = f"the line is longer than {MAX_LINE:,} characters, which is the limit"
-            raise Fault(cause, self.number + len(self))
-        if len(ends):
-            old, edges = self.peek().data + self.rest, self._edges - self._edges[0]
-            self._data, self.rest = old + memoryview(data)[: ends[-1]], data[ends[-1] :]
-            self._edges = np.append(edges, len(old) + ends)
-        else:
-            self.rest = first_line
+        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        old = self.peek().data + self.rest
+        self._edges = np.append(self._edges - self._edges[0], ends + (len(old) + 1))
+        self._data = old + data
+        self.rest = self._data[self._edges[-1] :]
+        self._check_lengths()
         return not self.ended
+
+    def _check_lengths(self) -> None:
+        edges = np.append(self._edges, len(self._data) + 1)
+        for line in np.flatnonzero(np.diff(edges) > MAX_LINE + 1).tolist():
+            if len(self._data[edges[line] : edges[line + 1] - 1].decode()) > MAX_LINE:
+                cause = f"the line is longer than {MAX_LINE:,} characters, which is the limit"
+                raise Fault(cause, self.number + line)
 
     def _unify_line_ends(self, data: bytes) -> bytes:
         # A final "\r" ends its line at once, so that a live pipe is not kept waiting.
@@ -91,38 +98,35 @@ class Lines:
             self._after_return = data.endswith(b"\r")
         return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
-    def _sample(self) -> bytes:
-        """Bytes that tell the encoding: a file's first that are not ASCII, or a pipe's first."""
-        chunk = self._first
-        if not self.source.live and b"\0" not in chunk:
-            while chunk.isascii() and (b"\n" in chunk or b"\r" in chunk):
-                chunk = self.source.read()
-            chunk += self.source.read()
-            self.source.rewind()
-            self._first = b""
-        if chunk.isascii() or not (accent := re.search(rb"[\x80-\xff]", chunk)):
-            return chunk[:_SAMPLE_BYTES]
-        return chunk[max(0, accent.start() - 1000) // 4 * 4 :][:_SAMPLE_BYTES]
+    def _decode_as(self, encoding: str) -> None:
+        self._encoding, self._decoder = encoding, codecs.getincrementaldecoder(encoding)()
+
+    def _detect_encoding(self, data: bytes) -> None:
+        if data.isascii() and b"\0" not in data:
+            self._decode_as("utf-8")
+            return
+        import chardet  # slow to import
+
+        accent = re.search(rb"[\x80-\xff]", data)
+        sample = data[max(0, accent.start() - 1000) // 4 * 4 if accent else 0 :][:_SAMPLE_BYTES]
+        found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
+        self._decode_as(found["encoding"] or "utf-8")
+        if not self._encoding.startswith("utf"):
+            self._note(f"the text is taken to be {self._encoding}, which is a guess (--encoding)")
 
     def _as_utf_8(self, chunk: bytes) -> bytes:
-        if self.encoding == "utf-8" and chunk.isascii() and not self._decoder.getstate()[0]:
+        if self._encoding in ("", "utf-8") and chunk.isascii() and not self._decoder.getstate()[0]:
             return chunk
+        if not self._encoding:
+            self._ahead = self.source.read()  # the chunk may end within its first such character
+            self._detect_encoding(chunk + self._ahead)
         try:
             text = self._decoder.decode(chunk)
         except UnicodeError as error:
             before = chunk[: getattr(error, "start", 0)].count(b"\n")
-            cause = f"the text is not {self.encoding}; give its encoding (--encoding)"
+            cause = f"the text is not {self._encoding}; give its encoding (--encoding)"
             raise Fault(cause, self.number + len(self) + before) from None
         if self.number + len(self) == 1 and not self.rest:
             text = text.removeprefix("\ufeff")
         cut_short = not chunk and self._decoder.getstate()[0]
         return (text + "\ufffd" if cut_short else text).encode()
-
-
-def _detect_encoding(sample: bytes) -> str:
-    if sample.isascii() and b"\0" not in sample:
-        return "utf-8"
-    import chardet  # slow to import
-
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
-    return found["encoding"] or "utf-8"

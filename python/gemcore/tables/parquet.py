@@ -1,5 +1,6 @@
 """Parquet. Structs give columns with dotted names; a "line" is the number of a row."""
 
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from gemcore.tables.arrays import from_table
+from gemcore.tables.arrays import from_table, text_bytes, to_floats
 from gemcore.tables.blocks import (
     BLOCK_CELLS,
     SAMPLE_ROWS,
@@ -20,7 +21,6 @@ from gemcore.tables.blocks import (
     check_width,
     checksum,
 )
-from gemcore.tables.hashing import cell_hashes, mixed
 from gemcore.tables.spelling import shown
 
 
@@ -45,6 +45,7 @@ class ParquetTable:
         self.declared: Declared = {}
         self._most_rows = max(1, BLOCK_CELLS // len(self.names))
         self._offset = self._sum = 0
+        self._sums = np.zeros((len(self.names), 2), "<u4")  # of each column's values and lengths
         first = next(self._read(0, 1), None)
         self._first_row = checksum(_row_text(first, 0)) if first else 0
         self._declare_categories([schema[place].type for place in self._kept])
@@ -77,10 +78,15 @@ class ParquetTable:
             yield block, Position(self._offset, self._sum, first_row=self._first_row)
 
     def _advance(self, block: Block) -> None:
-        hashes = np.arange(self._offset, block.lines[-1], dtype=np.uint64)
-        for cells in block.cells:
-            hashes = mixed(hashes, cell_hashes(cells))
-        self._offset, self._sum = block.lines[-1], (self._sum + int(hashes.sum())) % 2**64
+        for sums, cells in zip(self._sums, block.cells, strict=True):
+            parts: list[Any]
+            if cells.type == pa.string():
+                characters, edges = text_bytes(cells)
+                parts = [characters, np.diff(edges)]
+            else:
+                parts = [to_floats(cells) + 0.0]  # which makes -0.0 positive
+            sums[: len(parts)] = list(map(zlib.crc32, parts, sums))
+        self._offset, self._sum = block.lines[-1], zlib.crc32(self._sums.data)
 
     def share_read(self) -> float:
         return float(self._offset / max(self._file.metadata.num_rows, 1))

@@ -118,17 +118,14 @@ class TableReader(Catalog):
             from gemcore.tables.workbook import sheet_as_csv
 
             saved = sheet_as_csv(source.file, sheet, expected, self._note)
-            lines, self._place = Lines(Source(saved, resources), "utf-8"), "row"
+            lines, self._place = Lines(Source(saved, resources), "utf-8", self._note), "row"
             return TextTable(lines, expected, header_line, self._note, from_sheet=True)
         if source.signature.startswith(b"PAR1"):
             from gemcore.tables.parquet import ParquetTable  # slow to import
 
             self._place = "row"
             return ParquetTable(source.file, self._note)
-        lines = Lines(source, encoding)
-        if not encoding and not lines.encoding.startswith("utf"):
-            self._note(f"the text is taken to be {lines.encoding}, which is a guess (--encoding)")
-        return TextTable(lines, expected, header_line, self._note)
+        return TextTable(Lines(source, encoding, self._note), expected, header_line, self._note)
 
     def read_from(self, table: Table) -> None:
         """Before reading: take the rows from `table`, which may rearrange those of `self.table`."""

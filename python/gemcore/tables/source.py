@@ -20,7 +20,7 @@ from gemcore.tables.compressed import Streams
 
 Origin: TypeAlias = str | os.PathLike[str] | BinaryIO
 
-CHUNK_BYTES = 15 << 16  # below MAX_LINE, so that only a line that spans chunks can be too long
+CHUNK_BYTES = 1 << 20
 _IDLE_SECONDS = 0.05
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
@@ -51,27 +51,18 @@ class Source:
             self.signature = file.peek(8)[:8]
             self.size = None
         else:
-            self._start = file.tell()
-            self.signature = file.read(8)
+            start, self.signature = file.tell(), file.read(8)
             self.size = file.seek(0, os.SEEK_END)
-            file.seek(self._start)
-        self._open(file)
-
-    def rewind(self) -> None:
-        """Of a file."""
-        self.file.seek(self._start)
-        self._open(self.file)
-
-    def _open(self, file: Any) -> None:
+            file.seek(start)
         with _decompressing():
             self._stream = self._decompressed(file)
         self._guard = nullcontext if self._stream is file else _decompressing
 
-    def read(self) -> bytes:
+    def read(self, chunks: int = 1) -> bytes:
         """The next bytes; none at the end. A pipe gives what it has, without waiting for more."""
         with self._guard():
             read = getattr(self._stream, "read1" if self.live else "read")
-            return bytes(read(CHUNK_BYTES))
+            return bytes(read(chunks * CHUNK_BYTES))
 
     def ready(self, seconds: float) -> bool:
         """Whether `read` has something to give within that time."""

@@ -22,6 +22,7 @@ from gemcore.tables.layout import LAYOUT_LINES, find_layout
 from gemcore.tables.lines import Lines, Text
 
 _MAX_HEAD = 8 * MAX_LINE
+_CHUNKS = 3  # read at a time, once the layout is known
 _BURST_SECONDS = 0.01  # a pipe that pauses for longer has sent what it has
 _OPEN_QUOTE = "a quote opens here and is never closed"
 
@@ -135,6 +136,9 @@ class TextTable:
         lines = self._lines
         count = rows = min(rows, self._most_rows)
         while len(lines) or lines.extend() or len(lines):
+            # Each block costs the threads many turns at the GIL, so a file's are made full.
+            if len(lines) < count and lines.size < _MAX_HEAD and not lines.source.live:
+                lines.extend(_CHUNKS)
             text = lines.peek(count)
             if not text.lines:
                 continue

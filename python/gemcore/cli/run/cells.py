@@ -21,14 +21,14 @@ from gemcore.tables.arrays import (
     from_fixed_width,
     from_numpy,
     from_texts,
-    joined_bytes,
     scalar_text,
+    text_bytes,
 )
 
 # The eight characters of a probability are those of its thousandths and those of the rest.
 _HEADS = np.array([f"{head / 1000:.3f}" for head in range(1001)], "S8").view(np.uint64)
 _TAILS = np.array([f"\0\0\0\0\0{tail:03}" for tail in range(1000)], "S8").view(np.uint64)
-_SPECIAL = re.compile(r'[,"\r\n]|\0[-+=@\t]')
+_SPECIAL = [*',"\r\n', *("\0" + sign for sign in "-+=@\t")]  # NUL stands for a cell's start
 _FORMULA = re.compile(r"(?![-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?$)[-+=@\t\r]")
 
 
@@ -67,10 +67,13 @@ class Csv:
         columns = list(map(self._cells, lines.columns))
         if lines.probabilities is not None:
             columns += _six_decimals(lines.probabilities)
-        return joined_bytes(self._lines(names, columns))
+        characters, edges = text_bytes(self._lines(names, columns))
+        characters[edges[1:] - 1] = ord("\n")
+        return characters.data
 
     def _lines(self, names: list[str], columns: list[pa.Array]) -> pa.Array:
-        return _joined([_joined(columns, ",", blank=""), scalar_text("\n")], "", blank="")
+        """Each ends in a spare character, which saves joining them to their line ends."""
+        return _joined([*columns, scalar_text("")], ",", blank="")
 
     def _cells(self, column: NDArray[Any]) -> pa.Array:
         if column.dtype != object and not self._short:
@@ -86,7 +89,8 @@ class Csv:
 
     def _texts(self, texts: list[str]) -> list[str]:
         """Users' text. An apostrophe keeps a spreadsheet from taking a cell for a formula."""
-        return list(map(_escape, texts)) if _SPECIAL.search("\0" + "\0".join(texts)) else texts
+        whole = "\0" + "\0".join(texts)
+        return list(map(_escape, texts)) if any(mark in whole for mark in _SPECIAL) else texts
 
     def _values(self, values: list[Any]) -> list[str]:
         return self._texts([_value_text(value, self._short) for value in values])

@@ -4,11 +4,9 @@ import zlib
 from typing import Any, TypeAlias
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from gemcore._native import core
-from gemcore.tables.arrays import to_floats, to_numpy
 
 Hashes: TypeAlias = NDArray[np.uint64]
 
@@ -23,14 +21,6 @@ def value_hashes(values: NDArray[Any]) -> Hashes:
     texts, codes = core.factorize(values.tolist())
     hashes = [1 + zlib.crc32(text.encode()) if isinstance(text, str) else 0 for text in texts]
     return np.array(hashes, np.uint64).take(codes)
-
-
-def cell_hashes(cells: pa.Array) -> Hashes:
-    if cells.type != pa.string():
-        return value_hashes(to_floats(cells))
-    encoded = cells.dictionary_encode()
-    distinct = np.array([*encoded.dictionary.to_pylist(), None], object)
-    return np.take(value_hashes(distinct), to_numpy(encoded.indices, np.int32, -1))
 
 
 def mixed(hashes: Hashes, more: Hashes) -> Hashes:
