@@ -50,6 +50,8 @@ def _imported(command: str, is_own_process: bool) -> ModuleType:
         return importlib.import_module(f"gemcore.cli.{command}")
     # glibc gives each block's arrays back to the system, until a larger one has been freed.
     bytes(_LARGE_ARRAY)
+    # OpenBLAS's idle threads would spin for a tenth of a second, on cores that the run needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     gc.disable()  # modules are no garbage, and searching them would lengthen the start and the exit
     try:
         return importlib.import_module(f"gemcore.cli.{command}")

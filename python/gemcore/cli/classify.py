@@ -110,7 +110,7 @@ class ClassifyJob(SupervisedJob[ClassifyOptions, Classified]):
         self._formula = Formula(self.target, reader) if self.formulas else None
 
     def block_rows(self) -> int:
-        return 4000 if self._swarm_is_slow else 1_000_000 // max(len(self.classes), 50)
+        return 4000 if self._swarm_is_slow else 1_000_000 // max(len(self.classes), 32)
 
     def header(self) -> list[str]:
         return ["row", *self._labels(), self.target, *class_columns(self.classes)]

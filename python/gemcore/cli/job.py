@@ -1,6 +1,7 @@
 """What the commands have in common, as the run sees them."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
@@ -48,9 +49,9 @@ class Job(ABC, Generic[Options]):
             by = reader.column(options.by)
             as_feature(by, categorical=True).most_categories, self.by = MAX_GROUPS, by.name
             used = [*used, by]
-        names = [column.name for column in used]
-        for name in names:
-            if names.count(name) > 1:
+        names = Counter(column.name for column in used)
+        for name, count in names.items():
+            if count > 1:
                 raise CommandError(
                     f"the column {name!r} is named twice; it can play one part", MISUSED
                 )

@@ -1,7 +1,6 @@
 """Has charts drawn: here, or by a process that loads Matplotlib while a run is still learning."""
 
 import gc
-import os
 import pickle
 import subprocess
 import sys
@@ -42,7 +41,6 @@ class Drawer:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.DEVNULL,
-                    env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # its threads spin at first
                     start_new_session=True,  # Ctrl-C stops the run, which then wants its report
                 )
 

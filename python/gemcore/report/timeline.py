@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats, Ints
-from gemcore.tables.times import DAY, NO_TIME
 
 _DETAIL = 128  # a time is kept for about one row in so many of its age
 
@@ -33,7 +32,7 @@ class Timeline:
         return dict(vars(self))
 
     def extend(self, times: Ints) -> None:
-        (known,) = (times != NO_TIME).nonzero()
+        (known,) = (~np.isnat(times.view("datetime64[us]"))).nonzero()
         first, self.rows = self.rows + 1, self.rows + len(times)
         if len(known):
             numbers = np.concatenate([self.numbers, first + known])
@@ -59,5 +58,6 @@ class Timeline:
     def text(self, row: int, with_time: bool = False) -> str:
         """Such as "3 Oct 2019". The time of day is added if it tells rows apart."""
         moment: datetime = self.dates(np.array([row], float))[0].item()
-        is_timed = (self.times % DAY).any() and (with_time or np.ptp(self.times) < 30 * DAY)
+        days = self.times.view("timedelta64[us]") / np.timedelta64(1, "D")
+        is_timed = (days % 1).any() and (with_time or np.ptp(days) < 30)
         return f"{moment.day} {moment:%b %Y}" + (f", {moment:%H:%M}" if is_timed else "")

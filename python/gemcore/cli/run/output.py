@@ -111,7 +111,8 @@ class Output:
         text = self._style.text(self._names, lines) if lines else memoryview(b"")
         if self._header:  # in one piece with the first lines
             text, self._header = memoryview(self._header + text), b""
-        self._count(text)
+        if self.can_retract:
+            self._count(text)
         while text:  # unbuffered standard output may take only a part
             text = text[self._file.write(text) :]
         self._file.flush()
