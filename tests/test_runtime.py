@@ -48,6 +48,13 @@ print(added - sys.stdlib_module_names - {"numpy"})
     assert python(code).stdout == "{'gemcore'}\n"
 
 
+def test_one_model_does_not_wait_for_the_others_to_be_imported():
+    code = "import sys; from gemcore import StreamClassifier; print(*sys.modules)"
+    assert {"gemcore.classify", "gemcore.optimize"} & set(python(code).stdout.split()) == {
+        "gemcore.classify"
+    }
+
+
 @pytest.mark.parametrize("level", _native.available_levels())
 def test_a_level_can_be_chosen(level):
     code = "from gemcore._native import core; print(core.__name__)"

@@ -35,8 +35,14 @@ __all__ = [
     "minimize",
 ]
 
-_HOMES = ("checkpoint", "search", "optimize", "classify", "regress.forecast", "fleet")
-_PACKAGES = (*_HOMES, "drift", "problems", "evaluate", "tables", "report")
+_HOMES = {
+    "checkpoint": ("CheckpointError", "load"),
+    "classify": ("StreamClassifier",),
+    "fleet": ("Fleet",),
+    "regress.forecast": ("StreamRegressor",),
+    "search": ("minimize",),
+}
+_PACKAGES = (*_HOMES, "optimize", "drift", "problems", "evaluate", "tables", "report")
 
 if not TYPE_CHECKING:
 
@@ -46,8 +52,8 @@ if not TYPE_CHECKING:
             return importlib.import_module(f"gemcore.{name}")
         if name not in __all__:
             raise AttributeError(f"module 'gemcore' has no attribute {name!r}")
-        home = next(home for home in map(__getattr__, _HOMES) if name in home.__all__)
-        return globals().setdefault(name, getattr(home, name))
+        home = next((home for home, names in _HOMES.items() if name in names), "optimize")
+        return globals().setdefault(name, getattr(__getattr__(home), name))
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
