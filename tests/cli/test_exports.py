@@ -282,3 +282,16 @@ def test_elapsed_seconds_stay_seconds_where_a_spreadsheets_days_lie(gemcore, tol
     lines = (f"{row * step},{row * 7 % 10},{row * 13 % 17}\n" for row in range(3200))
     gemcore(OPTIMIZE + " --batch 100 --method gem-ea", "time,speed,cost\n" + "".join(lines))
     assert set(np.diff(told)) == {step}
+
+
+def test_a_name_may_be_given_without_its_unit(gemcore):
+    command = OPTIMIZE + ",air --limit smoke/2<=3 --equal speed+air=5 --where gear<4 --state {}.gem"
+    expected = gemcore(command.format("bare"), log(100)).out.partition("\n")[2]
+    header = "time,machine,Speed (m/s),gear [1],fuel,air(%),cost ($),smoke (mg),state\n"
+    found = gemcore(command.format("units"), log(100).replace(HEADER, header)).out
+    assert found.startswith("row,time,Speed (m/s),air(%),")
+    assert found.partition("\n")[2] == expected
+    assert "has read 100 rows" in gemcore(command.format("units")).err
+    assert "did you mean 'Speed (m/s)'" in gemcore(command.format("bare"), code=1).err
+    twins = log(9).replace("speed", "speed (m/s)").replace("machine", "speed (km/h)")
+    assert "has no column 'speed'" in gemcore(OPTIMIZE, twins, code=1).err

@@ -66,7 +66,6 @@ def kill_at(monkeypatch, turns):
     monkeypatch.setattr(output.Output, "write", fatal(output.Output.write))
 
 
-@pytest.mark.parametrize("seed", [0])
 @pytest.mark.parametrize("form", [str, without_time, by_day, newest_first])
 @pytest.mark.parametrize(
     "job",
@@ -76,10 +75,8 @@ def kill_at(monkeypatch, turns):
         OPTIMIZE + " --batch 12 --method gem-ea",
     ],
 )
-def test_overlapping_exports_with_kills_between_give_a_single_run(
-    gemcore, monkeypatch, job, form, seed
-):
-    rng, rows, turns = np.random.default_rng([seed, len(job), len(form.__name__)]), 200, [0]
+def test_overlapping_exports_with_kills_between_give_a_single_run(gemcore, monkeypatch, job, form):
+    rng, rows, turns = np.random.default_rng([0, len(job), len(form.__name__)]), 200, [0]
     gemcore(job + " -o plain.csv", form(log(rows)))
     kill_at(monkeypatch, turns)
     done = 0

@@ -86,7 +86,7 @@ def test_a_declared_category_stays_one_though_it_looks_like_numbers(rng, kind, c
         assert str(optimizer.recommend().settings["recipe"]) == "20"
     for model, target in ((StreamClassifier(), y > 1), (StreamRegressor(), y)):
         learned = Fleet(model).partial_fit(X, target, by=[0] * 120)[0]
-        assert list(learned._schema.levels) == ["recipe"]
+        assert list(learned.schema.levels) == ["recipe"]
 
 
 def test_a_parquet_dictionary_column_holds_categories():

@@ -28,6 +28,7 @@ def worked_out(text):
         ("-load^2 + 1", [-8, 1, -15]),
         ("max(kwh, load, 7)", [7, 8, NAN]),
         ("2*flow (m3/h)+a-b", [7, 2, 13]),
+        ("flow*load", [3, 0, 12]),
         ("`a-b`-load", [2, 6, 3]),
         ("0 < load <= 3", [1, 0, 0]),
         ("kwh>7 or load>3", [0, 1, 1]),

@@ -183,6 +183,11 @@ class StreamClassifier(Saveable):
             return [DriftEvent(*alarm, alarm.columns) for alarm in self._ensemble.log.alarms]
 
     @property
+    def schema(self) -> Schema:
+        """The columns so far, for gemcore's own commands. Its form may change."""
+        return self._schema
+
+    @property
     def drift_count(self) -> int:
         """How many drift alarms there have been in all."""
         return self._ensemble.log.alarm_count

@@ -15,7 +15,7 @@ from gemcore.checks import Floats, Ints
 from gemcore.tables import Rows
 from gemcore.tables.arrays import from_texts
 from gemcore.tables.catalog import Catalog
-from gemcore.tables.spelling import fold, listed, parse_number, typed_text
+from gemcore.tables.spelling import fold, listed, parse_number, typed_text, without_unit
 from gemcore.tables.times import NO_TIME, parse_stamps
 
 MAX_LENGTH = 1000
@@ -103,7 +103,8 @@ class Formula:
 
     def _with_plain_names(self, table: Catalog) -> str:
         """A column's name may hold spaces and signs, so the longest name that fits is taken."""
-        names = [column.name for column in table.columns if fold(column.name) in fold(self.text)]
+        whole, text = [column.name for column in table.columns], fold(self.text)
+        names = [name for name in [*whole, *map(without_unit, whole)] if fold(name) in text]
         names = [name for name in names if not name.isidentifier() and not name.isdecimal()]
         spelled = (r"\s*".join(map(re.escape, n.split())) for n in sorted(names, key=len)[::-1])
         pattern = "".join(rf"{name}(?!\w)|" for name in spelled) + _TOKEN

@@ -18,7 +18,7 @@ from gemcore.exports.order import Sorter
 from gemcore.exports.rearranged import Rearranged
 from gemcore.tables import TableError, TableReader
 from gemcore.tables.blocks import BLOCK_CELLS, Block, Table
-from gemcore.tables.spelling import fold, listed
+from gemcore.tables.spelling import fold, listed, without_unit
 from gemcore.tables.times import NO_TIME, Stamps
 
 _TABLE = re.compile(
@@ -181,7 +181,7 @@ def open_long(
     names = [tag for key, tag in tags.names.items() if key not in map(fold, labels)]
     if options.only_named and len(names) > _FEW_TAGS:
         asked = fold(" ".join([*options.named, *options.where]))
-        names = [tag for tag in names if fold(tag) in asked] or names[:_FEW_TAGS]
+        names = [tag for tag in names if fold(without_unit(tag)) in asked] or names[:_FEW_TAGS]
     if not names:
         raise TableError(f"{table.name} has no rows of data")
     open_end: list[Block] = []
@@ -219,7 +219,7 @@ def _first_tags(
             count + len(times),
         )
         unknown = [fold(text) for text in options.named]
-        for tag in sorted(tags.names, key=len, reverse=True):
+        for tag in sorted([*tags.names, *map(without_unit, tags.names)], key=len, reverse=True):
             unknown = [text.replace(tag, " ") for text in unknown]
         awaited = re.search(r"\b[^\W\d]\w*\b(?!\()", " ".join(unknown))
         if (len(moments) > 1 and not awaited) or count > _MOST_LINES_AWAITED:

@@ -2,7 +2,7 @@
 
 import copy
 import difflib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gemcore.tables.blocks import Block, Fault, Position, TableError
 from gemcore.tables.columns import Column, Dialect
 from gemcore.tables.convert import Conversion, Finding, usual_numbers
-from gemcore.tables.spelling import fold, listed, shown
+from gemcore.tables.spelling import fold, listed, meant_by, shown
 
 Rows: TypeAlias = dict[str, NDArray[Any]]
 
@@ -31,17 +31,21 @@ class Catalog:
     ) -> None:
         self.name, self.columns, self.sample = name, columns, sample
         self.dialect, self.has_header = dialect, has_header
+        self._earlier: Collection[str] = ()
         self._index()
 
     def find(self, name: str) -> Column | None:
-        """The column of that name, whatever its case and spaces, if there is one."""
+        """The column of that name, whatever its case and spaces. Its unit may be left off."""
         if name in self._places:
             return self.columns[self._places[name]]
-        matches = [column for column in self.columns if fold(column.name) == fold(name)]
-        return matches[0] if len(matches) == 1 else None
+        found = meant_by(name, self._places)
+        # An earlier export's "flow" is not this one's "flow (l/s)", whose unit may be another.
+        if found is None or (fold(name) in self._earlier and fold(found) != fold(name)):
+            return None
+        return self.columns[self._places[found]]
 
     def column(self, name: str) -> Column:
-        """The column of that name, whatever its case and spaces."""
+        """As `find`, but a name that is not found raises `TableError`."""
         if column := self.find(name):
             return column
         names = {fold(column.name): column.name for column in self.columns}
@@ -90,7 +94,7 @@ class Catalog:
         """Read the columns as those of an earlier part of the log were read."""
         self.name_like([column.name for column in known])
         exact = {column.name: column for column in known}
-        folded = {fold(column.name): column for column in known}
+        self._earlier = folded = {fold(column.name): column for column in known}
         for place, column in enumerate(self.columns):
             if found := exact.get(column.name) or folded.get(fold(column.name)):
                 self.columns[place] = kept = copy.deepcopy(found)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
 
 _MISSING = frozenset(
@@ -30,11 +30,25 @@ def _number_pattern(decimal: str, group: str) -> re.Pattern[str]:
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _NEGATIVE = re.compile(r"\(([^-+]+)\)|([^-+]+)-")  # as accountants write it
+_UNIT = re.compile(r"(?<=\S) ?(?:\([^()]*\)|\[[^\[\]]*\])$")
 
 
 def fold(text: str) -> str:
     """What is left of a name or label when case and spaces do not count."""
     return "".join(unicodedata.normalize("NFKC", text).casefold().split()).strip("\0\ufeff")
+
+
+def without_unit(name: str) -> str:
+    """Such as Flow, for Flow (m3/h) or Flow [m3/h]."""
+    return _UNIT.sub("", name)
+
+
+def meant_by(text: str, names: Collection[str]) -> str | None:
+    """The one name that `text` spells: whole, or else without its unit."""
+    wanted = fold(text)
+    found = [name for name in names if fold(name) == wanted]
+    found = found or [name for name in names if fold(without_unit(name)) == wanted]
+    return found[0] if len(found) == 1 else None
 
 
 def is_missing_text(cell: str) -> bool:

@@ -12,7 +12,7 @@ import python_calamine
 
 from gemcore.tables.blocks import Fault, check_width
 from gemcore.tables.layout import LAYOUT_LINES
-from gemcore.tables.spelling import fold, listed, shown, typed_text
+from gemcore.tables.spelling import fold, listed, shown, typed_text, without_unit
 
 MAX_BYTES = 500_000_000
 MAX_CELLS = 20_000_000
@@ -68,7 +68,7 @@ def _likeliest_sheet(book: Any, expected: Collection[str], note: Callable[[str],
         if shows and about.typ == python_calamine.SheetTypeEnum.WorkSheet:
             sheet = _load(book, about.name)
             top = {fold(cell) for row in islice(_rows(sheet), LAYOUT_LINES) for cell in row}
-            names = len(wanted & top)
+            names = len(wanted & {*top, *map(without_unit, top)})
             merit = names, min(sheet.height, 10) if names else sheet.height * sheet.width
             if sheet.height:
                 filled.append(about.name)

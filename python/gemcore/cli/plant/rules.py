@@ -10,7 +10,7 @@ from gemcore.cli.options import Range
 from gemcore.optimize import Categorical, Integer, Real
 from gemcore.tables import Column
 from gemcore.tables.catalog import Catalog
-from gemcore.tables.spelling import fold, listed
+from gemcore.tables.spelling import fold, listed, meant_by, without_unit
 
 Name = TypeVar("Name")
 
@@ -79,9 +79,10 @@ def delays_of(
 
 def coefficients_of(terms: str, settings: list[str]) -> dict[str, float]:
     """From a sum such as `A + 2*B - C`."""
-    names = {fold(name): name for name in sorted(settings, key=len, reverse=True)}
-    factor, name = r"(?:([0-9]*\.?[0-9]+) ?\* ?)?", "|".join(map(re.escape, names))
-    term = re.compile(rf"([-+]?) ?{factor}({name}) ?(?=[-+]|$)")
+    spellings = sorted({*settings, *map(without_unit, settings)}, key=len, reverse=True)
+    names = {fold(text): name for text in spellings if (name := meant_by(text, settings))}
+    factor, choice = r"(?:([0-9]*\.?[0-9]+)\*)?", "|".join(map(re.escape, names))
+    term = re.compile(rf"([-+]?){factor}({choice or '(?!)'})(?=[-+]|$)")
     coefficients, rest = dict.fromkeys(settings, 0.0), fold(terms)
     while rest:
         if not (match := term.match(rest)):

@@ -58,7 +58,11 @@ class Saved:
 
 def schema_of(model: Any) -> Schema:
     """Of the columns that a row must have: a model's features, or an optimiser's context."""
-    schema: Schema = model._learned.space.context if hasattr(model, "tell") else model._schema
+    if hasattr(model, "recommend"):
+        from gemcore.optimize.logged import logged_columns  # the other models start sooner without
+
+        return logged_columns(model).context
+    schema: Schema = model.schema
     return schema
 
 

@@ -12,14 +12,15 @@ from gemcore.cli.options import PredictOptions
 from gemcore.cli.plant.rules import coefficients_of, merged_ranges
 from gemcore.cli.plant.stream import GAIN_COLUMNS
 from gemcore.cli.predict.job import PredictJob
-from gemcore.cli.predict.saved import as_read_by, columns_for, schema_of
+from gemcore.cli.predict.saved import as_read_by, columns_for
 from gemcore.cli.run.cells import Lines
 from gemcore.exports import ROW, Needs
 from gemcore.fleet import Fleet
 from gemcore.optimize import InfeasibleError
+from gemcore.optimize.logged import logged_columns
 from gemcore.tables import Column, Rows
 from gemcore.tables.catalog import Catalog
-from gemcore.tables.spelling import fold, listed
+from gemcore.tables.spelling import listed, meant_by
 
 _MOST_REMEMBERED = 10_000  # answers, since a table's contexts often repeat
 _NEAR = 0.1  # of a logged range
@@ -27,9 +28,9 @@ _NEAR = 0.1  # of a logged range
 
 class SetPointJob(PredictJob):
     def _choose_columns(self, options: PredictOptions, reader: Catalog) -> list[Column]:
-        used, learned = super()._choose_columns(options, reader), options.saved.first._learned
-        self._settings, self._outcomes = learned.space.settings.names, list(learned.outcomes)
-        schemas = [model._learned.space.settings for model in self._models.values()]
+        used, first = super()._choose_columns(options, reader), logged_columns(options.saved.first)
+        self._settings, self._outcomes = first.settings.names, first.outcomes
+        schemas = [logged_columns(model).settings for model in self._models.values()]
         current: dict[Hashable, Column] = {}
         if schemas[0].named and all(reader.find(str(name)) for name in self._settings):
             current = columns_for(schemas, reader, [], "", [])
@@ -70,12 +71,11 @@ class SetPointJob(PredictJob):
         return [*given, "predicted", "std", *others, "note", *GAIN_COLUMNS]
 
     def _serve(self, model: Any, key: str, rows: Rows) -> list[list[Any]]:
-        context = as_read_by(schema_of(model), rows, self._columns)
-        settings = model._learned.space.settings
-        current = as_read_by(settings, rows, self._current) if self._current else {}
-        answers = []
+        columns, inputs, answers = logged_columns(model), self.needs().inputs, []
+        context = as_read_by(columns.context, rows, self._columns)
+        current = as_read_by(columns.settings, rows, self._current) if self._current else {}
         for row in range(len(rows[ROW])):
-            logged = [rows[name].item(row) for name in self.needs().inputs]
+            logged = [rows[name].item(row) for name in inputs]
             if (question := (key, repr(logged))) not in self._known:
                 if len(self._known) >= _MOST_REMEMBERED:
                     self._known.clear()
@@ -113,17 +113,16 @@ class SetPointJob(PredictJob):
 
 def _caution(model: Any, context: dict[Any, Any]) -> str:
     """A table of set points may ask about conditions that the plant has never been in."""
-    schema, far = schema_of(model), []
-    for name in (name for name in context if name not in schema.levels):
-        low, high = model._learned.seen[:, schema.inputs[name]].tolist()
+    far = []
+    for name, (low, high) in logged_columns(model).context_ranges.items():
         if max(low - context[name], context[name] - high) > _NEAR * (high - low):
             far.append(str(name))
     return f"no logged row is near this {listed(far)}" if far else ""
 
 
 def _among(text: str, names: list[Hashable], flag: str) -> Hashable:
-    for name in names:
-        if fold(str(name)) == fold(text):
-            return name
-    known = listed(map(str, names)) or "none"
+    spelled = {str(name): name for name in names}
+    if found := meant_by(text, spelled):
+        return spelled[found]
+    known = listed(spelled) or "none"
     raise CommandError(f"{flag} names {text!r}, and the model has {known}", MISUSED)

@@ -105,6 +105,11 @@ class StreamRegressor(Saveable):
             return list(self._learner.alarms)
 
     @property
+    def schema(self) -> Schema:
+        """The columns so far, for gemcore's own commands. Its form may change."""
+        return self._schema
+
+    @property
     def drift_count(self) -> int:
         """How many drift alarms there have been in all."""
         return self._learner.alarm_count
