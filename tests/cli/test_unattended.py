@@ -2,6 +2,7 @@
 
 import os
 import stat
+import tracemalloc
 from contextlib import suppress
 from pathlib import Path
 
@@ -310,3 +311,20 @@ def test_exploring_begins_from_a_log_with_only_its_header(gemcore):
     for text, rows in (("", "0"), ("0.5,0.5,3\n", "1"), ("0.5,0.5,3\n0.2,0.4,2\n", "12")):
         gemcore(command + STATE, "a,b,y\n" + text)
         assert "".join(line[0] for line in written().splitlines()[1:]) == rows
+
+
+@pytest.mark.parametrize("command", ["classify", "regress"])
+def test_a_stream_of_few_rows_takes_little_memory_however_wide_it_is(gemcore, rng, command):
+    header = ",".join(["key", "y", *(f"x{at}" for at in range(100))])
+    lines = [
+        f"k{n // 3},{n % 2}," + ",".join(rng.random(100).round(2).astype(str)) for n in range(90)
+    ]
+    peaks = []
+    for rows in (3, 3, 90):  # the first run has imports too
+        tracemalloc.start()
+        try:
+            gemcore(f"{command} log.csv --target y --by key", "\n".join([header, *lines[:rows]]))
+            peaks.append(tracemalloc.get_traced_memory()[1])
+        finally:
+            tracemalloc.stop()
+    assert (peaks[2] - peaks[1]) / 29 < 1e6
