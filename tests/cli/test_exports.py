@@ -295,3 +295,19 @@ def test_a_name_may_be_given_without_its_unit(gemcore):
     assert "did you mean 'Speed (m/s)'" in gemcore(command.format("bare"), code=1).err
     twins = log(9).replace("speed", "speed (m/s)").replace("machine", "speed (km/h)")
     assert "has no column 'speed'" in gemcore(OPTIMIZE, twins, code=1).err
+
+
+@pytest.mark.parametrize(
+    "test", ["time>=1700001800", "time>='2023-11-14T22:43'", "id>30", "line/2>0.6", "line!=1"]
+)
+@pytest.mark.parametrize("options", ["", " --by line -o out.csv", " --features x,time,id"])
+def test_where_takes_stamps_identifiers_and_codes_for_the_numbers_they_are(gemcore, test, options):
+    lines = (f"{1_700_000_000 + 60 * n},{n + 1},{1 + n // 30},{n % 7},{n % 2}\n" for n in range(50))
+    command = f"classify log.csv --target y --json --where {test}"
+    assert gemcore(command + options, "time,id,line,x,y\n" + "".join(lines)).json["rows"] == 20
+
+
+def test_a_count_of_seconds_is_not_compared_with_a_date(gemcore):
+    text = "time,x,y\n" + "".join(f"{60 * n},{n % 7},{n % 2}\n" for n in range(50))
+    command = "classify log.csv --target y --where time>'2024-01-01'"
+    assert "time holds no dates" in gemcore(command, text, code=1).err

@@ -106,6 +106,9 @@ def test_a_setting_keeps_its_name_beside_a_column_of_ours(gemcore):
         (" --bounds speed=2:1", 2, "low end is above"),
         (" --bounds speed", 2, "is not like A=1.5:3"),
         (",fuel --bounds fuel=0:1", 2, "holds categories"),
+        (" --integer speed --bounds speed=1.2:1.8", 2, "hold no --integer"),
+        (" --header-line 99", 1, "it has nothing from line 99 on"),
+        (" --where fuel==gas", 1, "If gas is a word, it needs quotes"),
         (" --max-step air=1", 2, "--max-step names 'air'"),
         (" --limit fuel<=1", 1, "line 2, column 'fuel'"),
         (" --batch 0", 2, "from 1 to"),
@@ -139,7 +142,7 @@ def test_the_gain_and_the_verdict_are_written_and_said(gemcore):
 def test_steps_sums_and_stated_delays(gemcore):
     last = gemcore(OPTIMIZE + " --step speed=0.75 --dead-time 0", log(100)).lines[-1]
     assert float(last["speed"]) in (3.75, 4.5)
-    last = gemcore(OPTIMIZE + ",air --equal SPEED-2*air=1.5", log(100)).lines[-1]
+    last = gemcore(OPTIMIZE + ",air --equal SPEED-20e-1*air=1.5", log(100)).lines[-1]
     assert float(last["speed"]) - 2 * float(last["air"]) == pytest.approx(1.5, abs=1e-9)
     assert "is not a weighted sum of" in gemcore(OPTIMIZE + " --equal speed+x=1", code=2).err
     assert "needs a low end above 0" in gemcore(OPTIMIZE + " --log-scale speed", code=1).err

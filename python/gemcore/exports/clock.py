@@ -51,7 +51,7 @@ class Clock:
             found.dated = found.stamps(table, table.sample).dated
             cells = table.cells(found.columns[0], table.sample).drop_null()
             if len(cells) and _are_numbers(cells):
-                found.usual = usual_date(_numbers(cells, table.column(found.columns[0]).decimal))
+                found.usual = usual_date(numbers_of(cells, table.column(found.columns[0]).decimal))
             first = cells[:1].to_pylist()
             found.day_first = "." in str(first)[:6] or table.dialect.delimiter == ";"
         if dates:
@@ -69,7 +69,7 @@ class Clock:
             none = np.full(len(block.lines), NO_TIME)
             return Stamps(none, none, False)
         date, *of_day = (
-            _parse(table.cells(name, block), table.column(name).decimal, usual)
+            stamps_of(table.cells(name, block), table.column(name).decimal, usual)
             for name, usual in zip(self.columns, (self.usual, 0.0), strict=False)
         )
         if not of_day:
@@ -156,10 +156,10 @@ def _candidates(table: Catalog, ignored: Collection[str]) -> list[list[str]]:
     return dated + [[name] for name, found in stamps.items() if not found.dated]
 
 
-def _parse(cells: pa.Array, decimal: str, usual: float | None) -> Stamps:
+def stamps_of(cells: pa.Array, decimal: str, usual: float | None) -> Stamps:
     if not _are_numbers(cells):
         return parse_stamps(cells)
-    numbers = _numbers(cells, decimal)
+    numbers = numbers_of(cells, decimal)
     # A count of seconds passes through the sizes of dates, and must stay a count meanwhile.
     return stamps_of_numbers(numbers, 0 if usual == 0 else usual_date(numbers) or usual or 0)
 
@@ -169,7 +169,7 @@ def _are_numbers(cells: pa.Array) -> bool:
     return cells.type != pa.string() or is_number(next(first, ""))
 
 
-def _numbers(cells: pa.Array, decimal: str) -> Floats:
+def numbers_of(cells: pa.Array, decimal: str) -> Floats:
     try:
         return to_floats(cells)
     except pa.ArrowInvalid:

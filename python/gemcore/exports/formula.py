@@ -4,6 +4,7 @@ import ast
 import operator
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -12,8 +13,9 @@ from numpy.typing import NDArray
 
 from gemcore._native import core
 from gemcore.checks import Floats, Ints
-from gemcore.tables import Rows
-from gemcore.tables.arrays import from_texts
+from gemcore.exports.clock import numbers_of, stamps_of
+from gemcore.tables import Column, Rows, TableError
+from gemcore.tables.arrays import from_numpy, from_texts
 from gemcore.tables.catalog import Catalog
 from gemcore.tables.spelling import fold, listed, parse_number, typed_text, without_unit
 from gemcore.tables.times import NO_TIME, parse_stamps
@@ -34,10 +36,43 @@ _SPELLINGS = {"^": "**", "=": "==", "<>": "!=", "≤": "<=", "≥": ">=", "&": "
 _SPELLINGS |= {"&&": " and ", "||": " or ", "−": "-", "×": "*"}
 _KEYWORDS = ("and", "or", "not")
 _TOKEN = r"""`[^`]+`|'[^']*'|"[^"]*"|[0-9.]+(?:e[-+]?[0-9]+)?(?!\w)|\w+|[<>=!]=|<>|&&|\|\||\S"""
+_TEXT_AS_NUMBER = "text is used as a number; it can only be compared, as in fuel=='gas'"
 
 
 class FormulaError(ValueError):
     """A formula cannot be read, or does not suit its columns."""
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """A column's, which are words, numbers or times according to what is done with them."""
+
+    values: NDArray[Any]
+    column: Column
+    day_first: bool
+
+    @property
+    def are_text(self) -> bool:
+        return bool(self.values.dtype == object)
+
+    def numbers(self) -> Floats:
+        """An identifier or a code is read as text, even if it is a number."""
+        if not self.are_text:
+            return self.values
+        if not self.column.numeric:
+            raise TypeError(_TEXT_AS_NUMBER)
+        return numbers_of(self._arrow(), self.column.decimal)
+
+    def times(self) -> Floats:
+        stamps = stamps_of(self._arrow(), self.column.decimal, None)
+        times = stamps.day_first if self.day_first else stamps.month_first
+        if self.column.numeric and not stamps.dated and (times != NO_TIME).any():
+            raise TypeError(f"{self.column.name} holds no dates, so it is compared with a number")
+        return np.where(times == NO_TIME, np.nan, times)
+
+    def _arrow(self) -> Any:
+        values = self.values
+        return from_texts(cell or "" for cell in values) if self.are_text else from_numpy(values)
 
 
 class Formula:
@@ -58,18 +93,18 @@ class Formula:
             raise FormulaError(f"{text!r} is neither a column nor a formula") from None
         if not self.columns:
             raise FormulaError(f"the formula {text!r} names no column")
-        self._stamps = {name for name in self.columns if table.column(name).role == "time"}
+        self._known = {name: replace(table.column(name)) for name in self.columns}
         self.is_test = isinstance(self._tree, ast.Compare | ast.BoolOp) or (
             isinstance(self._tree, ast.UnaryOp) and isinstance(self._tree.op, ast.Not)
         )
-        kinds = {name: table.column(name).kind for name in self.columns}
+        kinds = {name: column.kind for name, column in self._known.items()}
         self({name: np.empty(0, float if kinds[name] == "number" else object) for name in kinds})
 
     def __call__(self, rows: Rows, day_first: bool = False) -> Floats:
         import simpleeval
 
         names = {
-            f"c{place}": self._values(rows, name, day_first)
+            f"c{place}": _Cells(rows[name], self._known[name], day_first)
             for place, name in enumerate(self.columns)
         }
         operators: dict[Any, Any] = {kind: _on_numbers(f) for kind, f in _ARITHMETIC.items()}
@@ -95,12 +130,6 @@ class Formula:
             raise FormulaError(f"in {self.text!r}, {error}") from None
         return np.where(np.isfinite(found), found, np.nan)
 
-    def _values(self, rows: Rows, name: str, day_first: bool) -> NDArray[Any]:
-        if name not in self._stamps or rows[name].dtype != object:
-            return rows[name]
-        stamps = parse_stamps(from_texts(cell or "" for cell in rows[name]))
-        return (stamps.day_first if day_first else stamps.month_first).view("datetime64[us]")
-
     def _with_plain_names(self, table: Catalog) -> str:
         """A column's name may hold spaces and signs, so the longest name that fits is taken."""
         whole, text = [column.name for column in table.columns], fold(self.text)
@@ -121,7 +150,13 @@ class Formula:
                     f"{self.text!r} is no column, and {token!r} is not one of the functions "
                     f"{listed(_FUNCTIONS)}. The columns are {listed(c.name for c in table.columns)}"
                 )
-            name = table.column(token.strip("`")).name
+            try:
+                name = table.column(token.strip("`")).name
+            except TableError as error:
+                if not self.text[: match.start()].rstrip().endswith("="):
+                    raise
+                hint = f"If {token} is a word, it needs quotes that the shell leaves"
+                raise TableError(f"{error}. {hint}, as in \"fuel=='gas'\"") from None
             self.columns += [] if name in self.columns else [name]
             return f" c{self.columns.index(name)} "
 
@@ -129,8 +164,10 @@ class Formula:
 
 
 def _number(value: Any) -> Floats:
+    if isinstance(value, _Cells):
+        return value.numbers()
     if not isinstance(value, int | float) and np.asarray(value).dtype.kind != "f":
-        raise TypeError("text is used as a number; it can only be compared, as in fuel=='gas'")
+        raise TypeError(_TEXT_AS_NUMBER)
     return np.asarray(value, np.float64)
 
 
@@ -164,17 +201,20 @@ def _compare(kind: ast.cmpop, left: Any, right: Any) -> Floats:
     tests: dict[Any, Any] = {ast.Eq: operator.eq, ast.NotEq: operator.ne, **_ORDERS}
     if type(kind) not in tests:
         raise TypeError("the comparisons are == != < <= > >=")
-    kinds = {np.asarray(side).dtype.kind for side in (left, right)}
-    if "M" in kinds:
+    columns = [side for side in (left, right) if isinstance(side, _Cells)]
+    is_quoted = isinstance(left, str) or isinstance(right, str)
+    if any(c.column.role == "time" and (is_quoted or not c.column.numeric) for c in columns):
         left, right = _as_times(left), _as_times(right)
-    elif "O" in kinds and type(kind) not in _ORDERS:
-        words: dict[str, int] = {}
-        left, right = _as_codes(left, words), _as_codes(right, words)
+    elif type(kind) in _ORDERS or not (is_quoted or any(c.are_text for c in columns)):
+        left, right = _number(left), _number(right)
+    else:
+        left, right = (side.values if isinstance(side, _Cells) else side for side in (left, right))
+        if any(c.are_text for c in columns):
+            words: dict[str, int] = {}
+            left, right = _as_codes(left, words), _as_codes(right, words)
+        else:  # the column is empty so far, or of numbers
+            left, right = (parse_number(s, ".") if isinstance(s, str) else s for s in (left, right))
         return np.asarray(tests[type(kind)](left, right), np.float64)
-    elif "U" in kinds and type(kind) not in _ORDERS:  # the column is empty so far, or of numbers
-        left, right = (parse_number(s, ".") if isinstance(s, str) else s for s in (left, right))
-        return np.asarray(tests[type(kind)](left, right), np.float64)
-    left, right = _number(left), _number(right)
     return np.where(np.isnan(left) | np.isnan(right), np.nan, tests[type(kind)](left, right))
 
 
@@ -193,6 +233,6 @@ def _as_times(side: Any) -> Floats:
         if day_first[0] == NO_TIME or day_first[0] != month_first[0]:
             raise TypeError(f"{side!r} is not a time like '2024-03-31 14:00'")
         return day_first.astype(np.float64)
-    if np.asarray(side).dtype.kind != "M":
+    if not (isinstance(side, _Cells) and side.column.role == "time"):
         raise TypeError("a time is compared with one in quotes, like '2024-03-31 14:00'")
-    return np.where(np.isnat(side), np.nan, side.view(np.int64))
+    return side.times()

@@ -96,6 +96,8 @@ class TextTable:
             if layout.start > len(lines):
                 lines.rest = b""
             lines.drop(layout.start)
+        if not parser.names and header_line and head.strip():
+            raise Fault(f"it has nothing from line {header_line:,} on (--header-line)")
         if not parser.names:
             raise Fault("it is empty")
         return parser

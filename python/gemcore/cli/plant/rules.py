@@ -55,6 +55,8 @@ def domain_of(
         return Categorical()
     low, high = ends or (None, None)
     if whole and not log and step is None:
+        if low is not None and high is not None and math.ceil(low) > high:
+            raise CommandError(f"the --bounds of {column.name!r} hold no --integer", MISUSED)
         return Integer(
             None if low is None else math.ceil(low), None if high is None else math.floor(high)
         )
@@ -81,7 +83,7 @@ def coefficients_of(terms: str, settings: list[str]) -> dict[str, float]:
     """From a sum such as `A + 2*B - C`."""
     spellings = sorted({*settings, *map(without_unit, settings)}, key=len, reverse=True)
     names = {fold(text): name for text in spellings if (name := meant_by(text, settings))}
-    factor, choice = r"(?:([0-9]*\.?[0-9]+)\*)?", "|".join(map(re.escape, names))
+    factor, choice = r"(?:([0-9]*\.?[0-9]+(?:e[-+]?[0-9]+)?)\*)?", "|".join(map(re.escape, names))
     term = re.compile(rf"([-+]?){factor}({choice or '(?!)'})(?=[-+]|$)")
     coefficients, rest = dict.fromkeys(settings, 0.0), fold(terms)
     while rest:
