@@ -36,8 +36,11 @@ def from_numpy(values: NDArray[Any], present: NDArray[np.bool_] | None = None) -
     return _array(pa.from_numpy_dtype(values.dtype), len(values), present, values)
 
 
-def from_mask(mask: NDArray[np.bool_]) -> pa.Array:
-    return _array(pa.bool_(), len(mask), None, np.packbits(mask, bitorder="little"))
+def only(texts: pa.Array, kept: NDArray[np.bool_]) -> pa.Array:
+    """With nulls in place of the strings that are not `kept`. It is not a copy."""
+    characters, edges = text_bytes(texts)
+    present = kept & ~to_mask(texts.is_null()) if texts.null_count else kept
+    return _array(pa.string(), len(texts), present, edges, characters)
 
 
 def from_fixed_width(texts: NDArray[Any], present: NDArray[np.bool_]) -> pa.Array:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gemcore.tables.blocks import Block, Fault, Position, TableError
 from gemcore.tables.columns import Column, Dialect
-from gemcore.tables.convert import Conversion, Finding, usual_numbers
+from gemcore.tables.convert import EMPTY, Conversion, Finding, usual_numbers
 from gemcore.tables.spelling import fold, listed, meant_by, shown
 
 Rows: TypeAlias = dict[str, NDArray[Any]]
@@ -69,11 +69,14 @@ class Catalog:
 
     def part(self, wanted: dict[str, Column], block: Block, after: Position | None) -> Part:
         columns = {n: (column, self.cells(column.name, block)) for n, column in wanted.items()}
-        rows, findings = usual_numbers(columns, self.dialect), []
-        for name in [name for name in wanted if name not in rows]:
-            done = self._convert(wanted[name], block)
-            rows[name] = done.values
-            findings += [found._replace(column=name) for found in done.findings]
+        (rows, gaps), findings = usual_numbers(columns, self.dialect), []
+        for name, column in wanted.items():
+            if name not in rows:
+                done = self._convert(column, block)
+                rows[name] = done.values
+                findings += [found._replace(column=name) for found in done.findings]
+            elif name in gaps:
+                findings.append(Finding(name, EMPTY, gaps[name]))
         return Part(block, {name: rows[name] for name in wanted}, findings, after)
 
     def view(self) -> "Catalog":

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gemcore.tables import times
 from gemcore.tables.arrays import as_text
@@ -23,7 +24,6 @@ from gemcore.tables.spelling import (
 )
 
 _WITH_UNIT = re.compile(r"([$€£¥]) ?[-+.,\d]+|[-+.,\d]+(?: ?([%€°]\D{0,2})| ([^\d\s]\S{0,7}))")
-_PLAIN_NUMBERS = re.compile(r"(?:[-.,0-9]++(?<=[0-9])\n)++")
 _DATE_WORDS = {"date", "datetime", "timestamp", "datum", "zeitstempel"}
 _CLOCK_WORDS = {"time", "ts", "epoch", "zeit"}  # durations too, so the values must also rise
 TIME_WORDS = _DATE_WORDS | _CLOCK_WORDS
@@ -151,10 +151,12 @@ def _declare(column: Column, declared: list[str] | str | None) -> None:
 
 def _readings(texts: pa.Array, dialect: Dialect) -> list[str]:
     """The first values, without those that are missing and without status words."""
-    first: list[str] = texts[:SAMPLE_ROWS].to_pylist()
-    if not dialect.missing and _PLAIN_NUMBERS.fullmatch("\n".join(first) + "\n"):
-        return first  # as is usual, and a wide table has many columns to look at
-    values = _values(first, dialect)
+    first = pc.ascii_trim_whitespace(texts[:SAMPLE_ROWS])
+    plain = pc.match_substring_regex(first, "^[-.,0-9]*[0-9]$")
+    others = first.filter(pc.invert(plain)).unique().to_pylist()
+    if not dialect.missing and all(map(is_missing_number, others)):
+        return list(first.filter(plain).to_pylist())  # as is usual, and a table may be wide
+    values = _values(first.to_pylist(), dialect)
     if not any(not _plainly_a_number(cell) and is_status(cell) for cell in set(values)):
         return values
     values = _values(texts.to_pylist(), dialect)

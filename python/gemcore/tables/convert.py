@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gemcore.checks import Bools, Floats
-from gemcore.tables.arrays import from_mask, text_bytes, to_floats, to_mask, to_numpy
+from gemcore.tables.arrays import only, text_bytes, to_floats, to_mask, to_numpy
 from gemcore.tables.blocks import Fault
 from gemcore.tables.columns import Column, Dialect, settle_kind
 from gemcore.tables.spelling import (
@@ -89,12 +90,12 @@ class Conversion:
             if (infinite := np.isinf(values)).any():
                 cause = "the value is infinite; leave the cell empty if it is missing"
                 raise self._fault(cause, infinite)
-            unexplained = np.isnan(values)
-            for finding in self.findings:
-                unexplained &= ~finding.rows
-            if unexplained.any():
-                self._found(EMPTY, unexplained)
             codes.update(filter(column.is_code, MISSING_CODES))
+        unexplained = np.isnan(values)
+        for finding in self.findings:
+            unexplained &= ~finding.rows
+        if unexplained.any():
+            self._found(EMPTY, unexplained)
         for code in sorted(codes):
             if (coded := values == code).any():
                 values[coded] = np.nan
@@ -104,20 +105,13 @@ class Conversion:
     def _numbers_of_text(self, cells: pa.Array) -> Floats:
         """Arrow reads the plain cells. Their last character mostly tells which those are."""
         decimal = self._column.decimal
+        read = partial(self._by_distinct_cell, read=self._number, missing=np.nan)
         try:
-            return self._mixed_numbers(cells, _end_in_digits(cells))
+            return _mixed_numbers(cells, _end_in_digits(cells), decimal, read)
         except pa.ArrowInvalid:
             pattern = rf"^-?[0-9]+([{decimal or '.'}][0-9]+)?([eE][-+]?[0-9]{{1,3}})?$"
-            return self._mixed_numbers(cells, to_mask(pc.match_substring_regex(cells, pattern)))
-
-    def _mixed_numbers(self, cells: pa.Array, plain: Bools) -> Floats:
-        if np.count_nonzero(plain) + cells.null_count == len(cells):
-            return _plain_numbers(cells, self._column.decimal)
-        numbers = _plain_numbers(cells.filter(from_mask(plain)), self._column.decimal)
-        odd = pc.if_else(from_mask(plain), pa.nulls(len(cells), pa.string()), cells)
-        values = self._by_distinct_cell(odd, self._number, np.nan)
-        values[plain] = numbers
-        return values
+            plain = to_mask(pc.match_substring_regex(cells, pattern))
+            return _mixed_numbers(cells, plain, decimal, read)
 
     def _settle_decimal(self, cells: pa.Array) -> str:
         marked = pc.match_substring_regex(cells, "[0-9][.,]|[.,][0-9]")
@@ -229,8 +223,8 @@ class Conversion:
 
 def usual_numbers(
     columns: Mapping[str, tuple[Column, pa.Array]], dialect: Dialect
-) -> dict[str, Floats]:
-    """The columns that hold only numbers of which there is nothing to say.
+) -> tuple[dict[str, Floats], dict[str, Bools]]:
+    """The columns that hold only numbers of which there is nothing to say; and their gaps.
 
     They are converted together, since each call into Arrow or NumPy holds up the learning thread.
     """
@@ -239,19 +233,36 @@ def usual_numbers(
         name: cells
         for name, (column, cells) in columns.items()
         if (column.kind, column.decimal, cells.type) == ("number", decimal, pa.string())
-        and not (column.empty or column.unit or cells.null_count)
+        and not (column.empty or column.unit)
     }
     if not (texts and decimal) or dialect.codes:
-        return {}
-    together = _trimmed(pa.concat_arrays(texts.values()))
-    plain: Any = _end_in_digits(together).reshape(len(texts), -1).all(axis=1)
-    if not plain.all():
-        return usual_numbers({name: columns[name] for name in compress(texts, plain)}, dialect)
+        return {}, {}
+    cells = _trimmed(pa.concat_arrays(texts.values()))
     try:
-        values = _plain_numbers(together, decimal).reshape(len(texts), -1)
+        values = _mixed_numbers(cells, _end_in_digits(cells), decimal, _gaps)
     except pa.ArrowInvalid:
-        return {}
-    return dict(compress(zip(texts, values, strict=True), _are_usual(values)))
+        return {}, {}
+    values = values.reshape(len(texts), -1)
+    numbers = dict(compress(zip(texts, values, strict=True), _are_usual(values)))
+    gaps = np.isnan(values)
+    return numbers, dict(compress(zip(texts, gaps, strict=True), np.ravel(gaps.any(axis=1))))
+
+
+def _gaps(cells: pa.Array) -> Floats:
+    """NaN for a cell that is as good as empty, and for any other a value that is never usual."""
+    encoded = cells.dictionary_encode()
+    found = [np.nan if is_missing_number(c) else np.inf for c in encoded.dictionary.to_pylist()]
+    return np.array([*found, np.nan]).take(to_numpy(encoded.indices, np.int32, -1))
+
+
+def _mixed_numbers(
+    cells: pa.Array, plain: Bools, decimal: str, read: Callable[[pa.Array], Floats]
+) -> Floats:
+    """Arrow reads the `plain` cells. `read` gets the column with nulls in their places."""
+    if np.count_nonzero(plain) + cells.null_count == len(cells):
+        return _plain_numbers(cells, decimal)
+    numbers = _plain_numbers(only(cells, plain), decimal)
+    return np.where(plain, numbers, read(only(cells, ~plain)))
 
 
 def _trimmed(cells: pa.Array) -> pa.Array:
@@ -276,5 +287,6 @@ def _plain_numbers(cells: pa.Array, decimal: str) -> Floats:
 
 
 def _are_usual(values: Floats) -> Any:
-    """Along the last axis: whether there is no NaN, no infinity and nothing as low as a code."""
-    return (values.min(-1, initial=0) > max(MISSING_CODES)) & (values.max(-1, initial=0) < np.inf)
+    """Along the last axis: whether there is no infinity, and nothing as low as a code."""
+    low, high = np.fmin.reduce(values, -1, initial=0), np.fmax.reduce(values, -1, initial=0)
+    return (low > max(MISSING_CODES)) & (high < np.inf)

@@ -90,7 +90,9 @@ class Csv:
     def _texts(self, texts: list[str]) -> list[str]:
         """Users' text. An apostrophe keeps a spreadsheet from taking a cell for a formula."""
         whole = "\0" + "\0".join(texts)
-        return list(map(_escape, texts)) if any(mark in whole for mark in _SPECIAL) else texts
+        # A search for one character is many times quicker than one for two.
+        is_special = any(mark[-1] in whole and mark in whole for mark in _SPECIAL)
+        return list(map(_escape, texts)) if is_special else texts
 
     def _values(self, values: list[Any]) -> list[str]:
         return self._texts([_value_text(value, self._short) for value in values])
