@@ -70,6 +70,4 @@ def test_every_option_is_in_the_manual(command, capsys):
 
 
 def test_every_public_name_is_in_the_reference():
-    assert set(gemcore.__all__) - {"__version__"} <= set(
-        re.findall(r"\w+", text_of(ROOT / "docs/api.md"))
-    )
+    assert set(gemcore.__all__) <= set(re.findall(r"\w+", text_of(ROOT / "docs/api.md")))

@@ -1,4 +1,4 @@
-"""Runs the timing suites: each module here that has a `comparisons()` generator."""
+"""Runs the timing suites: the modules here, each with a `comparisons()` generator."""
 
 import argparse
 import importlib
@@ -9,12 +9,8 @@ from gemcore import _native
 
 
 def main() -> None:
-    modules = {
-        module.name: importlib.import_module(f"{peers.__name__}.{module.name}")
-        for module in pkgutil.iter_modules(peers.__path__)
-        if module.name != "__main__"
-    }
-    suites = [name for name, module in modules.items() if hasattr(module, "comparisons")]
+    suites = [module.name for module in pkgutil.iter_modules(peers.__path__)]
+    suites = [name for name in suites if name not in ("__main__", "timing")]
     parser = argparse.ArgumentParser(prog="python -m bench.peers", description=peers.__doc__)
     parser.add_argument("--only", nargs="+", choices=suites, default=suites)
     parser.add_argument(
@@ -27,7 +23,8 @@ def main() -> None:
     for name in options.only:
         print(f"\n{name} (level {_native.LEVEL})\n")
         print("| Case | gemcore | Against | Its time | Ratio | Range |\n|---|--:|---|--:|--:|--:|")
-        rounds = [list(modules[name].comparisons()) for _ in range(options.rounds)]
+        suite = importlib.import_module(f"{peers.__name__}.{name}")  # with its own peers alone
+        rounds = [list(suite.comparisons()) for _ in range(options.rounds)]
         for repeats in zip(*rounds, strict=True):
             ordered = sorted(repeats, key=lambda comparison: comparison.ratio)
             spread = f"{ordered[0].ratio:.2f} to {ordered[-1].ratio:.2f}"

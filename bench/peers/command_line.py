@@ -24,6 +24,18 @@ _EXPORTED_ROWS, _PIPED_BATCHES = 500_000, 40
 _REGRESSED_ROWS, _CONTEXTS = 500_000, 2000
 _OUTPUT = ["--output", "{}/out.csv"]
 _FILTER_AND_REPORT = ["--where", "abs(x0)<5", "--report", "{}/out.html"]
+# The least that `predict` must do: it checks no cell, and writes nothing.
+_BARE_PREDICT = f"""import sys, concurrent.futures, numpy, gemcore
+from pyarrow import csv
+model, types = gemcore.load(sys.argv[1]), dict.fromkeys({FEATURES}, "float64")
+options = csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[])
+batches = csv.open_csv(sys.argv[2], csv.ReadOptions(block_size=2 << 20), convert_options=options)
+with concurrent.futures.ThreadPoolExecutor(1) as pool:
+    coming = pool.submit(next, batches, None)
+    while (batch := coming.result()) is not None:
+        coming = pool.submit(next, batches, None)
+        columns = [numpy.frombuffer(cells.buffers()[1]) for cells in batch.columns]
+        model.predict(numpy.column_stack(columns))"""
 
 
 def comparisons() -> Iterator[Comparison]:
@@ -88,6 +100,8 @@ def _supervised(log: Path, command: list[str], model: Any, formula: str) -> Iter
     predict = ["predict", str(saved), str(log), "--features", ",".join(FEATURES)]
     for each in _against_python(log, predict, lambda: model.predict(X)):
         yield (each := replace(each, case=f"{each.case}, from `{command[0]}`"))
+    bare = _seconds([sys.executable, "-c", _BARE_PREDICT, str(saved), str(log)])
+    yield replace(each, case="a bare script that reads and predicts, and writes nothing", ours=bare)
     theirs = seconds_per_call(lambda: _predict_file(model, log))
     yield replace(each, peer_name="Python and pyarrow, from file to file", peer=theirs)
     predict[2] = str(write_log(log.with_name("few.csv"), 10))
