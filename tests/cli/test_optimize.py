@@ -146,3 +146,14 @@ def test_steps_sums_and_stated_delays(gemcore):
     assert float(last["speed"]) - 2 * float(last["air"]) == pytest.approx(1.5, abs=1e-9)
     assert "is not a weighted sum of" in gemcore(OPTIMIZE + " --equal speed+x=1", code=2).err
     assert "needs a low end above 0" in gemcore(OPTIMIZE + " --log-scale speed", code=1).err
+
+
+def test_an_outcome_of_words_needs_a_test(gemcore):
+    command = "optimize log.csv --settings speed --maximize state"
+    assert "state=='yes'" in gemcore(command, log(200), code=1).err
+    assert float(gemcore(command + "=='worn'").lines[-1]["speed"]) > 6
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_an_output_that_cannot_be_written_is_named(gemcore):
+    assert "/dev/full: No space" in gemcore(OPTIMIZE + " -o /dev/full", log(9), code=1).err

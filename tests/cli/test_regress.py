@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from gemcore import StreamRegressor, load
-from logs import FEATURES, REGRESS, frame_of, log
+from logs import FEATURES, REGRESS, frame_of, log, with_cell
 
 
 def test_it_gives_what_python_gives_beside_the_last_value(gemcore):
@@ -47,3 +47,7 @@ def test_a_resumed_run_equals_a_single_one(gemcore):
     assert lines == Path("plain.jsonl").read_text()
     assert json.loads(lines.splitlines()[0])["predicted"] is None
     assert isinstance(load("s.gem")["A"], StreamRegressor)
+
+
+def test_what_the_model_refuses_is_placed_in_the_log(gemcore):
+    assert "in rows 1 to 50: " in gemcore(REGRESS, with_cell(log(50), 9, "cost", "1e308"), 1).err

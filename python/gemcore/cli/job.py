@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
@@ -203,6 +205,15 @@ def as_number(column: Column) -> Column:
 def context_word(cell: str | None) -> str:
     """The model tells a categorical column by its text, so codes and gaps are written as text."""
     return "(empty)" if cell is None else f"#{cell}" if is_number(cell) else cell
+
+
+@contextmanager
+def naming_rows(rows: Rows) -> Iterator[None]:
+    """A model counts rows from the first of its call."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"in rows {rows[ROW][0]:,} to {rows[ROW][-1]:,}: {error}") from None
 
 
 def stored_rows(state: Fields, name: str) -> Rows:

@@ -67,7 +67,11 @@ class OptimizeJob(Job[OptimizeOptions]):
     def _choose_columns(self, options: OptimizeOptions, reader: Catalog) -> list[Column]:
         self.maximize, self.batch, self.plants = options.maximize is not None, options.batch, {}
         results = [options.outcome, *column_ranges(reader, options.limit)]
-        outcome, *limited = (as_number(self._quantity(text, reader)) for text in results)
+        outcome, *limited = (self._quantity(text, reader) for text in results)
+        if outcome.holds_words:
+            test = f"{outcome.name}=='yes'"
+            raise CommandError(f'{outcome.name!r} holds no numbers; give a test such as "{test}"')
+        outcome, limited = as_number(outcome), list(map(as_number, limited))
         settings = [reader.column(name) for name in options.settings]
         context = [reader.column(name) for name in options.context]
         codes = among(reader, "--categorical", options.categorical, settings + context)

@@ -59,7 +59,7 @@ class RegressJob(SupervisedJob[SupervisedOptions, Floats]):
 
     def _choose_columns(self, options: SupervisedOptions, reader: Catalog) -> list[Column]:
         target = self._quantity(options.target, reader)
-        if target.judged and not (target.numeric or target.empty):
+        if target.holds_words:
             raise CommandError(
                 f"{target.name!r} holds no numbers; 'gemcore classify' predicts labels"
             )

@@ -85,6 +85,10 @@ class Column:
     lowest: float = 0.0  # of the first readings; -999 is a missing code only if far below it
 
     @property
+    def holds_words(self) -> bool:
+        return self.judged and not (self.numeric or self.empty)
+
+    @property
     def may_reach_codes(self) -> bool:
         return any(not self.is_code(code) for code in MISSING_CODES)
 

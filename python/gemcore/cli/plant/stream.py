@@ -8,7 +8,7 @@ import numpy.ma  # np.median imports it on first use, which would delay a live p
 
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats, Ints
-from gemcore.cli.job import context_word, stored_rows
+from gemcore.cli.job import context_word, naming_rows, stored_rows
 from gemcore.cli.plant.periods import Periods
 from gemcore.exports import ROW, TIME
 from gemcore.optimize import InfeasibleError, Recommendation, StreamOptimizer, Update
@@ -72,12 +72,10 @@ def _advise(model: StreamOptimizer, batch: Rows, parts: Parts, request: dict[str
     settings = {name: batch[name] for name in parts.settings}
     context = {name: _as_context(batch[name]) for name in parts.context}
     others = {name: batch[name] for name in parts.limited}
-    try:
+    with naming_rows(batch):
         update = model.tell(
             settings, batch[parts.outcome], context or None, others or None, time=batch.get(TIME)
         )
-    except ValueError as error:
-        raise ValueError(f"in rows {batch[ROW][0]:,} to {batch[ROW][-1]:,}: {error}") from None
     if not (model.rows_seen or request.get("explore")):
         return Advice(update, None, f"no row has had a value of {parts.outcome} yet")
     try:

@@ -53,6 +53,7 @@ class Output:
         resources: ExitStack,
     ) -> None:
         self._style, self._path = style, zlib.crc32(os.fsencode(os.path.realpath(path)))
+        self._name = "standard output" if path == "-" else path
         self._written = Written(json=isinstance(style, JsonLines))
         self.can_retract = path != "-" and (os.path.isfile(path) or not os.path.exists(path))
         self.is_new = not (
@@ -64,7 +65,7 @@ class Output:
             self._file = sys.stdout.buffer
         else:
             mode = "wb" if self.is_new else "r+b"
-            self._file = resources.enter_context(open(path, mode))  # noqa: SIM115
+            self._file = resources.enter_context(open(path, mode, 0))  # noqa: SIM115
         if written and not self.is_new:
             self._continue(path, written)
         if self._written.size or (written and _holds_data(self._file)):
@@ -113,9 +114,13 @@ class Output:
             text, self._header = memoryview(self._header + text), b""
         if self.can_retract:
             self._count(text)
-        while text:  # unbuffered standard output may take only a part
-            text = text[self._file.write(text) :]
-        self._file.flush()
+        try:
+            while text:  # an unbuffered file may take only a part
+                text = text[self._file.write(text) :]
+            self._file.flush()
+        except OSError as error:
+            error.filename = self._name
+            raise
 
     def _set_header(self, header: Sequence[str]) -> None:
         self._names = _distinct(header)

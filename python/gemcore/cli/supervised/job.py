@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checks import Floats, Ints
 from gemcore.cli.console import MISUSED, CommandError, counted, say, summary_text
-from gemcore.cli.job import ONLY, Groups, Job, as_feature
+from gemcore.cli.job import ONLY, Groups, Job, as_feature, naming_rows
 from gemcore.cli.options import SupervisedOptions
 from gemcore.cli.run.cells import Lines
 from gemcore.cli.sections import Stream
@@ -150,7 +150,8 @@ class SupervisedJob(Job[Options], Generic[Options, Served]):
             key: (self._features_of(rows, part), rows[self.target][part])
             for key, part in groups.items()
         }
-        return models.apply(type(self).serve, arguments, atomic=False)
+        with naming_rows(rows):
+            return models.apply(type(self).serve, arguments, atomic=False)
 
     def _serve_by_id(
         self, models: Models, rows: Rows, column: str
