@@ -47,7 +47,7 @@ def meant_by(text: str, names: Collection[str]) -> str | None:
     """The one name that `text` spells: whole, or else without its unit."""
     wanted = fold(text)
     found = [name for name in names if fold(name) == wanted]
-    found = found or [name for name in names if fold(without_unit(name)) == wanted]
+    found = found or [name for name in names if without_unit(fold(name)) == wanted]
     return found[0] if len(found) == 1 else None
 
 
