@@ -45,6 +45,13 @@ class WaitingRows:
     def counts(self) -> IdCounts:
         return IdCounts(len(self._rows), self._unknown, self._repeated, self._expired)
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._rows
+
+    def knows(self, key: Hashable) -> bool:
+        """Whether its row waits, or has lately had its label."""
+        return key in self._rows or key in self._settled
+
     def add(self, ids: list[Hashable], rows: Floats) -> None:
         """Requires `ids` from `check_ids`."""
         for key, row in zip(ids, rows, strict=True):

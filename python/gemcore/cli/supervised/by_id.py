@@ -1,10 +1,9 @@
 """Labels that come on later rows, under the id of the row that they belong to."""
 
-import enum
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,12 +14,7 @@ from gemcore.tables import Rows
 
 _WIDEST = 2000  # numbers that are kept of one prediction
 
-
-class Turn(enum.Flag):
-    """What a row is. One that has a label and a new id is both."""
-
-    PREDICT = enum.auto()
-    LABEL = enum.auto()
+Turn: TypeAlias = tuple[bool, bool]  # whether a row is predicted, and whether it brings a label
 
 
 def take_turns(
@@ -36,10 +30,10 @@ def take_turns(
     `answer(model, row, id)` predicts a row and remembers it.
     """
     answers, cells = [], zip(*(column.tolist() for column in X.values()), strict=True)
-    for row, label, key, turn in zip(cells, y, ids, turns, strict=True):
-        if Turn.PREDICT in turn:
+    for row, label, key, (predicts, labels) in zip(cells, y, ids, turns, strict=True):
+        if predicts:
             answers.append(answer(model, dict(zip(X, row, strict=True)), key))
-        if Turn.LABEL in turn:
+        if labels:
             model.label([key], [label])
     return answers
 
@@ -55,25 +49,13 @@ class Predictions:
     """The baselines: the latest outcome; and the mean one, or the commonest class."""
     counts: dict[float, int] = field(default_factory=dict)
 
-    def has(self, key: Hashable) -> bool:
-        return bool(self.waiting.match([key])[0])
-
-    def _had(self, key: Hashable) -> bool:
-        repeated = self.waiting.counts.repeated
-        self.waiting.count_strays([key])
-        return self.waiting.counts.repeated > repeated
-
     def turns(self, ids: list[Hashable], labelled: Bools, bare: Bools) -> list[Turn]:
-        """A `bare` row has a label and no features."""
+        """A `bare` row has a label and no features. One with a label and a new id does both."""
         found, seen = [], set[Hashable]()
         for key, has_label, is_bare in zip(ids, labelled.tolist(), bare.tolist(), strict=True):
-            if not has_label:
-                found.append(Turn.PREDICT)
-            elif is_bare or key in seen or self.has(key) or self._had(key):
-                found.append(Turn.LABEL)
-            else:
-                found.append(Turn.PREDICT | Turn.LABEL)
-            if Turn.PREDICT in found[-1]:
+            predicts = not (has_label and (is_bare or key in seen or self.waiting.knows(key)))
+            found.append((predicts, has_label))
+            if predicts:
                 seen.add(key)
         return found
 
@@ -81,12 +63,12 @@ class Predictions:
         self, ids: list[Hashable], turns: list[Turn], outcomes: Floats, answers: Floats
     ) -> tuple[Floats, Floats, Floats]:
         """The outcomes that have met their predictions, those `answers`, and their baselines."""
-        given, width, met = iter(answers), 2 + answers.shape[1], []
-        for key, turn, outcome in zip(ids, turns, outcomes.tolist(), strict=True):
-            if Turn.PREDICT in turn:
+        given, width, met = iter(answers.tolist()), 2 + answers.shape[1], []
+        for key, (predicts, labels), outcome in zip(ids, turns, outcomes.tolist(), strict=True):
+            if predicts:
                 self.waiting.add([key], np.array([[self.last, self.usual, *next(given)]]))
-            if Turn.LABEL in turn and self.has(key):
-                met.append([outcome, *self.waiting.take([key], width)[0][0]])
+            if labels and key in self.waiting:
+                met.append([outcome, *self.waiting.take([key], width)[0][0].tolist()])
                 self._count(outcome)
         table = np.array(met).reshape(len(met), 1 + width)
         return table[:, 0], table[:, 3:], table[:, 1:3].T

@@ -17,7 +17,7 @@ from gemcore.cli.job import ONLY, Groups, Job, as_feature, naming_rows
 from gemcore.cli.options import SupervisedOptions
 from gemcore.cli.run.cells import Lines
 from gemcore.cli.sections import Stream
-from gemcore.cli.supervised.by_id import Predictions, Turn, take_turns
+from gemcore.cli.supervised.by_id import Predictions, take_turns
 from gemcore.data.waiting import IdCounts
 from gemcore.exports import ROW, TIME, Formula, Needs
 from gemcore.exports.steps import are_blank
@@ -172,7 +172,7 @@ class SupervisedJob(Job[Options], Generic[Options, Served]):
         served, predicted = {}, np.zeros(len(ids), np.bool_)
         for key, answers in models.apply(take_turns, arguments, atomic=False).items():
             *_, y, keys, turns = arguments[key]
-            predicted[groups[key]] = [Turn.PREDICT in turn for turn in turns]
+            predicted[groups[key]] = [predicts for predicts, _ in turns]
             served[key], outcomes, numbers = self._as_numbers(y, answers)
             self._score_by_id(key, *self.predictions[key].scored(keys, turns, outcomes, numbers))
         rows = {name: cells[predicted] for name, cells in rows.items()}
@@ -183,7 +183,7 @@ class SupervisedJob(Job[Options], Generic[Options, Served]):
         keys, latest = keys.copy(), dict[Hashable, Any]()
         for place, key in enumerate(ids.tolist()):
             if labelled[place] and not keys[place]:
-                having = (stream for stream, own in self.predictions.items() if own.has(key))
+                having = (stream for stream, own in self.predictions.items() if key in own.waiting)
                 any_stream = next(iter(self.predictions or latest.values()), ONLY)
                 otherwise = any_stream if bare[place] else ONLY
                 keys[place] = latest[key] if key in latest else next(having, otherwise)
