@@ -76,20 +76,22 @@ class Lines:
         chunk, self._ahead = self._ahead or self.source.read(chunks), b""
         self.ended = not chunk
         data = self._unify_line_ends(self._as_utf_8(chunk))
-        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-        old = self.peek().data + self.rest
-        self._edges = np.append(self._edges - self._edges[0], ends + (len(old) + 1))
-        self._data = old + data
-        self.rest = self._data[self._edges[-1] :]
-        self._check_lengths()
+        ends = 1 + np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        if len(ends):
+            old, edges = self.peek().data + self.rest, self._edges - self._edges[0]
+            self._data, self.rest = old + memoryview(data)[: ends[-1]], data[ends[-1] :]
+            self._edges = np.append(edges, len(old) + ends)
+        else:
+            self.rest += data
+        for line in np.flatnonzero(np.diff(self._edges) > MAX_LINE).tolist():
+            self._check_length(self._data[self._edges[line] : self._edges[line + 1] - 1], line)
+        self._check_length(self.rest, len(self))
         return not self.ended
 
-    def _check_lengths(self) -> None:
-        edges = np.append(self._edges, len(self._data) + 1)
-        for line in np.flatnonzero(np.diff(edges) > MAX_LINE + 1).tolist():
-            if len(self._data[edges[line] : edges[line + 1] - 1].decode()) > MAX_LINE:
-                cause = f"the line is longer than {MAX_LINE:,} characters, which is the limit"
-                raise Fault(cause, self.number + line)
+    def _check_length(self, data: bytes, line: int) -> None:
+        if len(data) > MAX_LINE and len(data.decode()) > MAX_LINE:
+            cause = f"the line is longer than {MAX_LINE:,} characters, which is the limit"
+            raise Fault(cause, self.number + line)
 
     def _unify_line_ends(self, data: bytes) -> bytes:
         # A final "\r" ends its line at once, so that a live pipe is not kept waiting.

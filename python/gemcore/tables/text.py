@@ -22,7 +22,7 @@ from gemcore.tables.layout import LAYOUT_LINES, find_layout
 from gemcore.tables.lines import Lines, Text
 
 _MAX_HEAD = 8 * MAX_LINE
-_CHUNKS = 3  # read at a time, once the layout is known
+_CHUNKS = 2  # read at a time, once the layout is known
 _BURST_SECONDS = 0.01  # a pipe that pauses for longer has sent what it has
 _OPEN_QUOTE = "a quote opens here and is never closed"
 
