@@ -40,6 +40,15 @@ void bind_scaling(py::module_& module) {
                 std::min(time, recent.capacity), recent.rows, recent.inputs);
       },
       "recent"_a.noconvert(), "columns"_a, "time"_a);
+  module.def(
+      "class_sums",
+      [](RecentRowsState state, Index classes, const Array<Index>& slots) {
+        const RecentRows recent = recent_rows_of(state, classes);
+        require(recent.rows && classes > 0, "there are no rows");
+        return class_sums(recent,
+                          span_within(slots, 0, recent.capacity - 1, "a slot is out of range"));
+      },
+      "recent"_a.noconvert(), "classes"_a, "slots"_a);
   module.def("scale_rows", &scale_rows, "rows"_a, "scaling"_a, WithoutGil());
   module.def(
       "fit_scaling",

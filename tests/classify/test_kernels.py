@@ -33,6 +33,16 @@ def softmax(logits):
     return powers / powers.sum(axis=-1, keepdims=True)
 
 
+def test_class_sums(core, rng):
+    recent, slots = RecentRows(64), rng.permutation(64)[:40]
+    recent.widen(np.ones(19))
+    recent.inputs[:], recent.labels[:] = rng.normal(size=(64, 20)), rng.integers(3, size=64)
+    inputs, labels = recent.inputs[slots, 1:], recent.labels[slots]
+    kinds = inputs, abs(inputs), inputs**2
+    expected = [kind[labels == label].sum(axis=0) for label in range(4) for kind in kinds]
+    np.testing.assert_allclose(core.class_sums(recent.arrays(), 4, slots), expected, atol=1e-5)
+
+
 def trial_oracle(layers, X, y, weights, batch, rate, momentum, leak, gain):
     velocity, total = [np.zeros_like(layer) for layer in layers], 0.0
     for start in range(0, len(y), batch):

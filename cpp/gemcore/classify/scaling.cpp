@@ -138,6 +138,22 @@ Indices ill_scaled(const Eigen::Ref<const MatrixF>& inputs, std::span<const Inde
   return found.head(count);
 }
 
+MatrixF class_sums(const RecentRows& memory, std::span<const Index> slots) {
+  const Index width = memory.width;
+  MatrixF sums = MatrixF::Zero(3 * memory.classes, width);
+  for (const Index slot : slots) {
+    const float* input = memory.input(slot) + 1;
+    float* sum = sums.data() + 3 * memory.label(slot) * width;
+#pragma omp simd
+    for (Index j = 0; j < width; ++j) {
+      sum[j] += input[j];
+      sum[width + j] += std::abs(input[j]);
+      sum[2 * width + j] += input[j] * input[j];
+    }
+  }
+  return sums;
+}
+
 Index count_missing_values(std::span<const double> values) {
   Index missing = 0, infinite = 0;
   for (const double value : values) {

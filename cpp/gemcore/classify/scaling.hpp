@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "gemcore/runtime/types.hpp"
+#include "gemcore/classify/segment.hpp"
 
 namespace gemcore {
 
@@ -25,6 +25,10 @@ void fit_scaling(const MatrixView& rows, MatrixRef table);
 
 // The inputs whose mean or size, in those `slots` of the scaled rows, is far from standard.
 Indices ill_scaled(const Eigen::Ref<const MatrixF>& inputs, std::span<const Index> slots);
+
+// For each class in turn, three rows: the sums of each input, of its size and of its square, over
+// those `slots` of the scaled rows.
+MatrixF class_sums(const RecentRows& memory, std::span<const Index> slots);
 
 // How many values are NaN; -1 if one is infinite.
 Index count_missing_values(std::span<const double> values);
