@@ -21,6 +21,8 @@ void mlp_step(benchmark::State& state) {
   }
   std::vector<float> inputs(rows * (sizes[0] + 1)), row_weights(rows, 1);
   for (float& input : inputs) input = static_cast<float>(random.normal());
+  std::vector<const float*> starts(rows);
+  for (Index row = 0; row < rows; ++row) starts[row] = &inputs[row * (sizes[0] + 1)];
   std::vector<std::int32_t> labels(rows);
   for (std::int32_t& label : labels) label = static_cast<std::int32_t>(random.below(sizes[2]));
 
@@ -30,7 +32,7 @@ void mlp_step(benchmark::State& state) {
   // The library runs its kernels inside this loop, which flushes subnormals.
   parallel_for(1, 0, 1, [&](Index) {
     for (auto _ : state) {
-      networks.train(descent, {inputs.data(), labels.data(), row_weights.data(), rows});
+      networks.train(descent, {starts.data(), labels.data(), row_weights.data(), rows});
     }
   });
   // Forward and gradient for each row, the way back through the top layer, then the update.

@@ -45,13 +45,15 @@ Vector trials(const ArchitectureState& architecture, const Array<float>& start,
               const Array<float>& weights, Index batch_size, const MatrixView& candidates,
               int threads) {
   const Architecture shape = architecture_of(architecture);
-  const Examples window{inputs.data(), labels.data(), weights.data(), labels.size()};
+  std::vector<const float*> rows(labels.size());
+  const Examples window{rows.data(), labels.data(), weights.data(), labels.size()};
   require(!shape.joined, "trials need separate networks");
   require(start.size() == shape.weight_count(), "start does not fit the architecture");
   require(has_shape(inputs, {window.count, shape.inputs() + 1}) && weights.size() == window.count,
           "inputs, labels and weights do not fit together");
-  for (const std::int32_t label : std::span(window.labels, window.count)) {
-    require(0 <= label && label < shape.classes(), "a label is out of range");
+  for (Index i = 0; i < window.count; ++i) {
+    require(0 <= window.labels[i] && window.labels[i] < shape.classes(), "a label is out of range");
+    rows[i] = inputs.data(i);
   }
   require(batch_size > 0 && batch_size <= window.count, "batch_size is out of range");
   require(candidates.cols() == 2, "candidates must be pairs of learning rate and momentum");

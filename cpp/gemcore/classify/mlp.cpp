@@ -16,9 +16,18 @@ struct Shape {
   Index units;
 };
 
-// `Input` is float for the first layer, whose inputs all networks share.
-template <class Input>
-void forward(const Shape& shape, const Lanes* weights, Strided<const Input> inputs, float leak,
+// The first layer's inputs, which all networks share. They are read where they lie, since copying
+// replayed rows together would leave the arithmetic waiting.
+template <bool Transposed = false>
+struct InputRows {
+  const float* const* rows;
+
+  const float& operator()(Index i, Index j) const { return Transposed ? rows[j][i] : rows[i][j]; }
+  InputRows<!Transposed> transposed() const { return {rows}; }
+};
+
+template <class Inputs>
+void forward(const Shape& shape, const Lanes* weights, Inputs inputs, float leak,
              Strided<Lanes> outputs) {
   lane_product(shape.units, shape.rows, shape.fan_in, Strided<const Lanes>{weights, shape.fan_in},
                inputs.transposed(), [=](Index unit, Index row, const Lanes& sum) {
@@ -39,9 +48,9 @@ void backward(const Shape& shape, const Lanes* weights, Strided<const Lanes> inp
 }
 
 // The deltas already hold the learning rate and the sign.
-template <class Input>
-[[gnu::flatten]] void update(const Shape shape, Strided<const Input> inputs,
-                             Strided<const Lanes> deltas, const Descent& descent, Index offset) {
+template <class Inputs>
+[[gnu::flatten]] void update(const Shape shape, Inputs inputs, Strided<const Lanes> deltas,
+                             const Descent& descent, Index offset) {
   const Strided<Lanes> weights{descent.weights + offset, shape.fan_in};
   if (!descent.velocity) {
     return lane_product(
@@ -59,9 +68,10 @@ template <class Input>
   if (shape.rows > 1)
     return lane_product(shape.units, shape.fan_in, shape.rows, deltas.transposed(), inputs, apply);
   // One row has no sums to tile, and is quicker in the order of memory.
+  const auto* row = &inputs(0, 0);
   for (Index unit = 0; unit < shape.units; ++unit) {
     const Lanes delta = deltas(0, unit);
-    for (Index i = 0; i < shape.fan_in; ++i) apply(unit, i, delta * inputs(0, i));
+    for (Index i = 0; i < shape.fan_in; ++i) apply(unit, i, delta * row[i]);
   }
 }
 
@@ -119,17 +129,17 @@ Networks::Networks(const Architecture& architecture, Index capacity)
   if (architecture.joined) joined_.assign(lanes_for(capacity * classes_), Lanes::Zero());
 }
 
-void Networks::predict(const Lanes* weights, const float* inputs, Index rows) {
+void Networks::predict(const Lanes* weights, const float* const* inputs, Index rows) {
   const auto sizes = architecture_.sizes;
   Lanes* outputs = buffer_.data() + 1;
   for (Index l = 0; l < architecture_.layers(); ++l) {
     const Shape shape{rows, sizes[l] + 1, sizes[l + 1]};
     const float leak = l + 1 < architecture_.layers() ? architecture_.leak : 1;
     if (l == 0) {
-      forward<float>(shape, weights, {inputs, shape.fan_in}, leak, {outputs, stride_});
+      forward(shape, weights, InputRows<>{inputs}, leak, {outputs, stride_});
     } else {
-      forward<Lanes>(shape, weights, {outputs - 1 - shape.fan_in, stride_}, leak,
-                     {outputs, stride_});
+      forward(shape, weights, Strided<const Lanes>{outputs - 1 - shape.fan_in, stride_}, leak,
+              {outputs, stride_});
     }
     weights += shape.fan_in * shape.units;
     outputs += shape.units + 1;
@@ -167,8 +177,8 @@ void Networks::train(const Descent& descent, const Examples& batch) {
     update(shape, inputs, errors, descent, offset);
     unit = below + 1;
   }
-  update<float>({batch.count, sizes[0] + 1, sizes[1]}, {batch.inputs, sizes[0] + 1},
-                {deltas + unit, stride_}, descent, 0);
+  update({batch.count, sizes[0] + 1, sizes[1]}, InputRows<>{batch.inputs}, {deltas + unit, stride_},
+         descent, 0);
 }
 
 Vector input_relevance(const Architecture& architecture, const Lanes* weights) {
@@ -195,7 +205,7 @@ double step_seconds(const Architecture& architecture, Index rows) {
 Vector trial_losses(const Architecture& architecture, const float* start, const Examples& window,
                     Index batch_size, const MatrixView& candidates, int threads) {
   const Index count = candidates.rows(), blocks = (count + kLanes - 1) / kLanes;
-  const Index size = architecture.weight_count(), width = architecture.inputs() + 1;
+  const Index size = architecture.weight_count();
   const double seconds =
       step_seconds(architecture, batch_size) * blocks * window.count / batch_size;
   Vector losses(count);
@@ -210,7 +220,7 @@ Vector trial_losses(const Architecture& architecture, const float* start, const 
     Lanes total = Lanes::Zero();
     for (Index row = 0; row < window.count; row += batch_size) {
       if (row % 64 < batch_size) check_interrupt();
-      const Examples batch{window.inputs + row * width, window.labels + row, window.weights + row,
+      const Examples batch{window.inputs + row, window.labels + row, window.weights + row,
                            std::min(batch_size, window.count - row)};
       networks.train(descent, batch);
       for (Index r = 0; r < batch.count; ++r) {

@@ -22,7 +22,7 @@ struct Architecture {
 };
 
 struct Examples {
-  const float* inputs;
+  const float* const* inputs;  // each row's
   const std::int32_t* labels;
   const float* weights;
   Index count;
@@ -42,7 +42,7 @@ class Networks {
  public:
   Networks(const Architecture& architecture, Index capacity);
 
-  void predict(const Lanes* weights, const float* inputs, Index rows);
+  void predict(const Lanes* weights, const float* const* inputs, Index rows);
 
   // Predicts the batch, then takes one step down the weighted sum of its cross-entropies.
   void train(const Descent& descent, const Examples& batch);

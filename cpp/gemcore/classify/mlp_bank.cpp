@@ -29,10 +29,9 @@ class BankRun {
         opinions_(opinions),
         memory_(segment.memory),
         size_(bank.architecture.weight_count()),
-        width_(bank.architecture.inputs() + 1),
         capacity_(takes_a_step(bank, segment) ? bank.batch_size + bank.replays : 0),
         networks_(bank.architecture, std::max(capacity_, std::min(kRunRows, segment.items()))),
-        inputs_(capacity_ > 1 ? capacity_ * width_ : 0),
+        inputs_(capacity_),
         labels_(capacity_),
         weights_(capacity_) {}
 
@@ -83,7 +82,9 @@ class BankRun {
   }
 
   void opine(const Lanes* weights, Index item, Index count) {
-    networks_.predict(weights, segment_.input(item), count);
+    const float* inputs[kRunRows];
+    for (Index row = 0; row < count; ++row) inputs[row] = segment_.input(item + row);
+    networks_.predict(weights, inputs, count);
     for (Index row = 0; row < count; ++row) vote(row, item + row);
   }
 
@@ -117,15 +118,14 @@ class BankRun {
   void step(Index time) {
     for (Index row = 0; row < capacity_; ++row) {
       const Index source = row < bank_.batch_size ? time - row : replayed(time, row);
-      if (capacity_ > 1) std::copy_n(memory_.input(source), width_, &inputs_[row * width_]);
+      inputs_[row] = memory_.input(source);
       labels_[row] = memory_.label(source);
       weights_[row] = memory_.weight(source);
     }
     networks_.train(
         {copy(kLive), bank_.architecture.joined ? nullptr : copy(kVelocity),
          bank_.traits[kRate] / bank_.batch_size, bank_.traits[kMomentum], kJoinedRetention},
-        {capacity_ > 1 ? inputs_.data() : memory_.input(time), labels_.data(), weights_.data(),
-         capacity_});
+        {inputs_.data(), labels_.data(), weights_.data(), capacity_});
   }
 
   Index replayed(Index time, Index row) const {
@@ -144,9 +144,9 @@ class BankRun {
   const Segment& segment_;
   const Opinions& opinions_;
   const RecentRows& memory_;
-  const Index size_, width_, capacity_;
+  const Index size_, capacity_;
   Networks networks_;
-  std::vector<float> inputs_;
+  std::vector<const float*> inputs_;
   std::vector<std::int32_t> labels_;
   std::vector<float> weights_;
   Index answered_ = 0, opined_ = 0;  // the first query and the first row that have no opinion yet
