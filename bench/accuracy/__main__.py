@@ -80,7 +80,8 @@ ABLATIONS = {
     "The long trees": without_opinions(7),
     "The concept trees": without_opinions(8),
     "The recent trees": without_opinions(9),
-    "The token model": without_opinions(10, 11),
+    "The class balance": without_opinions(10),
+    "The token model": without_opinions(11, 12),
 }
 
 

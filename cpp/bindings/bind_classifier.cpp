@@ -29,15 +29,23 @@ py::capsule python_member(const py::object& function, Index count, Index width, 
                                                         const Opinions& opinions) {
     const HeldGil gil;
     const Index asked = std::ssize(segment.after), items = segment.items();
-    const Array<float> queries({asked, width + 1}, segment.queries);
-    const Array<Index> after(asked, segment.after.data());
-    const auto given = call_python(function, segment.first, segment.rows, queries, after)
-                           .cast<py::array_t<float, py::array::c_style | py::array::forcecast>>();
+    // Copied here, since NumPy lets go of the GIL to copy, and at exit may not get it back.
+    Array<float> queries({asked, width + 1});
+    Array<Index> after(asked);
+    std::copy_n(segment.queries, queries.size(), queries.mutable_data());
+    std::ranges::copy(segment.after, after.mutable_data());
+    const auto given =
+        as_array<float>(call_python(function, segment.first, segment.rows, queries, after));
     require(has_shape(given, {count, items, classes}), "a member's opinions have the wrong shape");
     for (Index k = 0; k < count; ++k)
       std::copy_n(given.data() + k * items * classes, items * classes, opinions.at(k, 0));
   };
   return member_capsule({count, 0, run}, width, classes, function);
+}
+
+py::capsule resting_member(Index count, Index width, Index classes) {
+  require(count > 0, "a member needs an opinion");
+  return member_capsule({count, 0, {}}, width, classes, py::none());
 }
 
 Pool pool_of(PoolState& state, Index opinions, Index classes) {
@@ -223,6 +231,7 @@ void bind_classifier(py::module_& module) {
                             {"AUDITED", kAudited},
                             {"ERROR", kError},
                             {"WORTH", kWorth},
+                            {"CORRECTS", kCorrects},
                             {"TALLIES", kTallies},
                             {"NOISE", kNoise},
                             {"ESTIMATES", kEstimates},
@@ -233,6 +242,7 @@ void bind_classifier(py::module_& module) {
   module.def("likeliest", &likeliest, "probabilities"_a);
   module.def("compare_errors", &compare_window, "errors"_a, "level"_a, "variance"_a, "rows"_a);
   module.def("python_member", &python_member, "function"_a, "opinions"_a, "width"_a, "classes"_a);
+  module.def("resting_member", &resting_member, "opinions"_a, "width"_a, "classes"_a);
   module.def("view_ensemble", &view_ensemble, "members"_a, "recent"_a.noconvert(), "classes"_a,
              "pool"_a.noconvert(), "recall"_a.noconvert(), "oldest"_a, "lateness"_a, "threads"_a);
   module.def("predict_row", &predict_row, "view"_a, "time"_a, "row"_a);

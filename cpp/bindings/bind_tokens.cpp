@@ -35,28 +35,22 @@ py::capsule token_member(TokenState state, Index width, Index classes) {
   return member_capsule(member, width, classes, py::make_tuple(state, index));
 }
 
-// How many tokens there are, and how many of those stand for a whole cell.
-std::pair<Index, Index> count_tokens(py::handle any_rows) {
+std::pair<Index, Index> count_in(py::handle any_rows) {
   const auto rows = as_array<double>(any_rows);
-  Index tokens = 0, whole = 0;
-  for (const double cell : std::span(rows.data(), rows.size())) {
-    if (const Token token(cell); token.is_valid()) ++tokens, whole += !token.is_part();
-  }
-  return {tokens, whole};
+  return count_tokens({rows.data(), static_cast<std::size_t>(rows.size())});
 }
 
 }  // namespace
 
 void bind_tokens(py::module_& module) {
-  const std::pair<const char*, Index> constants[] = {{"HASH_BITS", kHashBits},
-                                                     {"COLUMN_BITS", kColumnBits},
-                                                     {"KEY_BITS", kKeyBits},
-                                                     {"WEIGHT_PARTS", kWeightParts},
-                                                     {"VARIANCE", kVariance}};
-  for (const auto& [name, value] : constants) module.attr(name) = value;
+  export_constants(module, {{"HASH_BITS", kHashBits},
+                            {"COLUMN_BITS", kColumnBits},
+                            {"KEY_BITS", kKeyBits},
+                            {"WEIGHT_PARTS", kWeightParts},
+                            {"VARIANCE", kVariance}});
   module.attr("PRIOR_VARIANCE") = kPriorVariance;
   module.def("token_member", &token_member, "model"_a.noconvert(), "width"_a, "classes"_a);
-  module.def("count_tokens", &count_tokens, "rows"_a);
+  module.def("count_tokens", &count_in, "rows"_a);
 }
 
 }  // namespace gemcore

@@ -78,24 +78,26 @@ Index whole_blocks(Index rows) { return (rows + kTreeBlock - 1) / kTreeBlock * k
 // The features and the scores of the chosen raw rows, by column and by row, filled up to whole
 // blocks.
 std::pair<MatrixF, MatrixF> score_rows(const MapState& map_state, const TreesState& trees_state,
-                                       const MatrixView& rows, const Array<Index>& chosen) {
+                                       const MatrixView& rows, const Array<Index>& chosen,
+                                       int threads) {
   const FeatureMap map = map_of(map_state);
   const Trees trees = trees_of(trees_state, map.features);
   require(rows.cols() == std::ssize(map.feature), "the rows do not fit the features");
   const auto slots = span_within(chosen, 0, rows.rows() - 1, "a row is out of range");
   const Index total = std::ssize(slots), stride = whole_blocks(total);
-  MatrixF features = MatrixF::Zero(map.features, stride);
-  MatrixF scores = MatrixF::Zero(stride, score_width(trees.classes));
+  MatrixF features(map.features, stride),
+      scores = MatrixF::Zero(stride, score_width(trees.classes));
   const ReleasedGil release;
   std::vector<Index> inputs(rows.cols());
   std::iota(inputs.begin(), inputs.end(), 0);
-  for (Index start = 0; start < total; start += kTreeBlock) {
+  features.rightCols(stride - total).setZero();
+  const double seconds = 2e-9 * static_cast<double>(rows.cols() + trees.count);
+  parallel_ranges(total, kTreeBlock, seconds, threads, [&](Index start, Index count) {
     const double* block[kTreeBlock];
-    const Index count = std::min(kTreeBlock, total - start);
     for (Index i = 0; i < count; ++i) block[i] = rows.row(slots[start + i]).data();
     write_features(map, inputs, std::span(block, count), {features.data() + start, stride});
-  }
-  add_scores(trees, {features.data(), stride}, total, scores.data());
+    add_scores(trees, {features.data() + start, stride}, count, scores.row(start).data());
+  });
   return {std::move(features), std::move(scores)};
 }
 
@@ -139,7 +141,8 @@ void bind_trees(py::module_& module) {
   module.def("score_width", &score_width, "classes"_a);
   module.def("forest_member", &forest_member, "features"_a.noconvert(), "present"_a.noconvert(),
              "earlier"_a.noconvert(), "fitted"_a, "classes"_a);
-  module.def("score_rows", &score_rows, "features"_a, "trees"_a, "rows"_a, "chosen"_a);
+  module.def("score_rows", &score_rows, "features"_a, "trees"_a, "rows"_a, "chosen"_a,
+             "threads"_a = 1);
   module.def("boost_trees", &boost_trees, "rows"_a.noconvert(), "is_category"_a, "classes"_a,
              "shape"_a, "priorities"_a, "gains"_a.noconvert(), "seed"_a, "trees"_a);
   module.def(

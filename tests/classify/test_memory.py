@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from gemcore import StreamClassifier
-from gemcore.classify import live
+from gemcore.classify import keeper, live
 from gemcore.classify.ensemble import Ensemble
 from gemcore.classify.members import trees
+from gemcore.classify.members.class_balance import ClassBalance
 from gemcore.classify.members.recent_trees import RecentTrees
 from gemcore.classify.members.stored_rows import StoredRows
 from gemcore.classify.members.swarm import Swarm
@@ -28,10 +29,10 @@ def squares(X):
     return (np.floor(6 * X[:, :2]).sum(axis=1) % 2).astype(int)
 
 
-def returning(rows=4130, seed=0):
+def returning(rows=4130, **options):
     """Two concepts, and then the first again."""
     first, second = (
-        DriftingClasses(20, 10, drift="none", seed=seed + k).take(2 * rows) for k in (0, 1)
+        DriftingClasses(20, 10, drift="none", seed=k, **options).take(2 * rows) for k in (0, 1)
     )
     return [
         np.concatenate([a[:rows], b[:rows], a[rows:]]) for a, b in zip(first, second, strict=True)
@@ -69,6 +70,32 @@ def test_late_labels_on_edges_that_creep(rng, monkeypatch):
     errors = 1 - hits(X, y, delay=200)[10_000:].mean()
     monkeypatch.setattr(live.LiveMethod, "members", [LongTrees])
     assert errors < 0.7 * (1 - hits(X, y, delay=200)[10_000:].mean())
+
+
+def late_accuracy_on_runs(features, classes, **options):
+    streams = (DriftingClasses(features, classes, period=6100, seed=k, **options) for k in range(4))
+    return np.mean([hits(*each.take(9000), delay=500)[7000:] for each in streams])
+
+
+def test_late_labels_in_runs_leave_no_leaning_toward_the_latest_classes(monkeypatch):
+    stream = {"persistence": 0.99, "noise": 0.15}
+    accuracy = late_accuracy_on_runs(8, 8, **stream)
+    leave_out(monkeypatch, ClassBalance)
+    assert accuracy > late_accuracy_on_runs(8, 8, **stream) + 0.01
+
+
+def test_labels_in_no_runs_are_left_to_follow_the_latest_shares(rng, monkeypatch):
+    y = rng.random(8000) < np.linspace(0.1, 0.9, 8000)
+    X = rng.normal(size=(len(y), 2)) + y[:, None]
+    served = hits(X, y, delay=100)
+    leave_out(monkeypatch, ClassBalance)
+    np.testing.assert_array_equal(served, hits(X, y, delay=100))
+
+
+def test_long_trees_that_are_wrong_about_many_classes_claim_none_of_them(monkeypatch):
+    accuracy = late_accuracy_on_runs(3, 12, persistence=0.98)
+    monkeypatch.setattr(keeper, "_LATE_TOLERANCE", 1)
+    assert accuracy > late_accuracy_on_runs(3, 12, persistence=0.98) + 0.01
 
 
 def test_late_labels_that_announce_a_change_move_trust_at_once(rng, monkeypatch):
@@ -153,9 +180,9 @@ def test_a_checkpoint_opens_without_a_member_that_was_retired(monkeypatch):
     assert (pickle.loads(stored).predict(X[2000:]) == y[2000:]).mean() > 0.9
 
 
-@pytest.mark.parametrize("delay", [0, 100])
-def test_trees_and_concepts_resume_exactly_and_ignore_calls_and_threads(delay):
-    X, y = returning()
+@pytest.mark.parametrize(("delay", "persistence"), [(0, 0), (100, 0), (100, 0.9)])
+def test_trees_and_concepts_resume_exactly_and_ignore_calls_and_threads(delay, persistence):
+    X, y = returning(persistence=persistence)
     whole = StreamClassifier(delay=delay, seed=0, threads=2).test_then_train(X, y, None, True)[1]
     model = StreamClassifier(delay=delay, seed=0, threads=1)
     model.test_then_train(X[:3210], y[:3210])

@@ -64,6 +64,7 @@ void run_segment(const Ensemble& ensemble, const LabelledBatch& batch, Index tim
 
   const double seconds = seconds_per_item(ensemble) * segment.items();
   parallel_for(std::ssize(members), seconds, ensemble.threads, [&](Index member) {
+    if (!members[member].run) return;  // logarithms of 0 are as if it were left out
     const Index first = opinions_before(member);
     members[member].run(segment, opinions.from(first));
     take_logarithms(std::span(buffer).subspan(first * stride, members[member].opinions * stride));

@@ -11,7 +11,7 @@ namespace gemcore {
 struct Member {
   Index opinions;  // how many it writes
   double seconds_per_item;
-  std::function<void(const Segment&, const Opinions&)> run;
+  std::function<void(const Segment&, const Opinions&)> run;  // none, while it rests
 };
 
 struct Ensemble;

@@ -203,7 +203,8 @@ class PoolRun {
   // So the row is predicted again without it, the others' trust scaled up to the same total.
   void audit(Index item, Index label, float weight) {
     if (audits_ == 0) return;
-    const float total = trust_.sum(), error = weight * squared_error(chances_, label);
+    const float total = (trust_ * (1 - tally(kCorrects))).sum();
+    const float error = weight * squared_error(chances_, label);
     for (const Index k : std::span(audited_, audits_)) {
       const float scale = total > 0 ? total / std::max(total - trust_[k], kLeastRest * total) : 1;
       const float* opinion = opinions_.at(k, item);

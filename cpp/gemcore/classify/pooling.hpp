@@ -21,6 +21,7 @@ enum Tally {
   kAudited,     // 1 if the next two are kept
   kError,       // the pool's recent squared error
   kWorth,       // by how much that would be larger without the opinion
+  kCorrects,    // 1 if it only corrects the others, and so is no part of their total trust
   kTallies
 };
 

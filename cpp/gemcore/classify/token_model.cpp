@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "gemcore/classify/tokens.hpp"
+#include "gemcore/simd/softmax.hpp"
 
 namespace gemcore {
 namespace {
@@ -22,19 +23,6 @@ std::int32_t& cell_of(const TokenModel& model, std::int64_t key) {
   return model.index[at];
 }
 
-void softmax(const float* scores, Index outputs, float* chances) {
-  if (outputs == 1) {
-    chances[1] = 1 / (1 + std::exp(-std::min(std::max(-20.f, *scores), 20.f)));
-    chances[0] = 1 - chances[1];
-    return;
-  }
-  const float top = *std::max_element(scores, scores + outputs);
-  float total = 0;
-  for (Index k = 0; k < outputs; ++k)
-    total += chances[k] = std::exp(std::max(-20.f, scores[k] - top));
-  for (Index k = 0; k < outputs; ++k) chances[k] /= total;
-}
-
 class TokenRun {
  public:
   TokenRun(const TokenModel& model, const Segment& segment, const Opinions& opinions)
@@ -42,9 +30,9 @@ class TokenRun {
         segment_(segment),
         opinions_(opinions),
         outputs_(outputs_for(opinions.classes)),
-        scores_(outputs_),
+        scores_(lanes_for(outputs_) * kLanes),
         spread_(outputs_),
-        chances_(opinions.classes) {}
+        chances_(scores_.size()) {}
 
   void answer(Index item) {
     if (*model_.used == 0) return;
@@ -84,7 +72,8 @@ class TokenRun {
   void gather(Index item, bool learns) {
     terms_.clear();
     const Index size = kWeightParts * outputs_;
-    for (const double cell : std::span(segment_.raw(item), segment_.cells(item))) {
+    const std::span cells(segment_.raw(item), segment_.cells(item));
+    for (const double cell : cells.subspan(segment_.memory.width)) {
       const Token token(cell);
       if (!token.is_valid()) continue;
       std::int32_t& found = cell_of(model_, token.key());
@@ -113,13 +102,23 @@ class TokenRun {
     for (Index k = 0; k < outputs_; ++k) scores_[k] += term.value * weights[k];
   }
 
+  const float* chances() {
+    if (outputs_ > 1) {
+      softmax(scores_.data(), outputs_, chances_.data());
+    } else {
+      chances_[1] = 1 / (1 + std::exp(-std::min(std::max(-20.f, scores_[0]), 20.f)));
+      chances_[0] = 1 - chances_[1];
+    }
+    return chances_.data();
+  }
+
   template <class Choice>
   void opine(Index item, const Choice& part_of) {
     std::ranges::fill(scores_, 0.f);
     for (const Term& term : std::span(terms_).first(tokens_)) add_score(term, part_of(term));
-    softmax(scores_.data(), outputs_, opinions_.at(1, item));
+    std::copy_n(chances(), opinions_.classes, opinions_.at(1, item));
     for (const Term& term : std::span(terms_).subspan(tokens_)) add_score(term, part_of(term));
-    softmax(scores_.data(), outputs_, opinions_.at(0, item));
+    std::copy_n(chances(), opinions_.classes, opinions_.at(0, item));
   }
 
   // One step of an extended Kalman filter whose weights are taken to be independent.
@@ -131,13 +130,13 @@ class TokenRun {
       const float* variance = term.part(kVariance, outputs_);
       for (Index k = 0; k < outputs_; ++k) spread_[k] += term.value * term.value * variance[k];
     }
-    softmax(scores_.data(), outputs_, chances_.data());
+    const float* chance = chances();
     const std::span step = scores_, shrinkage = spread_;
     for (Index k = 0, c = outputs_ == 1; k < outputs_; ++k, ++c) {
-      const float error = (c == label) - chances_[c];
+      const float error = (c == label) - chance[c];
       // A surprise counts as curvature, or the first row of a rare class would count for too much.
       const float curvature =
-          weight * std::max(chances_[c] * (1 - chances_[c]), kLeastCurvature * std::abs(error));
+          weight * std::max(chance[c] * (1 - chance[c]), kLeastCurvature * std::abs(error));
       const float damping = 1 / (1 + curvature * spread_[k]);
       step[k] = weight * error * damping;
       shrinkage[k] = curvature * damping;
@@ -163,6 +162,17 @@ class TokenRun {
 
 }  // namespace
 
+std::pair<Index, Index> count_tokens(std::span<const double> cells) {
+  Index tokens = 0, parts = 0;
+  for (const double cell : cells) {
+    const Token token(cell);
+    const Index is_valid = token.is_valid();
+    tokens += is_valid;
+    parts += is_valid & token.is_part();
+  }
+  return {tokens, tokens - parts};
+}
+
 void index_tokens(const TokenModel& model) {
   for (std::int32_t entry = 0; entry < *model.used; ++entry) {
     cell_of(model, model.entries[entry].key) = entry + 1;
@@ -170,7 +180,7 @@ void index_tokens(const TokenModel& model) {
 }
 
 void run_token_model(const TokenModel& model, const Segment& segment, const Opinions& opinions) {
-  // Logarithms of exactly 0, so that resting here or being left out comes to the same.
+  // Until the first token, logarithms of exactly 0: as if it were resting.
   for (Index k = 0; k < kTokenOpinions; ++k) {
     std::fill(opinions.at(k, 0), opinions.at(k, segment.items()), 1 - kProbabilityFloor);
   }

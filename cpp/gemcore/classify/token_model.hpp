@@ -34,4 +34,7 @@ void index_tokens(const TokenModel& model);
 // Writes two opinions: of the whole row, and of its tokens alone. It rests until the first token.
 void run_token_model(const TokenModel& model, const Segment& segment, const Opinions& opinions);
 
+// How many tokens there are, and how many of those stand for a whole cell.
+std::pair<Index, Index> count_tokens(std::span<const double> cells);
+
 }  // namespace gemcore

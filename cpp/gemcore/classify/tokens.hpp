@@ -18,7 +18,7 @@ struct Token {
   std::uint64_t bits;
 
   explicit Token(double cell) : bits(std::bit_cast<std::uint64_t>(cell)) {}
-  bool is_valid() const { return bits >> 51 == 0xfff && (bits >> kKeyBits & 0x7fff) != 0; }
+  bool is_valid() const { return (bits >> 51 == 0xfff) & ((bits >> kKeyBits & 0x7fff) != 0); }
   bool is_part() const { return bits >> (kKeyBits - 1) & 1; }
   std::int64_t key() const { return bits & ((1ULL << kKeyBits) - 1); }
   float value() const { return std::bit_cast<float>(std::uint32_t(bits >> kKeyBits) << 16); }

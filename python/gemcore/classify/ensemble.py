@@ -41,17 +41,17 @@ class Ensemble:
         self.lateness, self.log = _PROMPT, WindowLog()
         first = [trust for member in self.members for trust in member.first_trust]
         self.pool, self.recall = Pool(first, method.trust_variance, method.label_noise), Recall()
-        is_signed = [
-            k in each.signed for each in self.members for k in range(len(each.first_trust))
-        ]
-        self.pool.tallies[core.LEAST_TRUST, np.flatnonzero(is_signed)] = -1
+        opinions = [(each, k) for each in self.members for k in range(len(each.first_trust))]
+        tallies = self.pool.tallies[:, : len(opinions)]
+        tallies[core.LEAST_TRUST] = [-(k in each.signed) for each, k in opinions]
+        tallies[core.CORRECTS] = [each.corrects for each, _ in opinions]
         places = accumulate((len(each.first_trust) for each in self.members), initial=0)
         self._places = dict(zip((each.name for each in self.members), places, strict=False))
         forests = (each for each in self.members if isinstance(each, ForestMember))
         self._keeper = next((each for each in forests if each.keeps_classes), None)
         if self._keeper:
             self.pool.tallies[core.KEEPER, self._places[self._keeper.name]] = 1
-        self._is_smooth = [each.smooth for each in self.members for _ in each.first_trust]
+        self._is_smooth = [each.smooth for each, _ in opinions]
         self.expected = 0, 1
 
     def __getstate__(self) -> dict[str, Any]:

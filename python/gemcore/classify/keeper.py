@@ -8,8 +8,8 @@ from gemcore._native import core
 from gemcore.classify.members.forest import ForestMember
 from gemcore.classify.pool import Pool
 
-# Of the latest rows. Classes that overlap bring a few wrong claims, and a replaced class many. With
-# prompt labels none is tolerated, since the last label then says that the class is still away.
+# Of the latest rows. Classes that overlap bring a few wrong claims, and a changed concept many.
+# With prompt labels none is tolerated, since the last label then says that the class is still away.
 _LATE_TOLERANCE = 0.1
 _LOST = 0.7  # of the errors that the commonest class as the answer would make
 _MOST_ROWS = 500
@@ -42,6 +42,11 @@ def review_claims(keeper: ForestMember, pool: Pool, time: int, period: int) -> N
     np.maximum.at(pool.absent_from, labels, np.arange(start, time) + core.ABSENT_ROWS)
     asked = recent.slot_numbers(start if is_late else max(0, time - pause), time)
     chances = keeper.forest.chances(recent.feature_map(), recent.rows, asked)
-    claims = (chances > math.exp(core.SURE)).mean(axis=0)
-    (wrong,) = np.nonzero(claims > _LATE_TOLERANCE * is_late)
-    pool.absent_from[wrong] = np.maximum(pool.absent_from[wrong], time + pause)
+    claims, tolerance = chances > math.exp(core.SURE), _LATE_TOLERANCE * is_late * len(asked)
+    # A class that is claimed often is either still here, or has been replaced.
+    is_suspended = claims.sum(axis=0) > tolerance
+    wrong = claims & (recent.labels[asked, None] != np.arange(claims.shape[1]))
+    if wrong.sum() > tolerance:
+        is_suspended |= wrong.any(axis=0)
+    (suspended,) = np.nonzero(is_suspended)
+    pool.absent_from[suspended] = np.maximum(pool.absent_from[suspended], time + pause)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
+from gemcore.classify.members.class_balance import ClassBalance
 from gemcore.classify.members.member import Member, Options
 from gemcore.classify.members.mlp_bank import averaging_horizon
 from gemcore.classify.members.neighbours import Neighbours
@@ -25,6 +26,7 @@ MEMBERS: list[type[Member]] = [
     LongTrees,
     ConceptTrees,
     RecentTrees,
+    ClassBalance,
     TokenModel,
 ]
 

@@ -89,7 +89,8 @@ class Pool:
         if "label_noise" in state.tree:  # format 1
             self.estimates[core.NOISE] = state.array("label_noise", 1, dtype=np.float32)[0]
             return
-        self.tallies[:, new] = state.array("tallies", *self.tallies.shape, dtype=np.float32)[:, old]
+        tallies = state.array("tallies", None, _SIZE, dtype=np.float32)
+        self.tallies[: len(tallies), new] = tallies[:, old]
         self.estimates = state.array("estimates", core.ESTIMATES, dtype=np.float32)
         self.shares = state.array("shares", len(self.shares), dtype=np.float32)
         self.absent_from = state.indices("absent_from", len(self.shares))

@@ -55,7 +55,7 @@ class Concept:
 
     @cached_property
     def view(self) -> Any:
-        recent, kernels = self.recent, [member.kernel() for member in self.members]
+        recent, kernels = self.recent, [member.kept_kernel for member in self.members]
         return core.view_ensemble(
             kernels,
             recent.arrays(),

@@ -10,6 +10,7 @@ from gemcore.checks import Floats, Ints
 from gemcore.classify.arrays import Codes, Singles, enlarged
 from gemcore.classify.members.member import Member, Options
 from gemcore.classify.recent_rows import FeatureMap, RecentRows
+from gemcore.threads import thread_count
 
 _GAIN_RETENTION = 0.97  # from one tree to the next
 _GAIN_PRIORITY = 3  # how much of the features' draw goes by their gains, beside 1 that is even
@@ -41,13 +42,17 @@ class Forest(NamedTuple):
     classes: int
 
     @classmethod
-    def of_shares(cls, counts: Floats) -> Self:
-        """One tree with no split, which gives each class its share."""
-        logs = np.log(counts + 1)
-        scores = logs[1:] - logs[0] if len(counts) == 2 else logs - logs.max()
-        values = np.zeros((1, core.LEAVES, core.score_width(len(counts))), np.float32)
+    def of_odds(cls, odds: Floats) -> Self:
+        """One tree with no split, whose chances are in proportion to these."""
+        logs = np.log(odds)
+        scores = logs[1:] - logs[0] if len(odds) == 2 else logs - logs.max()
+        values = np.zeros((1, core.LEAVES, core.score_width(len(odds))), np.float32)
         values[..., : len(scores)] = scores
-        return cls(np.zeros((1, core.SPLIT_FIELDS, core.LEAVES), np.int32), values, len(counts))
+        return cls(np.zeros((1, core.SPLIT_FIELDS, core.LEAVES), np.int32), values, len(odds))
+
+    @classmethod
+    def of_shares(cls, counts: Floats) -> Self:
+        return cls.of_odds(counts + 1)
 
     @classmethod
     def resumed(cls, state: Fields) -> Self:
@@ -94,6 +99,11 @@ class ForestMember(Member):
         self.is_late = False
         self._clear()
 
+    @property
+    def is_resting(self) -> bool:
+        """A keeper never is, since it would then seem sure of every class."""
+        return not (len(self.forest.splits) or len(self.earlier.splits) or self.keeps_classes)
+
     def kernel(self) -> Any:
         features, classes = self.recent.feature_map(), self.recent.classes
         return core.forest_member(features, self.forest, self.earlier, self.fitted, classes)
@@ -120,6 +130,14 @@ class ForestMember(Member):
     def _serve(self, forest: Forest, time: int) -> None:
         self.earlier, self.forest, self.fitted = self.forest, forest, time
         self.forget_kernel()
+
+    def _features_and_scores(self, forest: Forest, slots: Ints) -> tuple[Singles, Singles]:
+        recent, threads = self.recent, thread_count(self.options.threads)
+        return core.score_rows(recent.feature_map(), forest, recent.rows, slots, threads)
+
+    def _rest(self, time: int) -> None:
+        if not self.is_resting:
+            self._serve(NO_TREES, time)
 
     def _boost(self, stock: Forest, rows: TrainingRows, trees: int, time: int) -> None:
         """Serve `stock` with so many more trees. The rows' scores are its own, and gain theirs."""

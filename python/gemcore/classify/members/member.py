@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Tree
 from gemcore.checkpoint.state import stored_members
@@ -52,6 +54,8 @@ class Member:
     """Whether it draws smooth boundaries."""
     signed: ClassVar[tuple[int, ...]] = ()
     """The opinions that may count against a class even when labels are late."""
+    corrects: ClassVar[bool] = False
+    """Whether its opinions only correct those of the others, and are no answers of their own."""
     heir: ClassVar[str | None] = None
     """The member that takes over its trust where it is not `frozen`."""
     successor: ClassVar[str | None] = None
@@ -70,16 +74,24 @@ class Member:
 
     @property
     def is_resting(self) -> bool:
-        """Whether it has never had anything to say."""
+        """Whether it has nothing to say."""
         return False
 
     def kernel(self) -> Any:
         """The member as the core runs it. It is kept until `grow` or `forget_kernel`."""
+
+        def opinions(*segment: Any) -> Singles:
+            return np.ascontiguousarray(self.opinions(*segment), np.float32)
+
         shape = self.recent.width, self.recent.classes
-        return core.python_member(self.opinions, len(self.first_trust), *shape)
+        return core.python_member(opinions, len(self.first_trust), *shape)
 
     @cached_property
     def kept_kernel(self) -> Any:
+        if self.is_resting:
+            return core.resting_member(
+                len(self.first_trust), self.recent.width, self.recent.classes
+            )
         return self.kernel()
 
     def forget_kernel(self) -> None:

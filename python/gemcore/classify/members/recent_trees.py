@@ -4,13 +4,7 @@ import numpy as np
 
 from gemcore._native import core
 from gemcore.classify.arrays import enlarged
-from gemcore.classify.members.forest import (
-    NO_TREES,
-    Forest,
-    ForestMember,
-    TrainingRows,
-    TreeShape,
-)
+from gemcore.classify.members.forest import Forest, ForestMember, TrainingRows, TreeShape
 from gemcore.classify.members.member import Window
 
 _MOST_ROWS, _MEMORY_ROWS = 3072, 1000  # over the second, a row's weight falls to 1/e
@@ -26,15 +20,10 @@ class RecentTrees(ForestMember):
     first_trust = (0.2,)
     shape = TreeShape(leaves=8, edges=3, sample_rows=500, rate=0.3)
 
-    @property
-    def is_resting(self) -> bool:
-        return not len(self.forest.splits)
-
     def retune(self, window: Window) -> dict[str, float]:
         recent, time = self.recent, window.time
         if not (self.is_late and recent.classes > 1 and recent.width):
-            if not self.is_resting:
-                self._serve(NO_TREES, time)
+            self._rest(time)
         elif window.change is not None or time >= self.fitted + _LEAST_WAIT:
             trust = min(max(window.trust[0] / _FULL_TRUST, 0), 1)
             trees = _FEWEST_TREES + round(trust * (_MOST_TREES - _FEWEST_TREES))
@@ -47,6 +36,6 @@ class RecentTrees(ForestMember):
         slots = recent.slot_numbers(start, time)
         labels, weights = recent.labels[slots], recent.weights[slots] * np.exp(ages / _MEMORY_ROWS)
         stock = Forest.of_shares(np.bincount(labels, weights, recent.classes).astype(np.float64))
-        features, scores = core.score_rows(recent.feature_map(), stock, recent.rows, slots)
+        features, scores = self._features_and_scores(stock, slots)
         labels, weights = enlarged(labels, len(scores)), enlarged(weights, len(scores))
         self._boost(stock, TrainingRows(features, labels, weights, scores), trees, time)

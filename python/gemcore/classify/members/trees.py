@@ -158,7 +158,7 @@ class LongTrees(ForestMember):
         recent = self.recent
         slots = recent.slot_numbers(max(self.stored, time - len(recent.labels)), time)
         kept = slots[self.rows.admit(recent.labels[slots], self._share())]
-        features, scores = core.score_rows(recent.feature_map(), self.forest, recent.rows, kept)
+        features, scores = self._features_and_scores(self.forest, kept)
         seed = self.options.seed, time
         self.rows.add(features, scores, recent.labels[kept], recent.weights[kept], seed)
         self.stored = time
