@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from gemcore._native import core
 from gemcore.classify.arrays import enlarged
 from gemcore.classify.members.forest import Forest, ForestMember, TrainingRows, TreeShape
 from gemcore.classify.members.member import Window
