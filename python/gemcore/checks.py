@@ -79,6 +79,8 @@ def factorized(name: str, values: list[Any]) -> tuple[list[Hashable], Ints]:
         found, codes = core.factorize(values)
     except TypeError:
         raise TypeError(f"{name} must hold hashable values, such as numbers or text") from None
+    if set(map(type, found)) <= {str, int}:  # none of which is missing or infinite
+        return found, codes
     for code, value in enumerate(found):
         if isinstance(value, float) and math.isinf(value):
             raise ValueError(f"{name} is infinite at row {(codes == code).argmax()}")

@@ -54,11 +54,8 @@ class Tokens(NamedTuple):
 
 def value_tokens(column: int, value: Any) -> list[int]:
     """The bits of a value's tokens: one for the whole, and one for each word if it has spaces."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, float | bool) and value == int(value):
-        value = int(value)  # a column of codes turns into floats wherever it has a gap
-    text, base = str(value), _NAN | _ONE | column % COLUMNS << core.HASH_BITS
+    text = value if type(value) is str else _as_text(value)
+    base = _NAN | _ONE | column % COLUMNS << core.HASH_BITS
     if " " not in text and "\n" not in text:
         return [base | _hash(text, column)]
     words = dict.fromkeys(_WORDS.findall(text.lower()))
@@ -98,6 +95,14 @@ def blank_rows_with(tokens: list[Tokens], rows: Ints, width: int) -> Floats:
         found.ravel()[np.arange(len(values)) + (free - starts[:-1]).repeat(counts)] = values
         free += counts
     return found
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float | bool) and value == int(value):
+        value = int(value)  # a column of codes turns into floats wherever it has a gap
+    return str(value)
 
 
 def _hash(text: str, column: int) -> int:
