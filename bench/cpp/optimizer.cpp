@@ -29,7 +29,7 @@ struct Problem {
   Random random{0};
   Matrix x;
   Vector y;
-  Network network;
+  RbfNetwork network;
 };
 
 void sizes(benchmark::internal::Benchmark* benchmark) {

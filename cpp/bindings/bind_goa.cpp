@@ -13,13 +13,6 @@ void check_swarm(const MatrixView& positions, Index dimension) {
 
 void bind_goa(py::module_& module) {
   module.def(
-      "social_forces",
-      [](const MatrixView& positions, double amplitude, double length, int threads) {
-        check_swarm(positions, positions.cols());
-        return social_forces(positions, {amplitude, length}, threads);
-      },
-      "positions"_a, "amplitude"_a, "length"_a, "threads"_a, WithoutGil());
-  module.def(
       "goa_move",
       [](const MatrixView& positions, const VectorView& best, double attraction, double amplitude,
          double length, int threads) {

@@ -24,20 +24,27 @@ def surface_oracle(s, x):
     return low + (high - low) * t
 
 
+def network(core, x, y, centres, *, inner_rate=0, residual=False):
+    fields, _ = core.fit_network(x, y, [], None, centres, 0.01, inner_rate, 0, residual, 1)
+    return MeanFunction(**fields)
+
+
 @pytest.mark.parametrize(("rows", "columns"), [(1, 1), (33, 3), (100, 17)])
-def test_activations(core, rng, rows, columns):
-    points, centres = rng.normal(1e6, 1, (rows, columns)), rng.normal(1e6, 1, (7, columns))
-    sharpness = 10.0 ** np.arange(-3, 4)
-    expected = np.exp(-sharpness * squared_distances(points, centres))
-    actual = core.activations(points, centres, sharpness)
-    np.testing.assert_allclose(actual, expected, rtol=1e-12, atol=1e-80)
+def test_gaussians_far_from_the_origin(core, rng, rows, columns):
+    x, metric = rng.normal(5, 1e-6, (rows, columns)), np.full(columns, 2.0**20)
+    centres, sharpness = metric * rng.normal(5, 1e-6, (7, columns)), 10.0 ** np.arange(-3, 4)
+    parts = {"metric": metric, "centres": centres, "sharpness": sharpness}
+    each = [
+        MeanFunction.of(0 * metric, np.ones(columns), 0.0, weights=w, **parts) for w in np.eye(7)
+    ]
+    expected = np.exp(-sharpness * squared_distances(x * metric, centres))
+    np.testing.assert_allclose(core.evaluate_functions(each, x, 1).T, expected, 1e-12, 1e-80)
 
 
 def test_widths_come_from_the_nearest_centres(core, rng):
-    centres = rng.normal(size=(12, 4))
-    nearest = np.sort(np.sqrt(squared_distances(centres, centres)), axis=1)[:, 1:4]
-    expected = 1 / (2 * (2.5 * nearest.mean(axis=1)) ** 2)
-    np.testing.assert_allclose(core.neighbour_sharpness(centres, 3, 2.5), expected)
+    own = network(core, rng.normal(size=(50, 4)), rng.normal(size=50), 12)
+    nearest = np.sort(np.sqrt(squared_distances(own.centres, own.centres)), axis=1)[:, 1:4]
+    np.testing.assert_allclose(own.sharpness, 1 / (2 * (3 * nearest.mean(axis=1)) ** 2))
 
 
 def test_nearest_distances(core, rng):
@@ -50,39 +57,25 @@ def test_nearest_distances(core, rng):
 def test_kmeans_finds_planted_clusters(core, rng):
     labels = rng.integers(4, size=200)
     points = 50 * np.eye(4)[labels] + rng.normal(size=(200, 4))
-    centres = core.kmeans(points, 4, iterations=10, seed=1)
+    own = network(core, points, rng.normal(size=200), 4)
+    centres = own.shift + own.centres / own.scale
     expected = [points[labels == k].mean(axis=0) for k in centres.argmax(axis=1)]
     assert sorted(centres.argmax(axis=1)) == [0, 1, 2, 3]
     np.testing.assert_allclose(centres, expected)
 
 
-def test_ridge_and_pseudo_inverse(core, rng):
-    a, y = rng.normal(size=(40, 6)), rng.normal(size=40)
-    a[:, 5] = a[:, 0] - a[:, 1]
-    ridge = np.linalg.solve(a.T @ a + 0.01 * np.eye(6), a.T @ y)
-    np.testing.assert_allclose(core.least_squares(a, y, 0.01), ridge)
-    np.testing.assert_allclose(core.least_squares(a, y, 0.0), np.linalg.pinv(a, 1e-10) @ y)
+def test_the_inner_step_follows_the_gradient_in_the_centres(core, rng):
+    x, y = core.standardised(rng.normal(size=(40, 3))), rng.normal(size=40)
+    y = (y - y.mean()) / y.std()
+    before, after = (network(core, x, y, 5, inner_rate=rate) for rate in (0, 1e-6))
 
+    def loss(centres):
+        gaussians = np.exp(-before.sharpness * squared_distances(x, centres))
+        return ((before.offset + gaussians @ before.weights - y) ** 2).sum()
 
-@pytest.mark.parametrize("shape", [(300, 1), (300, 16), (129, 33), (200, 70), (20, 50)])
-def test_least_squares_across_the_edges_of_blocks(core, rng, shape):
-    a, y = rng.normal(size=shape), rng.normal(size=shape[0])
-    ridge = np.linalg.solve(a.T @ a + 0.01 * np.eye(shape[1]), a.T @ y)
-    np.testing.assert_allclose(core.least_squares(a, y, 0.01), ridge)
-    np.testing.assert_allclose(core.least_squares(a, y, 0.0), np.linalg.pinv(a) @ y)
-
-
-def test_centre_gradient_matches_finite_differences(core, rng):
-    points, y = rng.normal(size=(40, 3)), rng.normal(size=40)
-    centres, sharpness, weights = rng.normal(size=(5, 3)), rng.random(5), rng.normal(size=5)
-
-    def loss(c):
-        return ((np.exp(-sharpness * squared_distances(points, c)) @ weights - y) ** 2).sum()
-
-    nudges = 1e-6 * np.eye(15).reshape(15, 5, 3)
+    nudges, centres = 1e-6 * np.eye(15).reshape(15, 5, 3), before.centres
     expected = [(loss(centres + nudge) - loss(centres - nudge)) / 2e-6 for nudge in nudges]
-    actual = core.centre_gradient(points, y, centres, sharpness, weights)
-    np.testing.assert_allclose(actual.ravel(), expected, rtol=1e-6, atol=1e-6)
+    np.testing.assert_allclose((centres - after.centres).ravel() / 1e-6, expected, 1e-5, 1e-5)
 
 
 @pytest.mark.parametrize("shape", [(2.0, 0.5), (-3.0, -1.0), (1.0, 1.0)])
@@ -109,17 +102,27 @@ def test_a_surface_with_every_part(core, rng, shape):
     np.testing.assert_allclose(core.evaluate_weighted_mean(blend, x[:1], 1), expected[:1] / 2)
 
 
-def test_the_network_is_ridge_regression_plus_a_linear_residual(core, rng):
-    x = rng.normal(3, 2, (80, 3))
+@pytest.mark.parametrize("is_tied", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "centres"),
+    [((80, 3), 8), ((300, 16), 1), ((129, 33), 33), ((200, 70), 70), ((20, 50), 4)],
+)
+def test_the_network_is_ridge_regression_plus_a_linear_residual(core, rng, shape, centres, is_tied):
+    x = rng.normal(3, 2, shape)
+    if is_tied:
+        x[:, 2] = x[:, 0] - x[:, 1]
     y = np.sin(x).sum(axis=1)
-    surface = MeanFunction(**core.fit_network(x, y, [], None, 8, 0.01, 1e-4, 1e-4, True, 0)[0])
+    surface = network(core, x, y, centres, inner_rate=1e-4, residual=True)
     u = (x - x.mean(axis=0)) / x.std(axis=0)
     phi = np.exp(-surface.sharpness * squared_distances(u, surface.centres))
     phi = (phi - phi.mean(axis=0)) / phi.std(axis=0)
-    fitted = phi @ np.linalg.solve(phi.T @ phi + 0.01 * np.eye(8), phi.T @ y)
-    design = np.column_stack([x, np.ones(80)])
-    fitted += design @ np.linalg.pinv(design) @ (y - fitted)
-    np.testing.assert_allclose(core.evaluate_functions([surface], x, 1)[0], fitted, atol=1e-7)
+    fitted = phi @ np.linalg.solve(phi.T @ phi + 0.01 * np.eye(centres), phi.T @ y)
+    design = np.column_stack([u, np.ones(len(u))])
+    line = np.linalg.pinv(design, 1e-10) @ (y - fitted)
+    found = core.evaluate_functions([surface], x, 1)[0]
+    np.testing.assert_allclose(found, fitted + design @ line, atol=1e-7)
+    if len(x) > x.shape[1]:  # tied columns share their weight
+        np.testing.assert_allclose(surface.powers[0] * y.std(), line[:-1], atol=1e-7)
 
 
 @pytest.mark.parametrize("rates", [(1e-4, 0), (0, 1e-4)], ids=["inner", "meta"])
@@ -194,7 +197,7 @@ def test_bowls_place_two_narrow_peaks_from_distant_rows(core, rng):
 def test_mismatched_shapes_are_refused(core):
     x = np.ones((5, 3))
     with pytest.raises(ValueError, match="same columns"):
-        core.activations(x, np.ones((2, 4)), np.ones(2))
+        core.nearest_distances(x, np.ones((2, 4)), False)
     with pytest.raises(ValueError, match="one value for each"):
         core.fit_network(x, np.ones(4), [], None, 2, 0.01, 0, 0, True, 0)
     surface = MeanFunction(**core.fit_network(x, np.ones(5), [], None, 2, 0.01, 0, 0, True, 0)[0])

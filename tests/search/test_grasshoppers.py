@@ -15,6 +15,12 @@ def forces_in_numpy(positions):
     return np.einsum("ij,ijk->ik", (0.5 * np.exp(-r / 1.5) - np.exp(-r)) / distances, offsets)
 
 
+def forces_of(core, positions, threads=1):
+    """From a step so short that no agent meets a face of the cube."""
+    centre = np.full(positions.shape[1], 0.5)
+    return (core.goa_move(positions, centre, 0.01, 0.5, 1.5, threads) - centre) / (0.01**2 / 2)
+
+
 def search(searcher, centre=(0.8, -3)):
     """Minimise a bowl, and return every point that was asked for."""
     asked = []
@@ -28,7 +34,7 @@ def search(searcher, centre=(0.8, -3)):
 def test_kernels_agree_with_numpy(core, rng, shape):
     positions, best = rng.random(shape), rng.random(shape[1])
     forces = forces_in_numpy(positions)
-    assert core.social_forces(positions, 0.5, 1.5, 1) == pytest.approx(forces)
+    assert forces_of(core, positions) == pytest.approx(forces, abs=1e-9)
     standard = np.clip(best + 0.9**2 / 2 * forces, 0, 1)
     assert core.goa_move(positions, best, 0.9, 0.5, 1.5, 1) == pytest.approx(standard)
     velocity = 0.9 * (best - positions) + 4 * 0.9**3 * forces / len(positions)
@@ -38,12 +44,12 @@ def test_kernels_agree_with_numpy(core, rng, shape):
 
 def test_forces_are_the_same_for_any_thread_count(core, rng):
     positions = rng.random((400, 10))
-    serial, threaded = (core.social_forces(positions, 0.5, 1.5, threads) for threads in (1, 4))
+    serial, threaded = (forces_of(core, positions, threads) for threads in (1, 4))
     assert np.array_equal(serial, threaded)
 
 
 def test_agents_in_one_place_part(core):
-    forces = core.social_forces(np.ones((4, 2)), 0.5, 1.5, 1)
+    forces = forces_of(core, np.ones((4, 2)))
     assert len(np.unique(forces, axis=0)) == 4
 
 

@@ -25,9 +25,9 @@ Matrix descend(const Matrix& centres, const Matrix& gradient, double rate) {
 }
 
 // The environment level: one gradient step on the centres, then analytic widths and weights.
-Network adapt(const MatrixView& u, const VectorView& z, const Matrix& centres,
-              const MetaOptions& options) {
-  const Network network = solve_network(u, z, centres, options.ridge);
+RbfNetwork adapt(const MatrixView& u, const VectorView& z, const Matrix& centres,
+                 const MetaOptions& options) {
+  const RbfNetwork network = solve_network(u, z, centres, options.ridge);
   if (options.inner_rate == 0) return network;
   const Matrix moved = descend(centres, centre_gradient(network, u, z), options.inner_rate);
   return solve_network(u, z, moved, options.ridge);
@@ -42,7 +42,7 @@ Matrix meta_gradient(const std::vector<Task>& tasks, const InputScaling& scaling
     if (half <= centres.rows()) continue;
     const Matrix u = scaling.apply(task.x);
     const Vector z = standardised(task.y);
-    Network network = adapt(u.topRows(half), z.head(half), centres, options);
+    RbfNetwork network = adapt(u.topRows(half), z.head(half), centres, options);
     network.activations = activations(u.bottomRows(half), network.centres, network.sharpness);
     gradient += centre_gradient(network, u.bottomRows(half), z.tail(half));
   }
@@ -77,7 +77,7 @@ Fitted fit_meta_network(const Task& current, const std::vector<Task>& related,
     const Matrix gradient = meta_gradient(related, function.scaling, centres, options);
     centres = descend(centres, gradient, options.meta_rate);
   }
-  const Network network = adapt(u, z, centres, options);
+  const RbfNetwork network = adapt(u, z, centres, options);
   function.metric = Vector::Ones(u.cols());
   function.centres = network.centres;
   function.sharpness = network.sharpness;

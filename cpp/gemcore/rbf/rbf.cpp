@@ -45,8 +45,9 @@ Vector neighbour_sharpness(const MatrixView& centres, Index neighbours, double f
   return 0.5 / (factor * (means > 1e-9).select(means, 1)).square();
 }
 
-Network solve_network(const MatrixView& points, const VectorView& y, Matrix centres, double ridge) {
-  Network network;
+RbfNetwork solve_network(const MatrixView& points, const VectorView& y, Matrix centres,
+                         double ridge) {
+  RbfNetwork network;
   network.centres = std::move(centres);
   network.sharpness = neighbour_sharpness(network.centres, kNeighbours, kWidthFactor);
   network.activations = activations(points, network.centres, network.sharpness);
@@ -65,7 +66,7 @@ Network solve_network(const MatrixView& points, const VectorView& y, Matrix cent
   return network;
 }
 
-Matrix centre_gradient(const Network& network, const MatrixView& points, const VectorView& y) {
+Matrix centre_gradient(const RbfNetwork& network, const MatrixView& points, const VectorView& y) {
   const Vector residual = network.fitted() - y;
   const Matrix pulls = residual.asDiagonal() * points;
   const Vector totals = network.activations.transpose() * residual;

@@ -32,7 +32,7 @@ Matrix activations(const MatrixView& points, const MatrixView& centres,
 // 1 / (2 sigma^2), where sigma is `factor` times the mean distance to the nearest `neighbours`.
 Vector neighbour_sharpness(const MatrixView& centres, Index neighbours, double factor);
 
-struct Network {
+struct RbfNetwork {
   Matrix centres;
   Vector sharpness, weights;
   double offset = 0;
@@ -43,10 +43,11 @@ struct Network {
 
 // Widths from the centres' neighbours, and output weights by ridge regression (Eq. 2) on
 // standardised activations.
-Network solve_network(const MatrixView& points, const VectorView& y, Matrix centres, double ridge);
+RbfNetwork solve_network(const MatrixView& points, const VectorView& y, Matrix centres,
+                         double ridge);
 
 // The gradient of the summed squared error in the centres, with widths and weights held.
 // `network.activations` must be those of `points`.
-Matrix centre_gradient(const Network& network, const MatrixView& points, const VectorView& y);
+Matrix centre_gradient(const RbfNetwork& network, const MatrixView& points, const VectorView& y);
 
 }  // namespace gemcore
