@@ -21,6 +21,17 @@ def test_the_gain_is_over_the_current_settings_and_positive_is_better(rng, maxim
     assert optimizer.recommend(current=OPTIMUM + 0.01).verdict == "hold"
 
 
+def test_a_context_far_outside_the_log_is_named(rng):
+    X, air, load = rng.uniform(0, 1, (3, 100))
+    optimizer = StreamOptimizer(seed=0)
+    context = {"air": 30 * air, "load": load, "fuel": rng.choice(["gas", "oil"], 100)}
+    optimizer.tell({"x": X}, np.square(X - air), context)
+    assert optimizer.recommend().unfamiliar_context == []
+    for air, far in (31, []), (40, ["air"]), (-10, ["air"]), (None, []):
+        asked = {"air": air, "load": 0.5, "fuel": "oil"}
+        assert optimizer.recommend(asked).unfamiliar_context == far
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_the_advice_is_never_modelled_as_worse_than_allowed_current_settings(rng, method):
     X = rng.uniform(-1, 1, (60, 3))

@@ -14,6 +14,8 @@ from gemcore.optimize.results import Update
 from gemcore.optimize.space import Space
 from gemcore.regress.process import Process
 
+_NEAR = 0.1  # of a logged range
+
 
 class Learned(NamedTuple):
     """It is replaced whole and never changed, so readers need no lock and Ctrl-C harms nothing."""
@@ -46,6 +48,16 @@ class Learned(NamedTuple):
             raise ValueError(f"exploring from an empty log needs bounds for {which}")
         unknown = np.full((2, space.width), np.nan)
         return self._replace(seen=unknown, latest=self.latest if len(self.latest) else unknown[0])
+
+    def unfamiliar_context(self, point: Floats) -> list[Hashable]:
+        """Its numeric columns in which `point`, in the user's units, is far from the logged range."""
+        context, far = self.space.context, []
+        for name, at in context.inputs.items():
+            low, high = self.seen[:, at].tolist()
+            beyond = max(low - point[at], point[at] - high)
+            if name not in context.levels and beyond > _NEAR * (high - low):
+                far.append(name)
+        return far
 
     def told(
         self, space: Space, x: Floats, targets: Floats, time: Any, seed: int, threads: int

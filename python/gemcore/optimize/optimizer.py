@@ -237,6 +237,7 @@ class StreamOptimizer(Saveable):
             verdict=gain.verdict,
             hold_rows=rows_to_hold(process),
             current=space.named(given),
+            unfamiliar_context=learned.unfamiliar_context(given),
         )
 
     def explain(self) -> Explanation:

@@ -72,6 +72,8 @@ class Recommendation:
         For how many rows to keep to `x`, so that the process settles and gives a reading of it.
     current
         The settings that the gain is measured from, by name. One that is unknown is None.
+    unfamiliar_context
+        The columns of the context that lie far outside all logged rows, where advice is a guess.
     """
 
     x: NDArray[Any]
@@ -86,3 +88,4 @@ class Recommendation:
     verdict: Literal["move", "hold"] = "hold"
     hold_rows: int = 1
     current: dict[Hashable, Any] = field(default_factory=dict)
+    unfamiliar_context: list[Hashable] = field(default_factory=list)

@@ -23,7 +23,6 @@ from gemcore.tables.catalog import Catalog
 from gemcore.tables.spelling import listed, meant_by
 
 _MOST_REMEMBERED = 10_000  # answers, since a table's contexts often repeat
-_NEAR = 0.1  # of a logged range
 
 
 class SetPointJob(PredictJob):
@@ -99,7 +98,7 @@ class SetPointJob(PredictJob):
         found = [*best.settings.values(), best.predicted, best.std]
         others = [best.outcomes.get(name) for name in self._outcomes]
         gain = best.gain, *best.gain_interval, best.verdict, best.hold_rows
-        return [*found, *others, _caution(model, context), *gain]
+        return [*found, *others, _caution(best.unfamiliar_context), *gain]
 
     def _cells(self, rows: int, groups: Groups, served: dict[str, Any]) -> Lines:
         table = np.full((rows, len(self._own_columns())), None)
@@ -111,13 +110,9 @@ class SetPointJob(PredictJob):
         return super().conclude(options, fleet) or INFEASIBLE * self._is_infeasible
 
 
-def _caution(model: Any, context: dict[Any, Any]) -> str:
+def _caution(far: list[Hashable]) -> str:
     """A table of set points may ask about conditions that the plant has never been in."""
-    far = []
-    for name, (low, high) in logged_columns(model).context_ranges.items():
-        if max(low - context[name], context[name] - high) > _NEAR * (high - low):
-            far.append(str(name))
-    return f"no logged row is near this {listed(far)}" if far else ""
+    return f"no logged row is near this {listed(list(map(str, far)))}" if far else ""
 
 
 def _among(text: str, names: list[Hashable], flag: str) -> Hashable:
