@@ -34,20 +34,20 @@ void learn_rows(benchmark::State& state, double multiply_adds, const Learn& lear
   state.counters["FLOP"] = {2 * multiply_adds, benchmark::Counter::kIsIterationInvariantRate};
 }
 
-// Each row stands in 16 places of a batch: forward, the gradients, and back through the second
-// layer.
+// Once it has settled, each row stands in 8 places of a batch: forward, the gradients, and back
+// through the second layer.
 void forecast_network(benchmark::State& state) {
   OwnStorage storage;
   Network network(storage, "", state.range(0), 4096, 0);
-  learn_rows(state, 16 * (2 * 32 * (state.range(0) + 1.0) + 3 * 32 * 16),
+  learn_rows(state, 8 * (2 * 32 * (state.range(0) + 1.0) + 3 * 32 * 16),
              [&](const double* x, double y) { network.learn(x, {y, 0}, 1, true); });
 }
 
-// Half a matrix for each row, and as much again for its share of a factor and an inverse.
+// Half a matrix for each row, and a third for its share of a factor and an inverse's diagonal.
 void forecast_ridge(benchmark::State& state) {
   OwnStorage storage;
   Ridge ridge(storage, "", state.range(0), 2000, 1 << 30);
-  learn_rows(state, state.range(0) * state.range(0),
+  learn_rows(state, state.range(0) * state.range(0) * 5.0 / 6,
              [&](const double* x, double y) { ridge.learn(x, y, 1, true); });
 }
 

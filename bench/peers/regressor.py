@@ -1,6 +1,7 @@
 """The regressor through each interface, against river's adaptive random forest."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,15 @@ _ROWS = 12_000
 def comparisons() -> Iterator[Comparison]:
     for width in (3, 10, 50):
         yield from _interfaces(width)
+    yield _with_threads()
+
+
+def _with_threads() -> Comparison:
+    X = wandering(np.random.default_rng(1000), (200_000, 10), 0.9)
+    y = np.sin(X[:_ROWS, 0]) + X[:_ROWS, 1] * X[:_ROWS, 2]
+    models = (StreamRegressor(seed=0, threads=count).partial_fit(X[:_ROWS], y) for count in (2, 1))
+    two, one = (seconds_per_call(partial(model.predict, X), 1) for model in models)
+    return Comparison("`predict`, 200,000 rows, 2 threads", two, "1 thread", one)
 
 
 def _interfaces(width: int) -> Iterator[Comparison]:

@@ -55,12 +55,14 @@ Vector judge_dynamics(const MatrixView& u, const VectorView& time, const VectorV
                       const MatrixView& dead_times, const MatrixView& time_constants,
                       NoiseParts noise, int threads) {
   check_terms(terms, u.cols());
-  require(time.size() == u.rows() && outcome.size() == u.rows(), "time and outcome must fit u");
+  require(u.rows() > 0 && time.size() == u.rows() && outcome.size() == u.rows(),
+          "u must have rows, and time and outcome a value for each");
   require(scales.size() == used.size() && (used.array() >= 0 && used.array() < u.rows()).all() &&
               std::adjacent_find(used.begin(), used.end(), std::greater_equal()) == used.end(),
           "used must rise through the rows, with a scale for each");
   require(dead_times.cols() == u.cols() && time_constants.cols() == terms.rows() &&
-              dead_times.rows() == time_constants.rows() && dead_times.rows() > 0,
+              dead_times.rows() == time_constants.rows() && dead_times.rows() > 0 &&
+              dead_times.allFinite(),
           "the filters do not fit the terms");
   const ScopedFloatFlags flags(float_flags() | kFlushSubnormals);
   return dynamics_misfits({u, time, outcome, used, scales}, terms, dead_times, time_constants,
@@ -76,6 +78,7 @@ void require_square(const MatrixView& a, Index size) {
 
 void bind_basis(py::module_& module) {
   module.attr("DEGREES") = kDegrees;
+  module.attr("LONGEST_DELAY") = kLongestDelay;
   module.attr("INPUT_REACH") = kInputReach;
   module.def("lagged_features", &features, "u"_a, "time"_a, "first"_a, "terms"_a, "dead_time"_a,
              "time_constant"_a, "last"_a, "outcome"_a = Vector(), "threads"_a = 1, WithoutGil());

@@ -7,6 +7,7 @@
 #include "bindings/mean_functions.hpp"
 #include "gemcore/forecast/forecaster.hpp"
 #include "gemcore/runtime/floating_point.hpp"
+#include "gemcore/runtime/parallel.hpp"
 
 namespace gemcore {
 namespace {
@@ -90,6 +91,7 @@ void run(Index rows, const Work& work) {
   std::optional<ReleasedGil> release;
   if (rows > kRowsWithGil) release.emplace();
   const ScopedFloatFlags flags(float_flags() | kFlushSubnormals);
+  const Uninterrupted whole;  // or Ctrl-C could end a solve with half a row learned
   work();
 }
 
@@ -123,13 +125,16 @@ struct Rows {
 };
 
 // These two give the means above the standard deviations.
-Array<double> forecast_rows(const py::capsule& view, const py::handle& x, Index ahead) {
+Array<double> forecast_rows(const py::capsule& view, const py::handle& x, Index first, Index ahead,
+                            int threads) {
   const Forecaster& forecaster = forecaster_in(view);
   const Rows rows(x, forecaster);
-  Array<double> answers({Index{2}, rows.count});
-  double* means = answers.mutable_data();
+  require(0 <= first && first <= rows.count, "first must be one of the rows");
+  Array<double> answers({Index{2}, rows.count - first});
+  auto written = Matrix::Map(answers.mutable_data(), 2, rows.count - first);
   run(rows.count, [&] {
-    forecaster.predict(rows[0], rows.count, rows.stride, ahead, means, means + rows.count);
+    forecaster.predict(Matrix::Map(rows.data, rows.count, rows.stride), first, ahead, written,
+                       threads);
   });
   return answers;
 }
@@ -166,36 +171,49 @@ Array<double> observe_rows(const py::capsule& view, const py::handle& x) {
   const Index done = rows.feed(forecaster, [&](Index i) {
     forecaster.observe(rows[i], *reinterpret_cast<Forecast*>(numbers + i * size));
   });
+  if (done == rows.count) return forecasts;
   return forecasts[py::slice(0, done, 1)].cast<Array<double>>();
 }
 
-// Those of `observe_rows`, with their outcomes filled in. Gives how many it took.
-Index learn_forecasts(const py::capsule& view, const Array<double>& forecasts) {
+// Those of `observe_rows` from `first` on, until the forecaster is due. They get their outcomes,
+// and 0 for the inputs that have come since. Gives the first that is left.
+Index learn_forecasts(const py::capsule& view, const py::handle& any_forecasts,
+                      const std::vector<double>& outcomes, Index first) {
   Forecaster& forecaster = forecaster_in(view);
-  const Index size = Forecaster::forecast_size(forecaster.width());
-  require(forecasts.ndim() == 2 && forecasts.shape(1) == size, "the forecasts do not fit");
-  const double* numbers = forecasts.data();
-  const Index count = forecasts.shape(0);
-  Index done = 0;
+  Array<double> forecasts = as_array<double>(any_forecasts);
+  const Index count = std::ssize(outcomes), size = Forecaster::forecast_size(forecaster.width());
+  require(has_shape(forecasts, {count, size}) && first >= 0, "the forecasts do not fit");
+  double* numbers = forecasts.mutable_data();
   run(count, [&] {
-    for (; done < count && !forecaster.is_due(); ++done) {
+    for (; first < count && !forecaster.is_due(); ++first) {
+      double* own = numbers + first * size;
+      std::replace_if(
+          own + Forecaster::forecast_size(0), own + size,
+          [](double value) { return std::isnan(value); }, 0.0);
+      Forecast& row = *reinterpret_cast<Forecast*>(own);
+      row.outcome = outcomes[first];
       ++forecaster.counts().given;
-      forecaster.learn(*reinterpret_cast<const Forecast*>(numbers + done * size));
+      forecaster.learn(row);
     }
   });
-  return done;
+  return first;
 }
 
 }  // namespace
 
 void bind_forecast(py::module_& module) {
-  module.attr("FORECAST_FIELDS") = Forecaster::forecast_size(0);
   module.def("forecaster_shapes", &forecaster_shapes, "options"_a);
   module.def("view_forecaster", &view_forecaster, "arrays"_a, "options"_a, "codes"_a);
-  module.def("forecast_rows", &forecast_rows, "view"_a, "x"_a, "ahead"_a);
+  module.def("forecast_rows", &forecast_rows, "view"_a, "x"_a, "first"_a, "ahead"_a, "threads"_a);
+  module.def(
+      "forecast_lead_in", [](const py::capsule& view) { return forecaster_in(view).lead_in(); },
+      "view"_a);
+  module.def(
+      "forecaster_is_due", [](const py::capsule& view) { return forecaster_in(view).is_due(); },
+      "view"_a);
   module.def("serve_rows", &serve_rows, "view"_a, "x"_a, "y"_a, "weights"_a);
   module.def("observe_rows", &observe_rows, "view"_a, "x"_a);
-  module.def("learn_forecasts", &learn_forecasts, "view"_a, "forecasts"_a);
+  module.def("learn_forecasts", &learn_forecasts, "view"_a, "forecasts"_a, "outcomes"_a, "first"_a);
   module.def(
       "learn_queued",
       [](const py::capsule& view) {

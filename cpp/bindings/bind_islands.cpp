@@ -51,10 +51,8 @@ Goal goal_from(py::handle object, Index d) {
   if (const py::handle function = field(object, "constraints"); !function.is_none()) {
     goal.constraints = [function](const Matrix& points) {
       const HeldGil gil;
-      // Copied here, since NumPy lets go of the GIL to copy, and at exit may not get it back.
-      Array<double> given({points.rows(), points.cols()});
-      Matrix::Map(given.mutable_data(), points.rows(), points.cols()) = points;
-      const auto broken = as_array<double>(call_python(function, given));
+      const auto broken = returned_array<double>(
+          call_python(function, copied(points.data(), {points.rows(), points.cols()})));
       require(broken.size() == points.rows(), "constraints must give one value per point");
       return Vector(Vector::Map(broken.data(), broken.size()));
     };

@@ -16,9 +16,10 @@ const Vector& not_empty(const Vector& errors) {
 
 Matrix summarise_columns(const MatrixView& x) {
   const ColumnSummary columns(x);
-  Matrix rows(5, x.cols());
+  Matrix rows(6, x.cols());
   rows << columns.low.transpose(), columns.high.transpose(), columns.mean.transpose(),
-      columns.spread.transpose(), columns.count.transpose();
+      columns.spread.transpose(), columns.count.transpose(),
+      inverse_spread(columns.spread, columns.mean).transpose();
   return rows;
 }
 

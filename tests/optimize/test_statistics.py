@@ -12,12 +12,13 @@ def test_column_summary(core, rng, shape):
     x = rng.normal(1e3, 2, shape)
     x[1:][rng.random(x[1:].shape) < 0.2] = np.nan
     expected = [f(x, axis=0) for f in (np.nanmin, np.nanmax, np.nanmean, np.nanstd)]
-    np.testing.assert_allclose(core.summarise_columns(x), [*expected, (x == x).sum(axis=0)])
+    expected += [(x == x).sum(axis=0), 1 / np.where(expected[3], expected[3], np.inf)]
+    np.testing.assert_allclose(core.summarise_columns(x), expected)
 
 
 def test_an_empty_and_a_constant_column(core):
     summary = core.summarise_columns(np.tile([np.nan, 0.1], (30, 1)))
-    np.testing.assert_allclose(summary.T, [[np.nan, np.nan, 0, 0, 0], [0.1, 0.1, 0.1, 0, 30]])
+    np.testing.assert_allclose(summary.T, [[np.nan, np.nan, 0, 0, 0, 0], [0.1, 0.1, 0.1, 0, 30, 0]])
 
 
 def test_repeats(core, rng):

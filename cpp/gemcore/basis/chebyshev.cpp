@@ -2,6 +2,16 @@
 
 namespace gemcore {
 
+std::vector<std::pair<Index, Index>> inputs_read(const Terms& terms, Index inputs) {
+  std::vector<std::pair<Index, Index>> read(inputs, {0, -1});
+  for (const Index place : terms.reshaped<Eigen::RowMajor>()) {
+    const Index input = place / kDegrees;
+    read[input] = {input, std::max(read[input].second, place % kDegrees)};
+  }
+  std::erase_if(read, [](const auto& input) { return input.second < 0; });
+  return read;
+}
+
 [[gnu::flatten]] PerPoint Series::evaluate(const PointBlock& u) const {
   thread_local PointBlock workspaces[2];
   PointBlock &table = workspaces[0], &features = workspaces[1];

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "gemcore/simd/point_blocks.hpp"
 
@@ -12,6 +14,9 @@ inline constexpr Index kHighestDegree = 8, kDegrees = kHighestDegree + 1;
 // A row for each feature. It holds two places in a table of polynomials, whose product the feature
 // is. The place of input j's polynomial of degree k is j * kDegrees + k.
 using Terms = MatrixOf<Index>;
+
+// The inputs that these terms read, each with its highest degree.
+std::vector<std::pair<Index, Index>> inputs_read(const Terms& terms, Index inputs);
 
 // Calls store(k, T_k(u)) for each degree. Above the second they stay as they are at ±1, since they
 // would run wild outside the data. `near` is u clipped to there.

@@ -12,7 +12,7 @@ constexpr Index kRowsPerTask = 256;
 // An input that some feature reads.
 struct Source {
   Index input, highest_degree;
-  Index row;  // whose value is arriving. Within a gap it is the row after the gap.
+  Index row;  // whose value is arriving
 };
 
 // Each feature's product of two columns of `table`, whose lanes become the rows of `features`.
@@ -47,16 +47,11 @@ struct Source {
 [[gnu::flatten]] void delayed_features(const MatrixView& u, const VectorView& time, Index first,
                                        const Terms& terms, const VectorView& dead_time,
                                        MatrixRef features) {
-  std::vector<Index> highest(u.cols(), -1);
-  for (const Index place : terms.reshaped<Eigen::RowMajor>()) {
-    highest[place / kDegrees] = std::max(highest[place / kDegrees], place % kDegrees);
-  }
   std::vector<Source> sources;
-  for (Index j = 0; j < u.cols(); ++j) {
-    if (highest[j] < 0) continue;
+  for (const auto& [j, highest] : inputs_read(terms, u.cols())) {
     const auto row =
         std::lower_bound(time.begin(), time.begin() + first, time[first] - (dead_time[j] + 0.5));
-    sources.push_back({j, highest[j], row - time.begin()});
+    sources.push_back({j, highest, row - time.begin()});
   }
   PointBlock table(kBlockPoints, u.cols() * kDegrees), values(kBlockPoints, u.cols());
   values.setZero();
@@ -64,12 +59,11 @@ struct Source {
     const Index count = std::min(kBlockPoints, features.rows() - top), start = first + top;
     for (Source& source : sources) {
       const double *column = u.data() + source.input, *times = time.data();
-      const double delay = dead_time[source.input] + 0.5;
+      const double delay = dead_time[source.input];
       double* own = values.col(source.input).data();
       Index from = source.row;
       for (Index row = start; row < start + count; ++row) {
-        if (delay <= 0.5) from = row;
-        while (from < row && times[from] < times[row] - delay) ++from;
+        from = arriving_row(times, row, delay, from);
         *own++ = column[from * u.outerStride()];
       }
       source.row = from;
@@ -87,40 +81,30 @@ struct Source {
 
 }  // namespace
 
-void write_lagged_features(const MatrixView& u, const VectorView& time, Index first,
-                           const Terms& terms, const VectorView& dead_time,
-                           const VectorView& time_constant, const VectorView& last,
-                           MatrixRef features, int threads) {
-  const Index rows = features.rows(), count = terms.rows();
-  if (rows == 0 || count == 0) return;
+Matrix lagged_features(const MatrixView& u, const VectorView& time, Index first, const Terms& terms,
+                       const VectorView& dead_time, const VectorView& time_constant,
+                       const VectorView& last, const VectorView& outcome, int threads) {
+  const Index rows = u.rows() - first, count = terms.rows();
+  Matrix features(rows, count + (outcome.size() > 0));
+  if (outcome.size() > 0) features.col(count) = outcome.tail(rows);
+  if (rows == 0 || count == 0) return features;
   const double seconds = 3e-10 * static_cast<double>(count + 4 * u.cols());
   parallel_ranges(rows, kRowsPerTask, seconds, threads, [&](Index start, Index length) {
     delayed_features(u, time, first + start, terms, dead_time, features.middleRows(start, length));
   });
-  if (!(time_constant.array() > 0).any()) return;
+  if (!(time_constant.array() > 0).any()) return features;
   Eigen::ArrayXd retention(count);
   double step = -1;
   for (Index row = first + (first == 0 || last.size() == 0); row < first + rows; ++row) {
     if (time[row] - time[row - 1] != step) {
       step = time[row] - time[row - 1];
-      retention = (-step / time_constant.array().max(1e-9)).exp();
-      retention = (time_constant.array() > 0).select(retention, 0);
+      retention = lag_retention<Eigen::ArrayXd>(time_constant, step);
     }
     double* own = features.row(row - first).data();
     const double* before = row == first ? last.data() : features.row(row - first - 1).data();
 #pragma omp simd
     for (Index f = 0; f < count; ++f) own[f] += retention.data()[f] * (before[f] - own[f]);
   }
-}
-
-Matrix lagged_features(const MatrixView& u, const VectorView& time, Index first, const Terms& terms,
-                       const VectorView& dead_time, const VectorView& time_constant,
-                       const VectorView& last, const VectorView& outcome, int threads) {
-  const Index rows = u.rows() - first, count = terms.rows();
-  Matrix features(rows, count + (outcome.size() > 0));
-  write_lagged_features(u, time, first, terms, dead_time, time_constant, last,
-                        features.leftCols(count), threads);
-  if (outcome.size() > 0) features.col(count) = outcome.tail(rows);
   return features;
 }
 

@@ -36,15 +36,6 @@ struct Kalman {
   Value retention, precision, level_gain, lingering_gain;
 };
 
-template <class Value>
-Value innovation(const Value& reading, const Value& retention, const Value& level_gain,
-                 const Value& lingering_gain, Value& level, Value& lingering) {
-  const Value faded = retention * lingering, news = reading - level - faded;
-  level += level_gain * news;
-  lingering = faded + lingering_gain * news;
-  return news;
-}
-
 using Lanes = Eigen::Array<double, 8, 1>;
 
 [[gnu::flatten]] Lanes misfits_in_lanes(const VectorView& residuals, const VectorView& time,

@@ -32,6 +32,16 @@ struct Gain {
   double scale = 0;  // 1 / the standard deviation of the innovation
 };
 
+// The news in a reading, by which `level` and `lingering` move on.
+template <class Value, class Factor>
+Value innovation(const Value& reading, const Factor& retention, const Factor& level_gain,
+                 const Factor& lingering_gain, Value& level, Value& lingering) {
+  const Value faded = retention * lingering, news = reading - level - faded;
+  level += level_gain * news;
+  lingering = faded + lingering_gain * news;
+  return news;
+}
+
 // For readings at these times, which move `doubt` on. If `is_cold` there have been none before.
 std::vector<Gain> kalman_gains(const VectorView& time, const Noise& noise, Doubt<double>& doubt,
                                bool is_cold);

@@ -45,9 +45,8 @@ std::pair<Matrix, double> posterior_covariance(const MatrixView& precision, cons
 std::pair<Vector, double> posterior_mean(const MatrixView& precision, const Vector& variances,
                                          const Vector& lean) {
   const Scaled scaled(precision, variances);
-  Matrix mean = lean.cwiseProduct(scaled.roots).transpose();
-  solve_factored(scaled.factor, mean);
-  return {mean.transpose().cwiseProduct(scaled.roots), scaled.shrinkage()};
+  const Vector mean = solved(scaled.factor, lean.cwiseProduct(scaled.roots));
+  return {mean.cwiseProduct(scaled.roots), scaled.shrinkage()};
 }
 
 Matrix explained(const MatrixView& precision, const Vector& variances, const MatrixView& columns,

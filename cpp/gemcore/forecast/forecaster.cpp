@@ -1,5 +1,6 @@
 // From a row to its forecast.
 #include "gemcore/forecast/terms.hpp"
+#include "gemcore/runtime/parallel.hpp"
 
 namespace gemcore {
 namespace {
@@ -8,6 +9,8 @@ constexpr double kSpan = 2000, kHorizons = 8;
 constexpr double kStdPerError = 1.2533;  // sqrt(pi / 2), as for a normal error
 constexpr double kLeastSpread = 0.15;    // of the usual error
 constexpr double kSignRows = 20;         // that show an outcome never to be negative
+constexpr Index kRowsPerTask = 8192;
+constexpr double kSettlingLags = 16;  // time constants, which leave 1e-7 of how a lag started
 
 // A model that must reach far ahead earns its say only over many times that distance.
 double credit(const Ridge& model, double lateness) {
@@ -99,32 +102,55 @@ void Forecaster::observe(const double* x, Forecast& row) {
       std::array{serial, row.outcome, row.predicted, row.last, row.level, row.process}, logged);
 }
 
-void Forecaster::predict(const double* x, Index rows, Index stride, Index ahead, double* means,
-                         double* stds) const {
+Index Forecaster::lead_in() const {
+  double dead_time = 0, lag = Trend::kSpans[std::size(Trend::kSpans) - 1];
+  for (const auto& input : process_.inputs) dead_time = std::max(dead_time, input.dead_time);
+  for (const auto& own : process_.features) lag = std::max(lag, 1 / (1 - own.retention));
+  return static_cast<Index>(std::min<double>(kRowsPerTask, dead_time + kSettlingLags * lag));
+}
+
+void Forecaster::predict(const MatrixView& x, Index first, Index ahead, MatrixRef answers,
+                         int threads) const {
+  const Index count = x.rows() - first;
+  if (count <= kRowsPerTask) return predict_in_turn(x, first, ahead, answers);
+  const double seconds = 2e-8 * static_cast<double>(20 + width());
+  parallel_ranges(count, kRowsPerTask, seconds, threads, [&](Index start, Index size) {
+    const Index lead = std::min(first + start, lead_in()), top = first + start - lead;
+    predict_in_turn(x.middleRows(top, lead + size), lead, ahead + top,
+                    answers.middleCols(start, size));
+  });
+}
+
+void Forecaster::predict_in_turn(const MatrixView& x, Index first, Index ahead,
+                                 MatrixRef answers) const {
   thread_local std::vector<Trend> trends;
   thread_local std::vector<double> lagged, cleaned, numbers;
-  const Index kept = std::min(rows, Process::kLongestDeadTime + 1);
+  const Index kept = std::min(x.rows(), kLongestDelay + 1);
   trends.assign(trends_.begin(), trends_.end());
   lagged.assign(process_.lagged.begin(), process_.lagged.end());
   cleaned.resize(kept * width());
   numbers.resize(forecast_size(width()));
   Forecast& row = *reinterpret_cast<Forecast*>(numbers.data());
-  for (Index i = 0; i < rows; ++i) {
+  for (Index i = 0; i < x.rows(); ++i) {
     const double serial = counts_->observed + ahead + i;
     double* clean = cleaned.data() + i % kept * width();
-    screen(x + i * stride, clean);
+    screen(x.row(i).data(), clean);
     for (Index j = 0; j < width(); ++j) {
       const Gauge& gauge = inputs_[j].gauge;
       if (std::isnan(clean[j])) clean[j] = options_.history ? gauge.expected() : gauge.mean;
     }
     const auto past = [&](Index back, Index j) {
       if (!back) return clean[j];
-      return back <= i ? cleaned[(i - back) % kept * width() + j] : logged_input(serial - back, j);
+      if (back <= i) return cleaned[(i - back) % kept * width() + j];
+      // Rows that lie between the last one and these are taken to be like the last.
+      return logged_input(std::min(serial - back, counts_->observed - 1), j);
     };
-    forecast(clean, trends, serial, process_.next(past, lagged.data(), false), row);
+    const double process = process_.next(past, lagged.data(), false);
+    if (i >= first) {
+      forecast(clean, trends, serial, process, row);
+      answers.col(i - first) << row.predicted, row.std;
+    }
     for (Index j = 0; j < width(); ++j) trends[j].add(clean[j]);
-    means[i] = row.predicted;
-    stds[i] = row.std;
   }
 }
 

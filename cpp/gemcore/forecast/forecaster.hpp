@@ -76,9 +76,11 @@ class Forecaster {
   // Learns the oldest outcome that is held back. False if there is none.
   bool learn_queued();
 
-  // As the rows that come next, but for `ahead` others. Nothing changes.
-  void predict(const double* x, Index rows, Index stride, Index ahead, double* means,
-               double* stds) const;
+  // As the rows that come next, but for `ahead` others. Nothing changes. `answers` gets the means
+  // above the standard deviations, of the rows from `first` on.
+  void predict(const MatrixView& x, Index first, Index ahead, MatrixRef answers, int threads) const;
+  // How many rows back a prediction still feels its inputs' past.
+  Index lead_in() const;
 
   // After the caller has changed the process: its lags, and its errors on the recent rows.
   void follow_process();
@@ -107,6 +109,7 @@ class Forecaster {
   // A row of `recent_` and `backlog_` has these, and then the inputs.
   enum Logged { kSerial, kOutcome, kPredicted, kLast, kLevel, kProcess, kInputs };
 
+  void predict_in_turn(const MatrixView& x, Index first, Index ahead, MatrixRef answers) const;
   void screen(const double* x, double* clean) const;
   void forecast(const double* clean, std::span<const Trend> trends, double serial, double process,
                 Forecast& forecast) const;

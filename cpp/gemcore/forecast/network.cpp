@@ -14,6 +14,10 @@ constexpr Index kOutputRow = kUnits, kInputRow = kUnits + kOutputs;
 // After every few fresh rows it takes these steps, each on a batch that begins with those rows.
 constexpr Index kFresh = 4, kSteps = 2, kBatch = 32;
 constexpr float kRate = 0.01f, kDecay = 0.03f, kMomentumRate = 0.3f, kAverageRate = 0.05f;
+// After so many rows with no alarm there is little left to learn, and one shorter step does as
+// well.
+constexpr double kSettledRows = 3000;
+constexpr float kSettledRate = 0.007f;
 constexpr float kReach = 5, kRobustReach = 0.25f;  // in standard deviations
 constexpr double kScaleSpan = 4000;
 
@@ -68,8 +72,9 @@ void Network::standardise(const double* values, Index first, Index count, float*
   const double *mean = scales_.data() + first, *gain = mean + 2 * scales_.cols();
 #pragma omp simd
   for (Index j = 0; j < count; ++j) {
-    standard[j] = static_cast<float>(
-        std::min<double>(std::max<double>((values[j] - mean[j]) * gain[j], -kReach), kReach));
+    const auto value = static_cast<float>((values[j] - mean[j]) * gain[j]);
+    const float above = -kReach > value ? -kReach : value;
+    standard[j] = kReach < above ? kReach : above;
   }
 }
 
@@ -104,7 +109,8 @@ void Network::learn(const double* inputs, const Outputs& targets, double weight,
   if (slot_of(totals_->rows, kFresh)) return;
 #pragma omp simd
   for (Index j = 0; j < count; ++j) gain[j] = variance[j] > 1e-300 ? 1 / std::sqrt(variance[j]) : 0;
-  for (Index each = 0; each < kSteps; ++each) step(is_robust);
+  if (totals_->usable >= kSettledRows) return step(kSettledRate, is_robust);
+  for (Index each = 0; each < kSteps; ++each) step(kRate, is_robust);
 }
 
 void Network::forget_beyond(double rows) { totals_->usable = std::min(totals_->usable, rows); }
@@ -119,7 +125,7 @@ void Network::start() {
   averaged_ = weights_;
 }
 
-[[gnu::flatten]] void Network::step(bool is_robust) {
+[[gnu::flatten]] void Network::step(float rate, bool is_robust) {
   const Index depth = inputs_ + 1;
   const double steps = ++totals_->steps, span = std::min<double>(totals_->usable, rows_.rows());
   Random random(seed_, slot_of(steps, Index{1} << 62));
@@ -170,7 +176,7 @@ void Network::start() {
     momentum[row] += kMomentumRate * (gradient - momentum[row]);
     squares[row] += square_rate * (gradient.square() - squares[row]);
     weights[row] -=
-        kRate * (momentum[row] * (squares[row] + 1e-12f).rsqrt() + kDecay * weights[row]);
+        rate * (momentum[row] * (squares[row] + 1e-12f).rsqrt() + kDecay * weights[row]);
     averaged[row] += average_rate * (weights[row] - averaged[row]);
   };
   for (Index o = 0; o < kOutputs; ++o) descend(kOutputRow + o, outputs[o]);

@@ -32,7 +32,7 @@ class Network {
   };
 
   void start();
-  void step(bool is_robust);
+  void step(float rate, bool is_robust);
   void standardise(const double* values, Index first, Index count, float* standard) const;
 
   Index inputs_;

@@ -1,15 +1,13 @@
 // The long memory's fitted function, followed a row at a time through its dead times and lags.
 #pragma once
 
-#include "gemcore/basis/chebyshev.hpp"
+#include "gemcore/basis/filters.hpp"
 #include "gemcore/forecast/storage.hpp"
 #include "gemcore/stats/points.hpp"
 
 namespace gemcore {
 
 struct Process {
-  static constexpr Index kLongestDeadTime = 256;
-
   struct Input {
     double shift, scale, dead_time;
   };
@@ -34,7 +32,7 @@ struct Process {
     double *table = workspace.data(), sum = *offset;
     for (Index j = 0; j < std::ssize(inputs); ++j) {
       const Input& input = inputs[j];
-      const Index back = input.dead_time > 0 ? slot_of(input.dead_time, kLongestDeadTime + 1) : 0;
+      const Index back = input.dead_time > 0 ? slot_of(input.dead_time, kLongestDelay + 1) : 0;
       const double u =
           std::clamp((past(back, j) - input.shift) * input.scale, -kInputReach, kInputReach);
       for_each_degree(u, std::clamp(u, -1.0, 1.0),

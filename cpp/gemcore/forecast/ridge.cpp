@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "gemcore/linalg/cholesky.hpp"
-#include "gemcore/linalg/least_squares.hpp"
+#include "gemcore/linalg/large_gram.hpp"
 
 namespace gemcore {
 namespace {
@@ -16,17 +16,16 @@ constexpr double kErrorSpan = 100, kAgreementSpan = 500, kLargestError = 5;
 constexpr double kLeastRows = 8;  // before any error is taken for large
 constexpr double kLeastGap = 16;  // rows between two solves, once there are many
 constexpr double kLeastPenalty = 1e-6, kMostPenalty = 1e6;
-constexpr Index kYoungRows = 128;
+constexpr Index kHeldRows = 128;
 
 }  // namespace
 
 Ridge::Ridge(Storage& storage, const std::string& name, Index terms, double span, Index room)
     : span_(span),
-      is_young_(room <= kYoungRows),
       totals_(storage.record<Totals>(name + ".totals")),
       terms_(storage.records<Term>(name + ".terms", terms + 1)),
-      sums_(storage.matrix(name + ".sums", is_young_ ? room : std::max(terms + 1, kYoungRows),
-                           terms + 1)) {}
+      rows_(storage.matrix(name + ".rows", std::min(room, kHeldRows), terms + 1)),
+      sums_(storage.matrix(name + ".sums", room > kHeldRows ? terms + 1 : 0, terms + 1)) {}
 
 double Ridge::predict(const double* terms) const {
   double sum = terms_[0].mean;
@@ -49,16 +48,15 @@ void Ridge::learn(const double* terms, double target, double weight, bool is_rob
   totals.agreement += rate_of(totals.rows + kLeastRows, kAgreementSpan) *
                       (sign * std::exchange(totals.last_sign, sign) - totals.agreement);
 
-  const Index size = sums_.cols();
-  thread_local Vector workspace;
-  if (workspace.size() < size) workspace.resize(size);
-  double* away = workspace.data();
-  const double share = weight / (totals.weight += weight);
+  if (totals.held >= kHeldRows) sum_held_rows();
+  const Index size = rows_.cols();
+  double* row = &rows_(slot_of(totals.held++, rows_.rows()), 0);
+  const double share = weight / (totals.weight += weight), root = std::sqrt(weight * (1 - share));
   for (Index j = 0; j < size; ++j) {
-    away[j] = (j ? terms[j - 1] : target) - terms_[j].mean;
-    terms_[j].mean += share * away[j];
+    const double away = (j ? terms[j - 1] : target) - terms_[j].mean;
+    terms_[j].mean += share * away;
+    row[j] = root * away;
   }
-  add(away, weight * (1 - share));
   // A solve costs about as much as one row for each term.
   const double gap = std::max(kLeastGap, static_cast<double>(size));
   if (++totals.unsolved >= std::min(gap, totals.rows / 8)) {
@@ -70,38 +68,26 @@ void Ridge::learn(const double* terms, double target, double weight, bool is_rob
                  : std::lerp(totals.past_error, now, totals.rows > kLeastRows ? 1 - kept : 1);
     forget(kept * fall * fall);
     totals.unsolved = 0;
-    holds_rows() ? solve(gram(held_rows())) : solve(sums_.topRows(size));
+    // By the count alone, so that it does not matter when the caller made room.
+    if (totals.rows > kHeldRows) {
+      sum_held_rows();
+      if (sums_.rows()) solve(sums_);
+    } else {
+      Matrix sums = large_gram(held_rows(), false, 1);
+      sums.topRows(sums_.rows()) += sums_;
+      solve(sums);
+    }
   }
 }
 
-void Ridge::add(const double* away, double weight) {
-  const Index size = sums_.cols();
-  // By the count alone, so that it does not matter when the caller made room.
-  if (is_young_ || (totals_->held + 1 == totals_->rows && totals_->held < kYoungRows)) {
-    sums_.row(slot_of(totals_->held++, sums_.rows())) = std::sqrt(weight) * Vector::Map(away, size);
-    return;
-  }
-  if (totals_->held > 0) {
-    const Matrix sums = gram(held_rows());
-    sums_.setZero().topRows(size) = sums;
-    totals_->held = 0;
-  }
-  for (Index i = 0; i < size; ++i) {
-    double* row = &sums_(i, 0);
-    const double factor = weight * away[i];
-    // Whole vectors are quicker than a ragged end, and the upper triangle is never read.
-    const Index end = std::min(size, (i + 8) & ~Index{7});
-#pragma omp simd
-    for (Index j = 0; j < end; ++j) row[j] += factor * away[j];
-  }
+void Ridge::sum_held_rows() {
+  sums_ += large_gram(held_rows(), false, 1).topRows(sums_.rows());
+  totals_->held = 0;
 }
 
 void Ridge::forget(double kept) {
-  if (holds_rows()) {
-    held_rows() *= std::sqrt(kept);
-  } else {
-    sums_.topRows(sums_.cols()).triangularView<Eigen::Lower>() *= kept;
-  }
+  held_rows() *= std::sqrt(kept);
+  sums_ *= kept;
   totals_->weight *= kept;
 }
 
@@ -120,14 +106,12 @@ void Ridge::solve(const MatrixView& sums) {
     if (j) penalty[j - 1] = terms_[j].penalty > 0 ? terms_[j].penalty : 1;
   }
   const auto scales = scale.tail(size);
-  Matrix factor =
-      scales.asDiagonal() * sums.bottomRightCorner(size, size).transpose() * scales.asDiagonal();
+  Matrix factor = scales.asDiagonal() * sums.bottomRightCorner(size, size) * scales.asDiagonal();
   factor.diagonal() += penalty;
   if (!scale[0] || !factorise(factor)) return;
-  const Matrix covariance = invert_factored(factor, 1);
-  const Vector lean = scale[0] * sums.col(0).tail(size).cwiseProduct(scales);
-  const Vector found = covariance * lean;
-  const Eigen::ArrayXd freedom = 1 - covariance.diagonal().array() * penalty.array();
+  const Vector lean = scale[0] * sums.row(0).tail(size).transpose().cwiseProduct(scales);
+  const Vector found = solved(factor, lean);
+  const Eigen::ArrayXd freedom = 1 - inverse_diagonal(factor).array() * penalty.array();
   const double left = weight - found.dot(lean) - found.dot(penalty.cwiseProduct(found));
   const double doubt = 1 / (1 + weight);
   const double noise = (std::max(left, 0.0) + doubt * doubt) /

@@ -25,24 +25,22 @@ class Ridge {
     double rows, weight, unsolved;
     double last_sign, agreement;       // of an error with the one before
     double typical_error, past_error;  // of late, and about as far back as the sums reach
-    double held;                       // rows that stand in `sums_` as they are
+    double held;                       // rows that are not yet in the sums
   };
   struct Term {
     double mean, coefficient, penalty, reach;
   };
 
-  bool holds_rows() const { return is_young_ || totals_->held > 0; }
-  auto held_rows() { return sums_.topRows(slot_of(totals_->held, sums_.rows() + 1)); }
-  void add(const double* away, double weight);
+  auto held_rows() { return rows_.topRows(slot_of(totals_->held, rows_.rows() + 1)); }
+  void sum_held_rows();
   void solve(const MatrixView& sums);
 
   double span_;
-  bool is_young_;
   Totals* totals_;
   std::span<Term> terms_;  // the target comes first
-  // Of products about the means, in the lower triangle. While it is young it holds the rows
-  // themselves, so that many wide models with a few rows each take little memory.
-  Eigen::Map<Matrix> sums_;
+  // Rows are about the means, and are summed many at a time, which is far quicker. There are no
+  // sums until they are needed, so that many wide models with a few rows each take little memory.
+  Eigen::Map<Matrix> rows_, sums_;
 };
 
 }  // namespace gemcore

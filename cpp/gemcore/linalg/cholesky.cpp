@@ -124,11 +124,32 @@ void solve_lower(const MatrixView& factor, MatrixRef rows) { solve_rows<false>(f
 
 void solve_factored(const MatrixView& factor, MatrixRef rows) { solve_rows<true>(factor, rows); }
 
+Vector solved(const MatrixView& factor, const Vector& b) {
+  Matrix solution = b.transpose();
+  solve_factored(factor, solution);
+  return solution.transpose();
+}
+
 Matrix invert_factored(const Matrix& factor, int threads, bool rounded) {
   if (!rounded) return inverted(factor, threads);
   MatrixF single(factor.rows(), factor.cols());
   std::copy_n(factor.data(), factor.size(), single.data());
   return inverted(single, threads);
+}
+
+Vector inverse_diagonal(const Matrix& factor) {
+  const Index n = factor.rows();
+  Vector diagonal(n);
+  for (Index first = 0; first < n; first += kBlockPoints) {
+    const Index rest = n - first, count = std::min(kBlockPoints, rest);
+    PointBlock solved = PointBlock::Zero(kBlockPoints, rest);
+    solved.matrix().diagonal().setOnes();
+    substitute<false>(factor.bottomRightCorner(rest, rest), solved);
+    PerPoint squares = PerPoint::Zero();
+    for (Index j = 0; j < rest; ++j) squares += solved.col(j).square();
+    diagonal.segment(first, count) = squares.head(count);
+  }
+  return diagonal;
 }
 
 }  // namespace gemcore

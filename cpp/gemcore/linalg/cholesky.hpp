@@ -18,7 +18,13 @@ void solve_lower(const MatrixView& factor, MatrixRef rows);
 // Overwrites each row b with (LL')^-1 b.
 void solve_factored(const MatrixView& factor, MatrixRef rows);
 
+// The same for one b, which is left as it is.
+Vector solved(const MatrixView& factor, const Vector& b);
+
 // (LL')^-1. If `rounded`, it is worked out in single precision, which is twice as quick.
 Matrix invert_factored(const Matrix& factor, int threads, bool rounded = false);
+
+// Its diagonal alone, for under half the work.
+Vector inverse_diagonal(const Matrix& factor);
 
 }  // namespace gemcore

@@ -50,12 +50,6 @@ Matrix strip_products(const MatrixView& a, const MatrixView& b, bool upper_only)
   return products.leftCols(b.cols());
 }
 
-Vector solved(const Matrix& factor, const Vector& right) {
-  Matrix solution = right.transpose();
-  solve_factored(factor, solution);
-  return solution.transpose();
-}
-
 Vector shortest_solution(const Matrix& normal, const Vector& moments) {
   Eigen::CompleteOrthogonalDecomposition<Eigen::MatrixXd> decomposition;
   decomposition.setThreshold(1e-10);
@@ -69,12 +63,8 @@ Matrix cross_products(const MatrixView& a, const MatrixView& b) {
   return strip_products(a, b, false);
 }
 
-Matrix upper_gram(const MatrixView& a, Index count) {
-  return strip_products(a.leftCols(count), a, true);
-}
-
 Matrix gram(const MatrixView& a) {
-  Matrix products = upper_gram(a, a.cols());
+  Matrix products = strip_products(a, a, true);
   products.triangularView<Eigen::StrictlyLower>() = products.transpose();
   return products;
 }

@@ -11,9 +11,6 @@ Matrix cross_products(const MatrixView& a, const MatrixView& b);
 // A'A.
 Matrix gram(const MatrixView& a);
 
-// Its first `count` rows, of which only the entries from the diagonal on are sure to be set.
-Matrix upper_gram(const MatrixView& a, Index count);
-
 // The w that minimises |Aw - y|^2 + penalty |w|^2, from A'A and A'y or from A and y.
 // Requires penalty > 0.
 Vector solve_normal_equations(const Matrix& normal, const Vector& moments, double penalty);

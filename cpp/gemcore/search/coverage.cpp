@@ -18,7 +18,7 @@ bool any_tied(const Matrix& u, const std::vector<Index>& columns) {
   Matrix correlation = gram(u) / count;
   correlation.diagonal().setConstant(1 + kThinnestTie * kThinnestTie);
   if (!factorise(correlation)) return true;
-  const Eigen::ArrayXd unexplained = invert_factored(correlation, 1).diagonal().cwiseInverse();
+  const Eigen::ArrayXd unexplained = inverse_diagonal(correlation).cwiseInverse();
   return (unexplained(columns) < 0.8 * (1 - (width + 5 * std::sqrt(2 * width)) / count)).any();
 }
 

@@ -14,13 +14,11 @@ __all__: list[str] = [
     "AVERAGED",
     "COLUMN_BITS",
     "COPIES",
-    "CORRECTS",
     "DEGREES",
     "DRIFT_ROWS",
     "ERROR",
     "ESTIMATES",
     "FIRST_DRIFT_PART",
-    "FORECAST_FIELDS",
     "HASH_BITS",
     "HISTORY_ROWS",
     "INPUT_REACH",
@@ -32,6 +30,7 @@ __all__: list[str] = [
     "LEAST_TRUST",
     "LEAVES",
     "LIVE",
+    "LONGEST_DELAY",
     "LOSS",
     "LOSS_HORIZON",
     "MAX_OPINIONS",
@@ -61,12 +60,9 @@ __all__: list[str] = [
     "WEIGHT_PARTS",
     "WINDOW_PARTS",
     "WORTH",
-    "activations",
     "advance_ensemble",
     "bank_member",
     "boost_trees",
-    "centre_gradient",
-    "class_sums",
     "compare_errors",
     "conjugate_gradients",
     "count_missing",
@@ -91,7 +87,9 @@ __all__: list[str] = [
     "fit_network",
     "fit_scaling",
     "follow_process",
+    "forecast_lead_in",
     "forecast_rows",
+    "forecaster_is_due",
     "forecaster_shapes",
     "forest_member",
     "gaussian_process_covariance",
@@ -103,16 +101,13 @@ __all__: list[str] = [
     "index_neighbours",
     "input_relevance",
     "is_plain_row",
-    "kmeans",
     "lagged_features",
     "largest_size",
     "learn_forecasts",
     "learn_queued",
     "learn_row",
-    "least_squares",
     "likeliest",
     "nearest_distances",
-    "neighbour_sharpness",
     "neighbours_member",
     "noise_misfits",
     "observe_rows",
@@ -126,7 +121,6 @@ __all__: list[str] = [
     "python_member",
     "read_dict_row",
     "rescale",
-    "resting_member",
     "root_losses",
     "row_keys",
     "rows_per_bowl",
@@ -136,7 +130,6 @@ __all__: list[str] = [
     "search_islands",
     "serve_rows",
     "size_quantile",
-    "social_forces",
     "spacing",
     "standardised",
     "summarise_columns",
@@ -155,11 +148,6 @@ __all__: list[str] = [
     "without_outliers",
 ]
 
-def activations(
-    points: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
-    centres: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
-    sharpness: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
-) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def advance_ensemble(
     view: typing_extensions.CapsuleType,
     time: typing.SupportsInt | typing.SupportsIndex,
@@ -197,25 +185,6 @@ def boost_trees(
     seed: typing.SupportsInt | typing.SupportsIndex,
     trees: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple[numpy.typing.NDArray[numpy.int32], numpy.typing.NDArray[numpy.float32]]: ...
-def centre_gradient(
-    points: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
-    y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
-    centres: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"],
-    sharpness: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
-    weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
-) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
-def class_sums(
-    recent: tuple[
-        numpy.typing.NDArray[numpy.float64],
-        numpy.typing.NDArray[numpy.float32],
-        numpy.typing.NDArray[numpy.int32],
-        numpy.typing.NDArray[numpy.float32],
-        numpy.typing.NDArray[numpy.bool],
-        numpy.typing.NDArray[numpy.float64],
-    ],
-    classes: typing.SupportsInt | typing.SupportsIndex,
-    slots: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
-) -> typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]"]: ...
 def compare_errors(
     errors: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
     level: typing.SupportsFloat | typing.SupportsIndex,
@@ -401,11 +370,15 @@ def fit_scaling(
     scaling: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, n]"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def follow_process(view: typing_extensions.CapsuleType) -> None: ...
+def forecast_lead_in(view: typing_extensions.CapsuleType) -> int: ...
 def forecast_rows(
     view: typing_extensions.CapsuleType,
     x: typing.Any,
+    first: typing.SupportsInt | typing.SupportsIndex,
     ahead: typing.SupportsInt | typing.SupportsIndex,
+    threads: typing.SupportsInt | typing.SupportsIndex,
 ) -> numpy.typing.NDArray[numpy.float64]: ...
+def forecaster_is_due(view: typing_extensions.CapsuleType) -> bool: ...
 def forecaster_shapes(
     options: tuple[
         typing.SupportsInt | typing.SupportsIndex,
@@ -481,12 +454,6 @@ def input_relevance(
     ],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 def is_plain_row(values: typing.Any, width: typing.SupportsInt | typing.SupportsIndex) -> bool: ...
-def kmeans(
-    points: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
-    count: typing.SupportsInt | typing.SupportsIndex,
-    iterations: typing.SupportsInt | typing.SupportsIndex,
-    seed: typing.SupportsInt | typing.SupportsIndex,
-) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def lagged_features(
     u: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     time: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
@@ -501,7 +468,9 @@ def lagged_features(
 def largest_size(values: typing.Any) -> float: ...
 def learn_forecasts(
     view: typing_extensions.CapsuleType,
-    forecasts: typing.Annotated[numpy.typing.ArrayLike, numpy.float64],
+    forecasts: typing.Any,
+    outcomes: collections.abc.Sequence[typing.SupportsFloat | typing.SupportsIndex],
+    first: typing.SupportsInt | typing.SupportsIndex,
 ) -> int: ...
 def learn_queued(view: typing_extensions.CapsuleType) -> None: ...
 def learn_row(
@@ -511,11 +480,6 @@ def learn_row(
     label: typing.SupportsInt | typing.SupportsIndex,
     weight: typing.SupportsFloat | typing.SupportsIndex,
 ) -> int: ...
-def least_squares(
-    a: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
-    y: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
-    ridge: typing.SupportsFloat | typing.SupportsIndex,
-) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 def likeliest(
     probabilities: typing.Annotated[
         numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
@@ -525,11 +489,6 @@ def nearest_distances(
     points: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     skip_equal: bool,
-) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
-def neighbour_sharpness(
-    centres: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
-    neighbours: typing.SupportsInt | typing.SupportsIndex,
-    factor: typing.SupportsFloat | typing.SupportsIndex,
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
 def neighbours_member(
     neighbours: tuple[
@@ -612,11 +571,6 @@ def rescale(
     columns: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
     time: typing.SupportsInt | typing.SupportsIndex,
 ) -> None: ...
-def resting_member(
-    opinions: typing.SupportsInt | typing.SupportsIndex,
-    width: typing.SupportsInt | typing.SupportsIndex,
-    classes: typing.SupportsInt | typing.SupportsIndex,
-) -> typing_extensions.CapsuleType: ...
 def root_losses(
     mixes: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     errors: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
@@ -642,7 +596,6 @@ def score_rows(
     ],
     rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     chosen: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
-    threads: typing.SupportsInt | typing.SupportsIndex = 1,
 ) -> tuple[
     typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]"],
     typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]"],
@@ -667,14 +620,6 @@ def size_quantile(
     errors: typing.Annotated[numpy.typing.ArrayLike, numpy.float64, "[m, 1]"],
     share: typing.SupportsFloat | typing.SupportsIndex,
 ) -> float: ...
-def social_forces(
-    positions: typing.Annotated[
-        numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"
-    ],
-    amplitude: typing.SupportsFloat | typing.SupportsIndex,
-    length: typing.SupportsFloat | typing.SupportsIndex,
-    threads: typing.SupportsInt | typing.SupportsIndex,
-) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]"]: ...
 def spacing(
     rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
 ) -> typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"]: ...
@@ -819,13 +764,11 @@ AUDITED: int = 3
 AVERAGED: int = 2
 COLUMN_BITS: int = 7
 COPIES: int = 4
-CORRECTS: int = 6
 DEGREES: int = 9
 DRIFT_ROWS: float = 100.0
 ERROR: int = 4
 ESTIMATES: int = 3
 FIRST_DRIFT_PART: int = 6
-FORECAST_FIELDS: int = 57
 HASH_BITS: int = 27
 HISTORY_ROWS: int = 300
 INPUT_REACH: float = 6.0
@@ -837,6 +780,7 @@ LEAST_REFERENCE: int = 20
 LEAST_TRUST: int = 0
 LEAVES: int = 32
 LIVE: int = 0
+LONGEST_DELAY: int = 256
 LOSS: int = 2
 LOSS_HORIZON: int = 500
 MAX_OPINIONS: int = 16
@@ -854,7 +798,7 @@ SNAPSHOT_LOSS: int = 3
 SPLIT_FIELDS: int = 4
 SURE: float = -0.20000000298023224
 SUSPENDED_ROWS: int = 100
-TALLIES: int = 7
+TALLIES: int = 6
 THINNEST_TIE: float = 0.0001
 TRAITS: int = 4
 TREE_BLOCK: int = 64

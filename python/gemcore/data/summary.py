@@ -18,13 +18,10 @@ class Summary(NamedTuple):
     """The standard deviation; 0 if it is only rounding."""
     present: Floats
     """The number of values."""
+    inverse_spread: Floats
+    """0 for a constant column."""
 
     @classmethod
     def of(cls, x: Floats) -> "Summary":
         rows = core.summarise_columns(x)
-        return cls(rows[0], rows[1], rows[2], rows[3], rows[4])
-
-    @property
-    def inverse_spread(self) -> Floats:
-        """0 for a constant column."""
-        return 1 / np.where(self.spread, self.spread, np.inf)
+        return cls(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5])

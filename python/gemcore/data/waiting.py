@@ -54,12 +54,12 @@ class WaitingRows:
 
     def add(self, ids: list[Hashable], rows: Floats) -> None:
         """Requires `ids` from `check_ids`."""
-        for key, row in zip(ids, rows, strict=True):
+        for place, key in enumerate(ids):  # NumPy is slow to begin iterating over rows
             if replaced := self._rows.pop(key, None):
                 self._repeated += 1
                 self._bytes -= len(replaced[1])
             self._settled.pop(key, None)
-            self._rows[key] = self.remembered, row.tobytes()
+            self._rows[key] = self.remembered, rows[place].tobytes()
             self.remembered += 1
         self._bytes += rows.nbytes
         while len(self._rows) > MOST_ROWS or self._bytes > MOST_BYTES:
@@ -86,12 +86,16 @@ class WaitingRows:
 
     def take(self, ids: list[Hashable], width: int) -> tuple[Floats, Ints]:
         """Remove matched rows. Gives them, filled up with NaN, and their serial numbers."""
-        taken = [self._rows.pop(key) for key in ids]
-        self._bytes -= sum(len(row) for _, row in taken)
-        self._settled.update(dict.fromkeys(ids))
+        cells, serials = bytearray(), []
+        for key in ids:
+            serial, row = self._rows.pop(key)
+            self._bytes -= len(row)
+            self._settled[key] = None
+            cells += row + _MISSING_CELL * (width - len(row) // 8)
+            serials.append(serial)
         while len(self._settled) > _SETTLED_IDS:
             self._settled.popitem(last=False)
-        return _unpacked(taken, width)
+        return np.ndarray((len(ids), width), buffer=cells), np.array(serials, np.int64)
 
     def count_strays(self, ids: list[Hashable]) -> None:
         """Those that `match` left over, once its rows have been taken."""
@@ -130,6 +134,8 @@ class WaitingRows:
 
 def check_ids(ids: Any, rows: int | None = None) -> list[Hashable]:
     """One id for each row, in a form that a checkpoint can hold. A single id may be bare."""
+    if type(ids) in (int, str) and rows in (1, None):
+        return [ids]
     if isinstance(ids, np.ndarray) and ids.dtype.kind == "M":
         ids = ids.astype("datetime64[us]")  # finer ones would turn into integers
     values = value_list("ids", ids, rows, "ids")
@@ -157,9 +163,3 @@ def _plain_id(value: Any, row: int) -> Hashable:
             "or a tuple of those"
         )
     return value
-
-
-def _unpacked(stored: list[tuple[int, bytes]], width: int) -> tuple[Floats, Ints]:
-    cells = bytearray().join(row + _MISSING_CELL * (width - len(row) // 8) for _, row in stored)
-    serials = np.array([serial for serial, _ in stored], np.int64)
-    return np.frombuffer(cells).reshape(len(stored), width), serials

@@ -94,11 +94,13 @@ class StreamRegressor(base.Regressor):
         categorical: Iterable[Hashable] | None = None,
         history: bool = True,
         seed: int | None = None,
+        threads: int | None = None,
     ) -> None:
         self.delay = delay
         self.categorical = categorical
         self.history = history
         self.seed = seed
+        self.threads = threads
         self.model = gemcore.StreamRegressor(**self._get_params())
 
     def learn_one(self, x: dict[Any, Any], y: Any, w: float | None = None) -> None:

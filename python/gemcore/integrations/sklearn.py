@@ -145,10 +145,12 @@ class StreamRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         categorical: Iterable[Hashable] | None = None,
         history: bool = False,
         random_state: int | np.random.RandomState | None = None,
+        threads: int | None = None,
     ) -> None:
         self.delay = delay
         self.categorical = categorical
         self.history = history
+        self.threads = threads
         self.random_state = random_state
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -116,6 +116,24 @@ def test_far_ahead_the_last_outcome_no_longer_counts(rng):
     assert 0.8 < (np.abs(mean - y[3000:]) < NORMAL_90 * std).mean() < 0.97
 
 
+def test_a_long_prediction_has_no_seams_with_any_threads(rng):
+    X = rng.normal(size=(40_000, 2))
+    y = lfilter([0.1], [1, -0.9], late(X[:, 0], 17)) + rng.normal(0, 0.01, 40_000)
+    one, two = (StreamRegressor(seed=0, threads=n).partial_fit(X[:2500], y[:2500]) for n in (1, 2))
+    whole = one.predict(X[2500:])
+    np.testing.assert_array_equal(two.predict(X[2500:]), whole)
+    for seam in (8192, 32_768):
+        across = one.predict(X[2500:][seam - 1000 : seam + 100], ahead=seam - 1000)
+        np.testing.assert_allclose(whole[seam - 100 : seam + 100], across[-200:], atol=1e-6)
+
+
+def test_rows_that_are_passed_over_are_taken_to_be_like_the_last(rng):
+    X = rng.normal(size=(2500, 1))
+    X[-1] = 1.5
+    model = StreamRegressor(seed=0).partial_fit(X, late(X[:, 0], 17) + rng.normal(0, 0.01, 2500))
+    assert model.predict(np.zeros((10, 1)), ahead=40) == pytest.approx(1.5, abs=0.1)
+
+
 def test_a_change_raises_one_alarm_and_is_learned(rng):
     X = rng.normal(size=(6000, 4))
     y = np.where(np.arange(6000) < 5000, X[:, 0] * X[:, 1], X[:, 2]) + rng.normal(0, NOISE, 6000)
@@ -271,8 +289,9 @@ def test_a_wide_model_with_few_rows_is_small(rng):
     assert sum(array.nbytes for array in model._learner.stages.arrays.values()) < 600_000
 
 
-def test_a_file_whose_linear_models_had_full_sums_from_the_start_goes_on(rng):
-    """It holds the first 40 of these rows. Its sums and the rows that are kept now must agree."""
+@pytest.mark.parametrize(("version", "rows"), [("1", 40), ("2-young", 40), ("2", 200)])
+def test_a_file_whose_linear_models_were_stored_otherwise_goes_on(rng, version, rows):
+    """It holds the first of these rows. Its sums and the rows that are kept now must agree."""
     X, y = plant(rng, 300)
-    old = load(Path(__file__).with_name("forecaster-1.gem"))
-    assert old.test_then_train(X[40:], y[40:]) == pytest.approx(served(X, y)[40:], abs=0.02)
+    old = load(Path(__file__).with_name(f"forecaster-{version}.gem"))
+    assert old.test_then_train(X[rows:], y[rows:]) == pytest.approx(served(X, y)[rows:], abs=0.02)

@@ -45,11 +45,9 @@ class Learner:
 
     def learn(self, forecasts: Floats, outcomes: list[float], schema: Schema) -> None:
         """`forecasts` have NaN for the inputs that have come since they were made."""
-        forecasts[:, at.FORECAST_OUTCOME] = outcomes
-        if core.count_missing(forecasts):
-            np.nan_to_num(forecasts[:, core.FORECAST_FIELDS :], copy=False)
-        while len(forecasts):
-            forecasts = forecasts[core.learn_forecasts(self.stages.view, forecasts) :]
+        done = 0
+        while done < len(outcomes):
+            done = core.learn_forecasts(self.stages.view, forecasts, outcomes, done)
             self.attend(schema)
 
     def learn_queued(self, schema: Schema) -> None:
@@ -59,7 +57,7 @@ class Learner:
 
     def attend(self, schema: Schema) -> None:
         stages = self.stages
-        if not stages.is_due:
+        if not core.forecaster_is_due(stages.view):
             return
         with InterruptsHeld():
             counts, observed = stages.counts, stages.count(at.OBSERVED)

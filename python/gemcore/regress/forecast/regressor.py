@@ -1,5 +1,6 @@
 """`StreamRegressor`: from users' rows and outcomes to the stages, and back."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Literal, Self, TypeAlias, overload
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from gemcore._native import core
 from gemcore.checkpoint import Fields, Saveable, State
-from gemcore.checks import Floats, check_integer, check_sample_weight, check_seed
+from gemcore.checks import Floats, check_integer, check_sample_weight, check_seed, check_threads
 from gemcore.data.inputs import InputRows, encode, missing_values
 from gemcore.data.schema import Policy, Schema, check_categorical, check_inputs
 from gemcore.data.targets import LARGEST_VALUE, as_targets
@@ -18,13 +19,14 @@ from gemcore.interrupts import InterruptsHeld
 from gemcore.regress.explanation import Explanation
 from gemcore.regress.forecast import stages as at
 from gemcore.regress.forecast.learner import Learner, roles_of
+from gemcore.threads import thread_count
 
 Answer: TypeAlias = Floats | tuple[Floats, Floats]
 
 MAX_INPUTS = 1000
 POLICY = Policy(most_levels=50, is_open=True, reads_text_as_numbers=False)
 _CHUNK_ROWS = 2048  # bounds the memory that a call needs, and the wait for Ctrl-C
-_PREDICTED_ROWS, _LEAD_IN = 32_768, 1024  # likewise; and the rows over which lags settle
+_PREDICTED_ROWS = 32_768  # likewise
 
 
 class StreamRegressor(Saveable):
@@ -44,6 +46,8 @@ class StreamRegressor(Saveable):
     history : bool
         With False, a prediction depends on its own row alone, and not on the rows about it.
     seed : int, optional
+    threads : int, optional
+        The most threads to use. It changes no result.
 
     Attributes
     ----------
@@ -63,6 +67,7 @@ class StreamRegressor(Saveable):
     delay: int
     history: bool
     seed: int
+    threads: int | None
     _blank_cells: int
     _schema: Schema
     _learner: Learner
@@ -77,7 +82,9 @@ class StreamRegressor(Saveable):
         categorical: Iterable[Hashable] | None = None,
         history: bool = True,
         seed: int | None = None,
+        threads: int | None = None,
     ) -> None:
+        self.threads = check_threads(threads)
         self.delay = check_integer("delay", delay, 0, 10**9)
         self.history, self.seed, self._blank_cells = bool(history), check_seed(seed), 0
         self._schema = Schema("X", POLICY, check_categorical(categorical))
@@ -137,14 +144,21 @@ class StreamRegressor(Saveable):
         ahead = ahead and check_integer("ahead", ahead, 0, 2**50)
         with self._lock:
             _, rows, _ = encode(self._schema, X, MAX_INPUTS)
-            view, size = self._learner.stages.view, _PREDICTED_ROWS
-            answers = core.forecast_rows(view, rows[:size], ahead)
+            view, size, threads = (
+                self._learner.stages.view,
+                _PREDICTED_ROWS,
+                thread_count(self.threads),
+            )
+            answers = core.forecast_rows(view, rows[:size], 0, ahead, threads)
             if len(rows) > size:
+                lead = core.forecast_lead_in(view)
                 later = (
-                    core.forecast_rows(view, rows[first : first + _LEAD_IN + size], ahead + first)
-                    for first in range(size - _LEAD_IN, len(rows) - _LEAD_IN, size)
+                    core.forecast_rows(
+                        view, rows[top : top + lead + size], lead, ahead + top, threads
+                    )
+                    for top in range(size - lead, len(rows) - lead, size)
                 )
-                answers = np.hstack([answers, *(each[:, _LEAD_IN:] for each in later)])
+                answers = np.hstack([answers, *later])
         return (answers[0], answers[1]) if return_std else answers[0]
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -211,17 +225,18 @@ class StreamRegressor(Saveable):
         with self._lock:
             keys, waiting = check_ids(ids), self._waiting
             outcomes = _outcomes(y, len(keys)).tolist()
-            given = [place for place, outcome in enumerate(outcomes) if outcome == outcome]
-            places, strays = waiting.match([keys[place] for place in given])
-            for start in range(0, len(places), _CHUNK_ROWS):
-                part = [given[place] for place in places[start : start + _CHUNK_ROWS]]
+            if math.isnan(sum(outcomes)):
+                given = [place for place, outcome in enumerate(outcomes) if outcome == outcome]
+                keys, outcomes = [keys[own] for own in given], [outcomes[own] for own in given]
+            places, strays = waiting.match(keys)
+            keys, outcomes = [keys[own] for own in places], [outcomes[own] for own in places]
+            for start in range(0, len(keys), _CHUNK_ROWS):
+                part = slice(start, start + _CHUNK_ROWS)
                 with InterruptsHeld():
-                    size = self._learner.stages.forecast_size
-                    forecasts, _ = waiting.take([keys[place] for place in part], size)
-                    self._learner.learn(
-                        forecasts, [outcomes[place] for place in part], self._schema
-                    )
-            waiting.count_strays(strays)
+                    forecasts, _ = waiting.take(keys[part], self._learner.stages.forecast_size)
+                    self._learner.learn(forecasts, outcomes[part], self._schema)
+            if strays:
+                waiting.count_strays(strays)
         return self
 
     def explain(self) -> Explanation:
@@ -264,20 +279,21 @@ class StreamRegressor(Saveable):
         """`take` gives how many of the rows it took. Ctrl-C waits for the end of a chunk."""
         learner = self._learner
         for start in range(0, len(rows), _CHUNK_ROWS):
-            x, done = rows[start : start + _CHUNK_ROWS], 0
+            x = rows[start : start + _CHUNK_ROWS]
             with InterruptsHeld():
                 if schema is not self._schema:
                     self._schema = schema
                     learner.stages.mark_categories(roles_of(schema).is_category)
                 if may_lack_values:
                     self._blank_cells += missing_values(schema, x)
+                done = take(x, start)
                 while done < len(x):
                     learner.admit(x[done], schema)
                     done += take(x[done:], start + done)
-                    learner.attend(schema)
+                learner.attend(schema)
 
     def _state(self) -> State:
-        config = {name: getattr(self, name) for name in ("delay", "history", "seed")}
+        config = {name: getattr(self, name) for name in ("delay", "history", "seed", "threads")}
         knowledge = {
             "blank_cells": self._blank_cells,
             "schema": self._schema.state(),

@@ -15,13 +15,14 @@ from gemcore.regress.memory.long_memory import LongMemory
 # Places in `Counts`, in a `Forecast`, and in a logged row.
 OBSERVED, LEARNED, NEWEST, QUEUED, BACKLOG, ROW_STOP, BACKLOG_STOP, ALARM = range(8)
 GIVEN, SKIPPED, CODED = range(8, 11)
-FORECAST_OUTCOME, FORECAST_ANSWER = 1, slice(3, 5)
+FORECAST_ANSWER = slice(3, 5)
 SERIAL, OUTCOME, PREDICTED, LAST, LEVEL, _, INPUTS = range(7)
 _STEADY_ERRORS = slice(12, 15)  # in `Errors`: of the level, the long memory and the network
 
-_MEMBER, _VERSION = "forecaster", 2
+_MEMBER, _VERSION = "forecaster", 3
 _FIRST_ROOM, _GROWTH = 32, 4
 _ROOM_OF_VERSION_1 = 512  # its linear models had full sums from the start
+_RIDGES, _HELD = ("steady", "linear", "spread"), 7  # a place in their totals
 _LEAD = 0.9
 _CODES = CODES[CODES >= 999].tolist()  # a smaller one is as likely to be a reading
 
@@ -51,11 +52,6 @@ class Stages:
 
     def count(self, place: int) -> int:
         return int(self.counts[place])
-
-    @property
-    def is_due(self) -> bool:
-        observed, _, _, _, backlog, row_stop, backlog_stop, alarm = self.counts[:GIVEN].tolist()
-        return bool(observed >= row_stop or backlog >= backlog_stop or alarm)
 
     @property
     def memory_leads(self) -> bool:
@@ -107,18 +103,20 @@ class Stages:
 
     def resume(self, state: Fields, widest: int) -> None:
         member = stored_members(state, {_MEMBER: _VERSION})[_MEMBER]
-        stored, is_old = member.part("arrays"), member.integer("version") == 1
+        stored, version = member.part("arrays"), member.integer("version")
         width, features = stored.integer("width", 0, widest), stored.integer("features")
         layout = Layout(width, features, stored.integer("room", 1), *self.layout[3:])
         counts, arrays = stored.array("counts", 1, len(self.counts))[0], {}
         if not (counts >= 0).all() or not counts[QUEUED] <= counts[OBSERVED] <= layout.room:
             raise ValueError("the counts of rows do not fit together")
-        if is_old:
+        if version == 1:
             layout = layout._replace(room=max(layout.room, _ROOM_OF_VERSION_1))
+        older = _ridges_of_older(stored) if version < _VERSION else {}
         for name, ((rows, columns), dtype) in core.forecaster_shapes(layout).items():
             kept = int(counts[BACKLOG]) if name == "backlog" else rows
-            shape = (None, None) if is_old else (kept, columns)
-            arrays[name] = _resized(stored.array(name, *shape, dtype=dtype), rows, columns)
+            shape = (None, None) if version == 1 else (kept, columns)
+            own = older[name] if name in older else stored.array(name, *shape, dtype=dtype)
+            arrays[name] = _resized(own, rows, columns)
         self.__setstate__((layout, arrays))
 
     def _lay_out(self, layout: Layout) -> None:
@@ -130,6 +128,19 @@ class Stages:
             else:
                 arrays[name] = old if old.shape == shape else _resized(old, *shape)
         self.__setstate__((layout, arrays))
+
+
+def _ridges_of_older(stored: Fields) -> dict[str, Floats]:
+    """Until version 3, one array had either a ridge's rows or the lower triangle of its sums."""
+    arrays = {}
+    for name in _RIDGES:
+        both, totals = (stored.array(f"{name}.{part}", None, None) for part in ("sums", "totals"))
+        has_rows, square = totals[:, _HELD:].any(), both[: both.shape[1]]
+        arrays[f"{name}.rows"] = both * has_rows
+        arrays[f"{name}.sums"] = np.zeros((square.shape[1],) * 2)
+        if not has_rows and len(square) == square.shape[1]:
+            arrays[f"{name}.sums"] = np.tril(square) + np.tril(square, -1).T
+    return arrays
 
 
 def _resized(old: NDArray[Any], rows: int, columns: int) -> NDArray[Any]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,7 +11,7 @@ from gemcore._native import core
 from gemcore.checks import Bools, Floats
 from gemcore.regress.memory.basis import Basis, Roles
 
-LONGEST_DELAY = 256  # rows
+LONGEST_DELAY = core.LONGEST_DELAY  # rows
 _DEAD_TIMES = (*range(13), 14, 16, 18, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96, 128)
 _TIME_CONSTANTS = (0, 0.5, 1, 1.5, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64, 128)
 # In log-likelihood. Dozens of values are tried, and one of them is always a little better.
@@ -106,6 +106,8 @@ class _Search:
     start: Dynamics
     rows: int
     share: float
+    known: dict[bytes, float] = field(default_factory=dict)
+    """The misfits so far, with the settings."""
 
     def improved(self, best: Dynamics, columns: Bools) -> Dynamics:
         """With better values for these columns, or as it is."""
@@ -116,13 +118,10 @@ class _Search:
         def at(pairs: list[Pair]) -> Floats:
             return np.where(columns & is_free, np.array(pairs, float)[:, :, None], others)
 
-        raw: dict[Pair, float] = {}
-
         def likeliest(pairs: list[Pair]) -> Pair:
-            if new := [pair for pair in dict.fromkeys(pairs) if pair not in raw]:
-                misfits = zip(new, self.misfits(at(new), True).tolist(), strict=True)
-                raw.update({pair: misfit + _PRICE * _rarity(pair) for pair, misfit in misfits})
-            return min(pairs, key=raw.__getitem__)
+            # No dynamics at all is always a finalist, and costs least when judged with others.
+            misfits = self._judged(at([*pairs, (0, 0)]))
+            return pairs[int(np.argmin(misfits[:-1] + [_PRICE * _rarity(own) for own in pairs]))]
 
         dead_times = [d for d in _DEAD_TIMES if d <= self.rows / 8]
         lags = [lag for lag in _TIME_CONSTANTS if lag <= self.rows / 8]
@@ -146,10 +145,17 @@ class _Search:
         finalists = [best, *(Dynamics(*own) for own in at([(0, 0), *present, pair]))]
         stack = np.array(finalists)
         # Settings that have no effect have no dynamics.
-        costs = np.minimum(self.misfits(stack, True), self.misfits(stack, False))
+        costs = np.minimum(self._judged(stack), self.misfits(stack, False))
         costs += [self._price(each) for each in finalists]
         costs[0] -= _STICKINESS
         return finalists[costs.argmin()]
+
+    def _judged(self, stack: Floats) -> Floats:
+        keys = [own.tobytes() for own in stack]
+        if new := {key: at for at, key in enumerate(keys) if key not in self.known}:
+            found = self.misfits(stack[list(new.values())], True)
+            self.known.update(zip(new, found.tolist(), strict=True))
+        return np.array([self.known[key] for key in keys])
 
     def _price(self, dynamics: Dynamics) -> float:
         price = 0.0

@@ -127,9 +127,11 @@ class RunningFit:
         """Redo the sums of the live rows."""
         self._rescale()
         starts = [block.start for block in self.sums.blocks] or [self.window.regime_start]
+        first = max(self.window.regime_start, starts[0] - LEVEL_ROWS)
+        rows = self.filters.whitened(self.window, first, threads=self.threads)
         # What a row counts for depends on a fit, so a first one is made without.
         for _ in range(1 if self.filters.tails.is_normal or len(self.fitted.weights) else 2):
-            rows = self._rows(self.window, max(self.window.regime_start, starts[0] - LEVEL_ROWS))
+            rows = rows.weighed(self.filters.tails, self.fitted.weights)
             self.sums, self.cursor = self.sums.redone(rows, starts, self._gram), rows.cursor
             self._solve()
         self.watch = self._watched(Watch(), rows.since(starts[0]))
