@@ -29,13 +29,10 @@ py::capsule python_member(const py::object& function, Index count, Index width, 
                                                         const Opinions& opinions) {
     const HeldGil gil;
     const Index asked = std::ssize(segment.after), items = segment.items();
-    // Copied here, since NumPy lets go of the GIL to copy, and at exit may not get it back.
-    Array<float> queries({asked, width + 1});
-    Array<Index> after(asked);
-    std::copy_n(segment.queries, queries.size(), queries.mutable_data());
-    std::ranges::copy(segment.after, after.mutable_data());
+    const auto queries = copied(segment.queries, {asked, width + 1});
+    const auto after = copied(segment.after.data(), {asked});
     const auto given =
-        as_array<float>(call_python(function, segment.first, segment.rows, queries, after));
+        returned_array<float>(call_python(function, segment.first, segment.rows, queries, after));
     require(has_shape(given, {count, items, classes}), "a member's opinions have the wrong shape");
     for (Index k = 0; k < count; ++k)
       std::copy_n(given.data() + k * items * classes, items * classes, opinions.at(k, 0));

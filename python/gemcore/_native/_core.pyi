@@ -14,6 +14,7 @@ __all__: list[str] = [
     "AVERAGED",
     "COLUMN_BITS",
     "COPIES",
+    "CORRECTS",
     "DEGREES",
     "DRIFT_ROWS",
     "ERROR",
@@ -63,6 +64,7 @@ __all__: list[str] = [
     "advance_ensemble",
     "bank_member",
     "boost_trees",
+    "class_sums",
     "compare_errors",
     "conjugate_gradients",
     "count_missing",
@@ -121,6 +123,7 @@ __all__: list[str] = [
     "python_member",
     "read_dict_row",
     "rescale",
+    "resting_member",
     "root_losses",
     "row_keys",
     "rows_per_bowl",
@@ -185,6 +188,18 @@ def boost_trees(
     seed: typing.SupportsInt | typing.SupportsIndex,
     trees: typing.SupportsInt | typing.SupportsIndex,
 ) -> tuple[numpy.typing.NDArray[numpy.int32], numpy.typing.NDArray[numpy.float32]]: ...
+def class_sums(
+    recent: tuple[
+        numpy.typing.NDArray[numpy.float64],
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.int32],
+        numpy.typing.NDArray[numpy.float32],
+        numpy.typing.NDArray[numpy.bool],
+        numpy.typing.NDArray[numpy.float64],
+    ],
+    classes: typing.SupportsInt | typing.SupportsIndex,
+    slots: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+) -> typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]"]: ...
 def compare_errors(
     errors: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, 1]"],
     level: typing.SupportsFloat | typing.SupportsIndex,
@@ -571,6 +586,11 @@ def rescale(
     columns: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
     time: typing.SupportsInt | typing.SupportsIndex,
 ) -> None: ...
+def resting_member(
+    opinions: typing.SupportsInt | typing.SupportsIndex,
+    width: typing.SupportsInt | typing.SupportsIndex,
+    classes: typing.SupportsInt | typing.SupportsIndex,
+) -> typing_extensions.CapsuleType: ...
 def root_losses(
     mixes: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     errors: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
@@ -596,6 +616,7 @@ def score_rows(
     ],
     rows: typing.Annotated[numpy.typing.NDArray[numpy.float64], "[m, n]", "flags.c_contiguous"],
     chosen: typing.Annotated[numpy.typing.ArrayLike, numpy.int64],
+    threads: typing.SupportsInt | typing.SupportsIndex = 1,
 ) -> tuple[
     typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]"],
     typing.Annotated[numpy.typing.NDArray[numpy.float32], "[m, n]"],
@@ -764,6 +785,7 @@ AUDITED: int = 3
 AVERAGED: int = 2
 COLUMN_BITS: int = 7
 COPIES: int = 4
+CORRECTS: int = 6
 DEGREES: int = 9
 DRIFT_ROWS: float = 100.0
 ERROR: int = 4
@@ -798,7 +820,7 @@ SNAPSHOT_LOSS: int = 3
 SPLIT_FIELDS: int = 4
 SURE: float = -0.20000000298023224
 SUSPENDED_ROWS: int = 100
-TALLIES: int = 6
+TALLIES: int = 7
 THINNEST_TIE: float = 0.0001
 TRAITS: int = 4
 TREE_BLOCK: int = 64

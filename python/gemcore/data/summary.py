@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from gemcore._native import core
 from gemcore.checks import Floats
 

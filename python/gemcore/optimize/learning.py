@@ -50,7 +50,7 @@ class Learned(NamedTuple):
         return self._replace(seen=unknown, latest=self.latest if len(self.latest) else unknown[0])
 
     def unfamiliar_context(self, point: Floats) -> list[Hashable]:
-        """Its numeric columns in which `point`, in the user's units, is far from the logged range."""
+        """The numeric columns in which `point`, in the user's units, is far outside the log."""
         context, far = self.space.context, []
         for name, at in context.inputs.items():
             low, high = self.seen[:, at].tolist()
