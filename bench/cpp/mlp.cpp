@@ -1,8 +1,9 @@
-// One step of sixteen networks. A multiply-add counts as two operations.
+// One step of sixteen networks, and the sums of their inputs. A multiply-add is two operations.
 #include "gemcore/classify/mlp.hpp"
 
 #include <benchmark/benchmark.h>
 
+#include "gemcore/classify/scaling.hpp"
 #include "gemcore/runtime/parallel.hpp"
 #include "gemcore/runtime/random.hpp"
 
@@ -53,6 +54,21 @@ BENCHMARK(mlp_step)
     ->Args({8, 4, 2, 32, 1})
     ->Args({100, 4, 10, 32, 1})
     ->Args({1000, 4, 2, 32, 1});
+
+// Argument: inputs. Each takes two sums, a size and a multiply-add.
+void sums_by_class(benchmark::State& state) {
+  constexpr Index kRows = 512, kClasses = 3;
+  const Index width = state.range(0);
+  std::vector<float> inputs(kRows * (width + 1), 1);
+  std::vector<std::int32_t> labels;
+  std::vector<Index> slots;
+  for (Index row = 0; row < kRows; ++row) slots.push_back(row), labels.push_back(row % kClasses);
+  const RecentRows memory{nullptr, inputs.data(), labels.data(), nullptr, nullptr,
+                          nullptr, kRows,         width,         kClasses};
+  for (auto _ : state) benchmark::DoNotOptimize(class_sums(memory, slots));
+  state.counters["FLOP"] = {5.0 * kRows * width, benchmark::Counter::kIsIterationInvariantRate};
+}
+BENCHMARK(sums_by_class)->Arg(100);
 
 }  // namespace
 }  // namespace gemcore
