@@ -194,23 +194,23 @@ def threads() -> Iterator[Comparison]:
     yield Comparison("one 30 × 20 window, 100 features: two threads", two, "one thread", one)
 
 
-def growth() -> Iterator[Comparison]:
-    batches = list(DriftingClasses(8, 2, seed=SEED).batches(100_000, 10_000))
+def growth(case: str, batches: list[tuple[Floats, Ints]]) -> Comparison:
+    """The first tenth of a million rows, against them all."""
 
-    def run(times: int) -> None:
+    def run(tenths: int) -> None:
         model = StreamClassifier(seed=SEED)
-        for X, y in batches * times:
+        for X, y in batches[: tenths * len(batches) // 10]:
             model.test_then_train(X, y)
 
-    def peak(times: int) -> str:
+    def peak(tenths: int) -> str:
         tracemalloc.start()
-        run(times)
+        run(tenths)
         _, size = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return f"peak {size / 1e6:.1f} MB"
 
-    short, long = (seconds_per_call(lambda times=times: run(times), budget=1) for times in (1, 10))
-    yield Comparison(f"100,000 rows in all ({peak(1)})", short, f"1,000,000 ({peak(10)})", long)
+    short, long = (seconds_per_call(partial(run, tenths), budget=1) for tenths in (1, 10))
+    return Comparison(f"100,000 {case} ({peak(1)})", short, f"1,000,000 ({peak(10)})", long)
 
 
 def comparisons() -> Iterator[Comparison]:
@@ -220,4 +220,6 @@ def comparisons() -> Iterator[Comparison]:
     yield from real_streams()
     yield from paper_window()
     yield from threads()
-    yield from growth()
+    batches = list(DriftingClasses(8, 2, seed=SEED).batches(1_000_000, 10_000))
+    yield growth("rows that then come round again", 10 * batches[:10])
+    yield growth("fresh rows", batches)
