@@ -28,7 +28,7 @@ if(OpenMP_CXX_FOUND)
   include(cpp/openmp.cmake)
 endif()
 if(GEMCORE_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g1)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O2 -g1)
   # Eigen then checks indices and shapes too, as does the standard library.
   add_compile_options(-UNDEBUG -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
