@@ -128,9 +128,9 @@ def test_reads_change_nothing_and_a_checkpoint_resumes_exactly(options, tmp_path
     np.testing.assert_array_equal(resumed, model.test_then_train(*rest, return_proba=True)[1])
 
 
-@pytest.mark.parametrize("method", ["auto", "dgoa"])
-def test_threads_change_nothing(method):
-    X, y = DriftingClasses(40, 4, seed=0).take(1100)
+@pytest.mark.parametrize(("method", "features"), [("auto", 40), ("auto", 600), ("dgoa", 40)])
+def test_threads_change_nothing(method, features):
+    X, y = DriftingClasses(features, 4, seed=0).take(1100)
     one, two = (
         StreamClassifier(method=method, seed=0, threads=count).test_then_train(X, y, None, True)[1]
         for count in (1, 2)
