@@ -171,6 +171,12 @@ def test_sparse_outcomes_are_enough(rng):
     assert error(served(X, sampled, delay=30), y) < 1.7 * FLOOR
 
 
+def test_a_dead_time_is_found_from_sparse_outcomes(rng):
+    X = slow(rng, (8000, 2), 0.7)
+    y = late(X[:, 0], 12) ** 2 + rng.normal(0, NOISE, 8000)
+    assert error(served(X, np.where(np.arange(8000) % 10, np.nan, y)), y) < 1.2 * FLOOR
+
+
 @pytest.mark.parametrize("wild", [-9999, 1e12])
 def test_wild_readings_do_no_lasting_harm(rng, wild):
     X, y = plant(rng)

@@ -77,13 +77,14 @@ class MemoryFeed:
         wait = self.disorder if not self.memory or self.memory.is_in_time else 0
         ripe = int(rows[:, SERIAL].searchsorted(self.newest - wait, "right"))
         rows, self.held = np.split(rows, [max(ripe, len(rows) - _MOST_HELD)])
+        rows = self._with_lead_in(rows, recent)
         if rests:
-            return self._learn(rows, recent, roles, Care.SUMS)
+            return self._learn(rows, roles, Care.SUMS)
         self.next_review = _later(self.rows + len(rows), _REVIEW_GROWTH)
         if not (may_lag and self.memory and self._may_find_lags(self.memory, len(rows), recent)):
-            return self._learn(rows, recent, roles, Care.TUNING)
+            return self._learn(rows, roles, Care.TUNING)
         before = self.memory.filters.dynamics.settling
-        has_changed = self._learn(rows, recent, roles, Care.SEARCH)
+        has_changed = self._learn(rows, roles, Care.SEARCH)
         # A lag that has just been found is timed better with more rows.
         if np.abs(self.memory.filters.dynamics.settling[: len(before)] - before).max() > _ROUGH:
             self.next_search = 0
@@ -96,8 +97,8 @@ class MemoryFeed:
         """A memory that has every row, and has been searched for dead times. Nothing changes."""
         own = copy.copy(self)
         own.memory = copy.copy(self.memory)
-        rows = self._with_held(backlog)
-        own._learn(rows, recent, roles, Care.TUNING)
+        rows = self._with_lead_in(self._with_held(backlog), recent)
+        own._learn(rows, roles, Care.TUNING)
         if not (memory := own.memory):
             return None
         memory.schedule = _SCHEDULE._replace(care=Care.SEARCH)
@@ -117,14 +118,13 @@ class MemoryFeed:
             return True
         return _errors_lag(recent)
 
-    def _learn(self, rows: Floats, recent: Floats, roles: Roles, care: Care) -> bool:
+    def _learn(self, rows: Floats, roles: Roles, care: Care) -> bool:
         if not (len(rows) and len(roles.variable)):
             return False
         if not (memory := self.memory):
             # Slow inputs are fitted from the first rows on. It finds out later if they are not.
             memory = self.memory = replace(LongMemory.blank(roles), is_slow=True)
         memory.schedule = _SCHEDULE._replace(care=care)
-        rows = self._with_lead_in(rows, recent)
         steps = np.diff(rows[:, SERIAL], prepend=self.handed)
         time = memory.window.time[-1:].sum() + np.where(steps > 0, steps, _GAP).cumsum()
         self.handed, has_changed = int(rows[-1, SERIAL]), False
@@ -137,7 +137,7 @@ class MemoryFeed:
 
     def _with_lead_in(self, rows: Floats, recent: Floats) -> Floats:
         serials = rows[:, SERIAL]
-        if serials[-1] - self.handed == len(rows):
+        if not len(rows) or serials[-1] - self.handed == len(rows):
             return rows
         blank = recent[(recent[:, SERIAL] > self.handed) & (recent[:, SERIAL] < serials[-1])]
         ahead = serials[serials.searchsorted(blank[:, SERIAL])] - blank[:, SERIAL]
