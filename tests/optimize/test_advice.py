@@ -81,6 +81,14 @@ def test_trips_that_the_settings_cause_count_in_full(rng, chance):
     assert optimizer.predict([0.85, 0.5, 0.5])[0] == pytest.approx(8.3 + 52 * chance, rel=0.3)
 
 
+def test_a_rare_category_with_far_higher_outcomes_is_neither_a_trip_nor_drift(rng):
+    X, is_big = rng.uniform(-1, 1, (600, 2)), rng.random(600) < 0.2
+    y = np.square(X - np.where(is_big, -0.5, 0.5)[:, None]).sum(axis=1) + 50 * is_big
+    line = np.where(is_big, "big", "small")[:, None]
+    best = streamed(X, y + rng.normal(0, 0.1, 600), context=line).recommend(["big"])
+    assert (best.regime, best.x) == (0, pytest.approx([-0.5, -0.5], abs=0.1))
+
+
 def test_many_readings_at_one_set_point_are_averaged(rng):
     X = rng.uniform(-5, 5, (400, 3))
     y = np.sin(X).sum(axis=1) + 0.5 * rng.normal(size=400)

@@ -133,12 +133,13 @@ def test_features_are_the_same_in_every_task_and_the_outcome_comes_last(core, rn
 
 @pytest.mark.parametrize("late_inputs", [0, 1, 6])
 def test_dynamics_are_judged_by_the_evidence_of_their_features(core, rng, late_inputs):
-    u, time, y = rng.uniform(-1, 1, (1500, 6)), np.arange(1500.0), rng.normal(size=1500)
+    u, y = rng.uniform(-1, 1, (1500, 6)), rng.normal(size=1500)
+    time = rng.choice([0, 1, 1, 1, 2.5], 1500).cumsum()
     singles = [[j * core.DEGREES + k, 0] for j in range(1, 6) for k in (1, 2, 3)]
     terms = np.array([*singles, [1, core.DEGREES + 1]])
     used = np.flatnonzero((rng.random(1500) < 0.8) & (np.abs(time - 750) > 300))
     scales, noise = rng.uniform(0.5, 2, len(used)), (0.3, 0.7, 0.8, 0.05)
-    dead_times = 1 + np.outer([0, 3, 8.0], np.arange(6) < late_inputs)
+    dead_times = 1 + np.outer(np.arange(11.0), np.arange(6) < late_inputs)
     lags = dead_times[:, terms[:, 0] // core.DEGREES] / 2
     found = core.dynamics_misfits(u, time, y, used, scales, terms, dead_times, lags, noise, 2)
     for misfit, *filters in zip(found, dead_times, lags, strict=True):

@@ -42,7 +42,13 @@ def is_familiar_loss(x: Floats, y: Floats, known_x: Floats, known_y: Floats) -> 
     known_high = float(np.fmax.reduce(known_y))
     if np.maximum.reduce(y) < known_high - _ALIKE * (known_high - float(np.fmin.reduce(known_y))):
         return np.zeros(len(y), bool)
-    _, top = ordinary_range(np.concatenate([x, known_x]), np.concatenate([y, known_y]))
+    both = np.concatenate([x, known_x]), np.concatenate([y, known_y])
+    _, top, below_gap = core.ordinary_range(both[1])
+    # Rows that have only now proved to be a step were still losses to the model that is tested.
+    if below_gap is not None and not (
+        _is_a_step(*both, below_gap) and _is_a_step(known_x, known_y, below_gap)
+    ):
+        top = below_gap
     if top == math.inf:
         return np.zeros(len(y), bool)
     # High rows that nothing ordinary has followed may be the beginning of a change.
@@ -57,7 +63,9 @@ def is_familiar_loss(x: Floats, y: Floats, known_x: Floats, known_y: Floats) -> 
 def _is_a_step(x: Floats, y: Floats, top: float) -> bool:
     """Whether the high outcomes are ordinary in a region of their own, such as a category's."""
     (high,) = (y > top).nonzero()
-    if len(high) < _LEAST_ROWS or y[high].std() <= _FLAT * y[y <= top].std():
+    if len(high) < _LEAST_ROWS or not (y <= top).any():
+        return False
+    if y[high].std() <= _FLAT * y[y <= top].std():
         return False
     u, probes = core.standardised(x), high[:: 1 + len(high) // 64]
     own, other = (core.nearest_distances(u[probes], rows, True) for rows in (u[high], u[y <= top]))
