@@ -48,10 +48,6 @@ class Dynamics(NamedTuple):
         """The rows until 95% of a step has arrived."""
         return self.dead_time + 3 * self.time_constant
 
-    def is_far_from(self, other: "Dynamics") -> Bools:
-        ours, theirs = self.settling, other.settling
-        return np.asarray(np.abs(ours - theirs) > np.maximum(ours, theirs) / 2 + 1)
-
     def features(
         self,
         basis: Basis,
@@ -86,9 +82,7 @@ def estimate_dynamics(
     sides = [side for side in (roles.is_setting, ~roles.is_setting) if (side & is_free).any()]
     search, best = _Search(misfits, roles, sides, start, rows, share), start
     for side in sides:
-        best, before = search.improved(best, side), best
-    if len(sides) > 1 and best is not before:  # the settings may have stood in for the context
-        best = search.improved(best, sides[0])
+        best = search.improved(best, side)
     for side in sides:
         variables = np.unique(roles.variable[side])
         # Context is only worth telling apart once it has shown some dynamics.

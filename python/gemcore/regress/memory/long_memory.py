@@ -174,9 +174,6 @@ class LongMemory(RunningFit):
         if np.array_equal(new, old):
             self.next_timing += min(max(window.end, ahead // 3), _LONGEST_TIMING_GAP)
         else:
-            # Sums that were settled under quite other dynamics misjudge those inputs' effects.
-            doubts = self._priors * new.is_far_from(old)[self.filters.basis.inputs].any(axis=1)
-            self.sums = self.sums.mapped(lambda sums: changes.forgetting(sums, doubts))
             self.filters = self.filters._replace(dynamics=new)
             self._rebuild()
             self._tune_noise(self.fitted.weights)

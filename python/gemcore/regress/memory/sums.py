@@ -71,16 +71,14 @@ class Sums(NamedTuple):
             past = past._replace(is_weighing=False)
         return Sums(settled, blocks, past)
 
-    def mapped(self, change: Callable[[Floats], Floats]) -> "Sums":
-        """With a change to all that cannot be redone."""
-        return Sums(change(self.settled), self.blocks, self.past.mapped(change))
-
     def carried(self, old: Basis, new: Basis) -> "Sums":
         """Over to a wider basis. The live sums are then to be redone."""
         if self.can_be_redone:
             return self.empty(new)._replace(blocks=self.blocks)
         matrix = np.zeros((len(old.terms) + 1, len(new.terms) + 1))
         matrix[:-1, :-1], matrix[-1, -1] = new.in_terms_of(old), 1
-        return self.mapped(
-            lambda sums: core.cross_products(matrix, core.cross_products(sums, matrix))
-        )
+
+        def carry(sums: Floats) -> Floats:
+            return core.cross_products(matrix, core.cross_products(sums, matrix))
+
+        return Sums(carry(self.settled), self.blocks, self.past.mapped(carry))
