@@ -12,6 +12,7 @@ from gemcore import Fleet, StreamRegressor, load
 from gemcore.regress.memory.sums import Sums
 from gemcore.regress.memory.watch import Watch
 from gemcore.regress.noise_map import NORMAL_90
+from plants import delayed, wandering
 
 NOISE = 0.1
 FLOOR = NOISE * np.sqrt(2 / np.pi)  # the mean error of a perfect forecast
@@ -175,6 +176,14 @@ def test_a_dead_time_is_found_from_sparse_outcomes(rng):
     X = slow(rng, (8000, 2), 0.7)
     y = late(X[:, 0], 12) ** 2 + rng.normal(0, NOISE, 8000)
     assert error(served(X, np.where(np.arange(8000) % 10, np.nan, y)), y) < 1.2 * FLOOR
+
+
+def test_a_lag_that_has_just_been_found_is_timed_again():
+    rng = np.random.default_rng(4)
+    X = wandering(rng, (5000, 3))
+    y = delayed(X[:, 0] + X[:, 1] ** 2, 14, 20) + 0.3 * delayed(X[:, 2], 3, 2)
+    y += 0.3 * wandering(rng, 5000, 0.9)
+    assert error(served(X, y, delay=50), y, 2000) < 0.45
 
 
 @pytest.mark.parametrize("wild", [-9999, 1e12])
