@@ -18,6 +18,7 @@ from gemcore.regress.forecast.stages import Stages
 from gemcore.regress.memory.basis import Roles
 from gemcore.regress.memory.long_memory import SLIGHT
 from gemcore.regress.memory.window import WINDOW_ROWS
+from gemcore.threads import thread_count
 
 # The memory learns in steps of these many outcomes, which double from the start or an alarm.
 _FIRST_STEP, _LONGEST_STEP = 64, 1024
@@ -29,8 +30,8 @@ _ALARMS_KEPT, _TESTED_ROWS = 1000, 1000
 class Learner:
     """Steps fall at fixed counts of rows, so results do not depend on how calls are cut."""
 
-    def __init__(self, delay: int, history: bool, seed: int) -> None:
-        self.stages, self.feed = Stages(delay, history, seed), MemoryFeed()
+    def __init__(self, delay: int, history: bool, seed: int, threads: int | None) -> None:
+        self.stages, self.feed, self._threads = Stages(delay, history, seed), MemoryFeed(), threads
         self.alarms: deque[DriftEvent] = deque(maxlen=_ALARMS_KEPT)
         self.alarm_count = self._calm_since = self._fed_at = 0
         self.stages.counts[at.BACKLOG_STOP] = _FIRST_STEP
@@ -77,6 +78,8 @@ class Learner:
             roles, recent = roles_of(schema, stages.layout.width), stages.recent(WINDOW_ROWS)
             if stages.memory_leads or stages.counts[at.ALARM]:
                 self.feed.needed_at = self.feed.rows
+            if self.feed.memory:
+                self.feed.memory.threads = thread_count(self._threads)
             has_changed = self.feed.take(stages.backlog(), recent, roles, stages.layout.history)
             if has_changed and not (self.alarms and learned - self._calm_since < _ONE_CHANGE):
                 self._raise_alarm(SLIGHT)

@@ -88,7 +88,8 @@ class StreamRegressor(Saveable):
         self.delay = check_integer("delay", delay, 0, 10**9)
         self.history, self.seed, self._blank_cells = bool(history), check_seed(seed), 0
         self._schema = Schema("X", POLICY, check_categorical(categorical))
-        self._learner, self._waiting = Learner(self.delay, self.history, self.seed), WaitingRows()
+        self._learner = Learner(self.delay, self.history, self.seed, self.threads)
+        self._waiting = WaitingRows()
 
     def __repr__(self) -> str:
         return f"<StreamRegressor: {self.rows_seen:,} rows, {len(self._schema.inputs)} columns>"
