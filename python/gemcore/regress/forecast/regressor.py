@@ -206,13 +206,18 @@ class StreamRegressor(Saveable):
         with self._lock:
             schema, rows, may_lack_values = encode(self._schema, X, MAX_INPUTS)
             keys = check_ids(ids, len(rows))
+            if len(keys) == 1 and schema is self._schema and not may_lack_values:
+                with InterruptsHeld():  # cutting rows into chunks takes longer than this one does
+                    if len(forecast := self._observe(rows, keys)):
+                        self._learner.attend(schema)
+                        mean = forecast[:, at.FORECAST_MEAN].copy()
+                        return (mean, forecast[:, at.FORECAST_STD].copy()) if return_std else mean
             answers = np.empty((2, len(rows)))
 
             def observe(x: Floats, start: int) -> int:
-                forecasts = core.observe_rows(self._learner.stages.view, x)
-                part = slice(start, start + len(forecasts))
-                answers[:, part] = forecasts[:, at.FORECAST_ANSWER].T
-                self._waiting.add(keys[part], forecasts)
+                forecasts = self._observe(x, keys[start : start + len(x)])
+                own = forecasts[:, at.FORECAST_MEAN : at.FORECAST_STD + 1]
+                answers[:, start : start + len(own)] = own.T
                 return len(forecasts)
 
             self._in_chunks(schema, rows, may_lack_values, observe)
@@ -226,18 +231,15 @@ class StreamRegressor(Saveable):
         with self._lock:
             keys, waiting = check_ids(ids), self._waiting
             outcomes = _outcomes(y, len(keys)).tolist()
-            if math.isnan(sum(outcomes)):
-                given = [place for place, outcome in enumerate(outcomes) if outcome == outcome]
-                keys, outcomes = [keys[own] for own in given], [outcomes[own] for own in given]
-            places, strays = waiting.match(keys)
-            keys, outcomes = [keys[own] for own in places], [outcomes[own] for own in places]
-            for start in range(0, len(keys), _CHUNK_ROWS):
-                part = slice(start, start + _CHUNK_ROWS)
-                with InterruptsHeld():
-                    forecasts, _ = waiting.take(keys[part], self._learner.stages.forecast_size)
-                    self._learner.learn(forecasts, outcomes[part], self._schema)
-            if strays:
-                waiting.count_strays(strays)
+            if len(keys) == 1 and keys[0] in waiting and not math.isnan(outcomes[0]):
+                self._learn_waiting(keys, outcomes)
+                return self
+            given = [place for place, outcome in enumerate(outcomes) if not math.isnan(outcome)]
+            places, strays = waiting.match([keys[place] for place in given])
+            for start in range(0, len(places), _CHUNK_ROWS):
+                part = [given[place] for place in places[start : start + _CHUNK_ROWS]]
+                self._learn_waiting([keys[own] for own in part], [outcomes[own] for own in part])
+            waiting.count_strays(strays)
         return self
 
     def explain(self) -> Explanation:
@@ -247,6 +249,17 @@ class StreamRegressor(Saveable):
         """
         with self._lock:
             return self._learner.explanation(self._schema)
+
+    def _observe(self, x: InputRows, keys: list[Hashable]) -> Floats:
+        """The forecasts of as many of the rows as the stages take, which then wait."""
+        forecasts = core.observe_rows(self._learner.stages.view, x)
+        self._waiting.add(keys[: len(forecasts)], forecasts)
+        return forecasts
+
+    def _learn_waiting(self, keys: list[Hashable], outcomes: list[float]) -> None:
+        with InterruptsHeld():
+            forecasts, _ = self._waiting.take(keys, self._learner.stages.forecast_size)
+            self._learner.learn(forecasts, outcomes, self._schema)
 
     def _serve(self, X: Any, y: Any, sample_weight: Any) -> Floats:
         schema, rows, may_lack_values = encode(self._schema, X, MAX_INPUTS)

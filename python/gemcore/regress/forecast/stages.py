@@ -15,7 +15,7 @@ from gemcore.regress.memory.long_memory import LongMemory
 # Places in `Counts`, in a `Forecast`, and in a logged row.
 OBSERVED, LEARNED, NEWEST, QUEUED, BACKLOG, ROW_STOP, BACKLOG_STOP, ALARM = range(8)
 GIVEN, SKIPPED, CODED = range(8, 11)
-FORECAST_ANSWER = slice(3, 5)
+FORECAST_MEAN, FORECAST_STD = 3, 4
 SERIAL, OUTCOME, PREDICTED, LAST, LEVEL, _, INPUTS = range(7)
 _STEADY_ERRORS = slice(12, 15)  # in `Errors`: of the level, the long memory and the network
 
