@@ -40,7 +40,7 @@ void forecast_network(benchmark::State& state) {
   OwnStorage storage;
   Network network(storage, "", state.range(0), 4096, 0);
   learn_rows(state, 8 * (2 * 32 * (state.range(0) + 1.0) + 3 * 32 * 16),
-             [&](const double* x, double y) { network.learn(x, {y, 0}, 1, true); });
+             [&](const double* x, double y) { network.learn(x, {y, 0}, 1, true, true); });
 }
 
 // Half a matrix for each row, and a third for its share of a factor and an inverse's diagonal.

@@ -71,7 +71,10 @@ void Forecaster::fit(const Forecast& row, double y, double weight) {
   const double level = outcomes_->own.level();
   const bool is_blind = !(row.age > 0);  // predicted before any outcome, and so with no level
   const double steady_error = std::abs(y - (is_blind ? level : row.steady));
-  network_.learn(values_of(row, width()), {y, steady_error}, weight, is_robust);
+  // Where the long memory does no better, a plant's slow drift is the network's to follow.
+  const auto& [of_level, of_process, of_network] = errors_->steady.errors;
+  network_.learn(values_of(row, width()), {y, steady_error}, weight, is_robust,
+                 of_process < of_network);
   if (is_blind) return;
   errors_->steady.judge(row.steady_guesses, y - row.steady_start, weight, is_robust);
   errors_->linear.judge(row.linear_guesses, y - row.linear_start, weight, is_robust);
@@ -82,7 +85,8 @@ void Forecaster::fit(const Forecast& row, double y, double weight) {
   if (row.learned + 1 < kLeastMaturity * counts_->learned) return;
   steady_.learn(steady_terms(row, width()), y - row.steady_start, weight, is_robust);
   linear_.learn(linear_terms(row), y - row.linear_start, weight, is_robust);
-  corrector_.learn(corrector_inputs(row, width()), {y - row.linear, error}, weight, is_robust);
+  corrector_.learn(corrector_inputs(row, width()), {y - row.linear, error}, weight, is_robust,
+                   true);
 }
 
 void Forecaster::judge(const Forecast& row, double y) {

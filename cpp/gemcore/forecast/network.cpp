@@ -91,7 +91,8 @@ Network::Outputs Network::predict(const double* inputs) const {
   return outputs;
 }
 
-void Network::learn(const double* inputs, const Outputs& targets, double weight, bool is_robust) {
+void Network::learn(const double* inputs, const Outputs& targets, double weight, bool is_robust,
+                    bool may_settle) {
   if (!totals_->rows) start();
   double* row = &rows_(slot_of(totals_->rows, rows_.rows()), 0);
   row[0] = weight;
@@ -109,7 +110,7 @@ void Network::learn(const double* inputs, const Outputs& targets, double weight,
   if (slot_of(totals_->rows, kFresh)) return;
 #pragma omp simd
   for (Index j = 0; j < count; ++j) gain[j] = variance[j] > 1e-300 ? 1 / std::sqrt(variance[j]) : 0;
-  if (totals_->usable >= kSettledRows) return step(kSettledRate, is_robust);
+  if (may_settle && totals_->usable >= kSettledRows) return step(kSettledRate, is_robust);
   for (Index each = 0; each < kSteps; ++each) step(kRate, is_robust);
 }
 

@@ -20,8 +20,10 @@ class Network {
 
   Outputs predict(const double* inputs) const;
 
-  // With `is_robust` the first output tends to the median, and without to the mean.
-  void learn(const double* inputs, const Outputs& targets, double weight, bool is_robust);
+  // With `is_robust` the first output tends to the median, and without to the mean. If it
+  // `may_settle`, it works half as hard once it has long had no cause to forget.
+  void learn(const double* inputs, const Outputs& targets, double weight, bool is_robust,
+             bool may_settle);
 
   // From now on, old rows are learned again only as far back as `rows`.
   void forget_beyond(double rows);
