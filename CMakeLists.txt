@@ -70,7 +70,7 @@ if(GEMCORE_BENCHMARKS)
   return()
 endif()
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.14 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 
 pybind11_add_module(_cpu cpp/bindings/cpu.cpp)

@@ -197,7 +197,7 @@ def test_a_checkpoint_with_an_edited_shape_is_refused_or_still_works(kind, batch
         for edited in (arrays[at][:-1], arrays[at][..., :-1], arrays[at][None]):
             try:
                 model = restore(document, [*arrays[:at], edited, *arrays[at + 1 :]], foreign)
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 refused += 1
             else:
                 assert np.isfinite(kind.read(kind.trained(batches[7:], model), batches[0][0])).all()

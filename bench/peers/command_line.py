@@ -135,7 +135,7 @@ def _regressing(log: Path) -> Iterator[Comparison]:
 
 def _exports(log: Path) -> Iterator[Comparison]:
     header, *lines = log.read_text().splitlines(keepends=True)[: _EXPORTED_ROWS + 1]
-    times = (np.datetime64("2024-01-01T00:00") + np.arange(len(lines))).tolist()
+    times = (np.datetime64("2024-01-01T00:00") + np.arange(len(lines)).astype("m8[m]")).tolist()
 
     def seconds(spelling: str, direction: int) -> float:
         rows = [f"{at:{spelling}},{line}" for at, line in zip(times, lines, strict=True)]

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 from river import datasets
 
-Stream: TypeAlias = tuple[pd.DataFrame, pd.Series]
+type Stream = tuple[pd.DataFrame, pd.Series]
 
 _SYNTHETIC_ROWS = 10_000
 _TURBINE_INPUTS = ["AT", "AP", "AH", "AFDP", "GTEP", "TIT", "TAT", "TEY", "CDP"]

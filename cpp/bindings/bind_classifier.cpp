@@ -29,10 +29,9 @@ py::capsule python_member(const py::object& function, Index count, Index width, 
                                                         const Opinions& opinions) {
     const HeldGil gil;
     const Index asked = std::ssize(segment.after), items = segment.items();
-    const auto queries = copied(segment.queries, {asked, width + 1});
-    const auto after = copied(segment.after.data(), {asked});
-    const auto given =
-        returned_array<float>(call_python(function, segment.first, segment.rows, queries, after));
+    const Array<float> queries({asked, width + 1}, segment.queries);
+    const py::array after(asked, segment.after.data());
+    const Converted<float> given(function(segment.first, segment.rows, queries, after));
     require(has_shape(given, {count, items, classes}), "a member's opinions have the wrong shape");
     for (Index k = 0; k < count; ++k)
       std::copy_n(given.data() + k * items * classes, items * classes, opinions.at(k, 0));

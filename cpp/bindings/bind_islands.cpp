@@ -51,8 +51,8 @@ Goal goal_from(py::handle object, Index d) {
   if (const py::handle function = field(object, "constraints"); !function.is_none()) {
     goal.constraints = [function](const Matrix& points) {
       const HeldGil gil;
-      const auto broken = returned_array<double>(
-          call_python(function, copied(points.data(), {points.rows(), points.cols()})));
+      const Array<double> copy({points.rows(), points.cols()}, points.data());
+      const Converted<double> broken(function(copy));
       require(broken.size() == points.rows(), "constraints must give one value per point");
       return Vector(Vector::Map(broken.data(), broken.size()));
     };

@@ -18,7 +18,9 @@ constexpr double kUnfamiliar = std::numeric_limits<double>::infinity();
 
 // Null if the key is absent or cannot be hashed.
 py::object look_up(py::handle dict, py::handle key) {
-  return py::reinterpret_borrow<py::object>(PyDict_GetItem(dict.ptr(), key.ptr()));
+  PyObject* value = nullptr;
+  if (PyDict_GetItemRef(dict.ptr(), key.ptr(), &value) < 0) PyErr_Clear();
+  return py::reinterpret_steal<py::object>(value);
 }
 
 double as_number(py::handle value) {

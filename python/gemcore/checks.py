@@ -4,16 +4,16 @@ import math
 import numbers
 from collections.abc import Collection, Hashable, Sequence
 from itertools import compress
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gemcore._native import core
 
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.int64]
-Bools: TypeAlias = NDArray[np.bool_]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Bools = NDArray[np.bool_]
 
 
 def check_choice(name: str, value: str, choices: Collection[str]) -> str:
@@ -137,7 +137,7 @@ def _convert_cells(name: str, cells: NDArray[Any], columns: Sequence[object] | N
     for index, cell in np.ndenumerate(cells.astype(object)):
         try:
             floats[index] = math.nan if is_missing(cell) else float(cell)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise ValueError(
                 f"{name} holds {cell!r:.60}{_place(index, columns)}, which is not a number"
             ) from None

@@ -90,7 +90,9 @@ def test_where_keeps_the_labels_of_the_rows_that_it_keeps(gemcore):
 def test_a_label_that_repeats_its_rows_time_is_not_moved_up_to_it(gemcore):
     lines, meant = events(300, "regress")
     expected = gemcore(by_id("regress"), HEADER + "".join(lines)).json["mae"]
-    times = [np.datetime64("2024-01-01T00:00") + int(key[1:]) for key, *_ in meant]
+    times = [
+        np.datetime64("2024-01-01T00:00") + np.timedelta64(int(key[1:]), "m") for key, *_ in meant
+    ]
     text = "time," + HEADER + "".join(f"{t},{line}" for t, line in zip(times, lines, strict=True))
     assert gemcore(by_id("regress"), text).json["mae"] == expected
 

@@ -22,7 +22,7 @@ def plant_log(effect=1.0, follows=0.0, jump=0.0):
     air[-1] = 4
     cost = 20 + effect * delayed((air - 6) ** 2, 3, 0) + 2 * load + 0.2 * rng.normal(size=ROWS)
     cost[600:] += jump
-    times = np.datetime64("2024-03-01T00:00") + 60 * np.arange(ROWS)
+    times = np.datetime64("2024-03-01T00:00") + np.arange(ROWS) * np.timedelta64(1, "h")
     rows = zip(times, air, valve, load, cost, strict=True)
     return "time,air,valve,load,cost\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)
 

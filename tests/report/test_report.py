@@ -87,7 +87,7 @@ def test_any_values_can_be_drawn(tmp_path, y, scale):
 
 
 def hourly(rows, block):
-    timeline, times = Timeline(), np.datetime64("2024-01-01T00") + np.arange(rows)
+    timeline, times = Timeline(), np.datetime64("2024-01-01T00") + np.arange(rows).astype("m8[h]")
     for start in range(0, rows, block):
         timeline.extend(times[start : start + block].astype("datetime64[us]").astype(np.int64))
     return timeline

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import zipfile
+from compression import zstd
 
 import numpy as np
 import pyarrow as pa
@@ -124,6 +125,8 @@ def test_parquet_types():
         (parquet({"x": [1.0, np.inf]}), "row 2, column 'x': the value is infinite"),
         (FILES["parquet"][:-9], "damaged Parquet"),
         (FILES["gzip"][:-9], "cut short"),
+        (FILES["zstd"][:-9], "cut short"),
+        (FILES["zstd"] + b"junk after the frame", "damaged"),
         (gzip.compress(b"0" * 30_000_000, 1), "longer than 1,000,000"),
         (zipped(a=CSV, b=CSV), "a zip of 2 files"),
         (zipped(**{"[Content_Types].xml": b""}), "the workbook cannot be read"),
@@ -174,7 +177,7 @@ def test_any_bytes_give_rows_or_a_clear_error(content):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="only POSIX can poll a pipe")
-@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zstd.compress])
 def test_a_compressed_pipe_gives_its_rows_as_they_arrive(pack):
     reading, writing = os.pipe()
     os.write(writing, pack(b"x,y\n1,2\n3,4\n"))

@@ -14,8 +14,8 @@ from typing import (
     NamedTuple,
     Self,
     SupportsIndex,
-    TypeAlias,
-    TypeVar,
+    TypeAliasType,
+    Union,
     get_args,
     get_origin,
     get_type_hints,
@@ -27,8 +27,7 @@ from numpy.typing import DTypeLike, NDArray
 from gemcore.checkpoint.codec import CheckpointError, Codec
 from gemcore.checks import check_integer
 
-T = TypeVar("T")
-Tree: TypeAlias = dict[str, Any]
+type Tree = dict[str, Any]
 
 # Where each type that a checkpoint can name is found. Its package is imported only if it is named.
 PACKAGES = {
@@ -65,7 +64,7 @@ class Fields:
     tree: Tree
     same_version: bool = False
 
-    def value(self, name: str, kind: type[T]) -> T:
+    def value[T](self, name: str, kind: type[T]) -> T:
         if not isinstance(value := self.tree[name], kind):
             raise TypeError(f"{name} is not a {kind.__name__}")
         return value
@@ -76,7 +75,7 @@ class Fields:
     def number(self, name: str) -> float:
         return float(self.tree[name])
 
-    def items(self, name: str, kind: type[T]) -> list[T]:
+    def items[T](self, name: str, kind: type[T]) -> list[T]:
         if not all(isinstance(item, kind) for item in self.value(name, list)):
             raise TypeError(f"{name} is not a list of {kind.__name__}")
         return list(self.tree[name])
@@ -100,32 +99,33 @@ class Fields:
         generator.bit_generator.state = self.tree[name]
         return generator
 
-    def record(self, kind: type[T]) -> T:
+    def record[T](self, kind: type[T]) -> T:
         """A dataclass of plain values from these fields. One that is absent takes its default."""
         made = kind(**self.tree)
         for name, hint in get_type_hints(kind).items():
+            hint = hint.__value__ if isinstance(hint, TypeAliasType) else hint
             origin, value = get_origin(hint) or hint, getattr(made, name)
-            origin = hint if origin is type(int | None) else origin
+            origin = hint if origin is Union else origin
             if not (value in get_args(hint) if origin is Literal else isinstance(value, origin)):
                 raise TypeError(f"{name} is {value!r:.40}, which does not fit")
         return made
 
-    def part(self, name: str) -> "Fields":
+    def part(self, name: str) -> Fields:
         return Fields(self.value(name, dict), self.same_version)
 
-    def optional(self, name: str) -> "Fields | None":
+    def optional(self, name: str) -> Fields | None:
         return None if self.tree.get(name) is None else self.part(name)
 
-    def parts(self, name: str) -> list["Fields"]:
+    def parts(self, name: str) -> list[Fields]:
         return [Fields(tree, self.same_version) for tree in self.items(name, dict)]
 
-    def optional_parts(self, name: str, count: int | None = None) -> Sequence["Fields | None"]:
+    def optional_parts(self, name: str, count: int | None = None) -> Sequence[Fields | None]:
         trees = self.value(name, list)
         if count not in (None, len(trees)):
             raise ValueError(f"{name} has {len(trees)} entries, which does not fit")
         return [None if tree is None else Fields(dict(tree), self.same_version) for tree in trees]
 
-    def model(self, name: Any, kind: type[T], subclass: type | None = None) -> T:
+    def model[T](self, name: Any, kind: type[T], subclass: type | None = None) -> T:
         """A `Saveable`, or an object of the user's that a pickle carried in its place."""
         model = self.tree[name]
         if isinstance(model, dict):

@@ -1,13 +1,13 @@
 """Arrays as the core likes them."""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-Singles: TypeAlias = NDArray[np.float32]
-Codes: TypeAlias = NDArray[np.int32]
+type Singles = NDArray[np.float32]
+type Codes = NDArray[np.int32]
 
 _CACHE_LINE = 64
 

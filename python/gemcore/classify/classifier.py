@@ -164,7 +164,7 @@ class StreamClassifier(Saveable):
     @property
     def classes_(self) -> NDArray[Any]:
         """The labels seen so far, sorted if they can be. Probabilities follow this order."""
-        return self._labels.by_code[self._labels.order]
+        return np.asarray(self._labels.by_code[self._labels.order])
 
     @property
     def trace(self) -> dict[str, NDArray[Any]]:

@@ -143,7 +143,7 @@ class Ensemble:
         growth = self._growth(rows, codes)
         if after is None and not growth and 0 < len(rows) <= self.next_refresh - self.time:
             return self._advance(rows, codes, weights, _NO_ROWS, _NO_CODES)
-        served = np.zeros((len(queries), max(self.classes, codes.max(initial=-1) + 1)))
+        served = np.zeros((len(queries), max(self.classes, int(codes.max(initial=-1)) + 1)))
         places = np.arange(len(rows)) if after is None else after
         start = asked = 0
         for edge in [*growth, len(rows)]:

@@ -22,9 +22,8 @@ def is_lost(keeper: ForestMember, pool: Pool, change: int, time: int) -> bool:
     said = keeper.forest.chances(recent.feature_map(), recent.rows, slots).argmax(axis=1)
     # A class may come in long runs, so the latest rows alone can make guessing look good.
     overall = np.bincount(recent.labels[:time]).max() / len(recent.labels[:time])
-    return bool(
-        (said != recent.labels[slots]).mean() > _LOST * (1 - min(pool.shares.max(), overall))
-    )
+    guessing_error = 1 - min(float(pool.shares.max()), float(overall))
+    return bool((said != recent.labels[slots]).mean() > _LOST * guessing_error)
 
 
 def review_claims(keeper: ForestMember, pool: Pool, time: int, period: int) -> None:

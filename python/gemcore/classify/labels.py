@@ -33,11 +33,12 @@ class Labels:
             )
         self.by_code = _typed_array(list(self.codes))
         try:
-            self.order = np.array([self.codes[label] for label in sorted(self.codes)], np.int64)  # type: ignore[type-var]
+            labels = sorted(self.codes)  # type: ignore[type-var]
+            self.order = np.fromiter((self.codes[label] for label in labels), np.int64)
         except TypeError:
             self.order = np.arange(len(self.codes))
 
-    def encode(self, y: Any, rows: int) -> tuple["Labels", Ints, int]:
+    def encode(self, y: Any, rows: int) -> tuple[Labels, Ints, int]:
         """The classes with those of `y` added, the codes of `y`, and how many are missing."""
         values = value_list("y", y, rows)
         if rows <= _FEW:
@@ -46,7 +47,7 @@ class Labels:
                     code = self.codes[values[0]]
                     return self, _ALL_CODES[code : code + 1], 0
                 return self, np.fromiter(map(self.codes.__getitem__, values), np.int64, rows), 0
-            except (KeyError, TypeError):
+            except KeyError, TypeError:
                 pass  # one is new, missing or unfit
         found, which = factorized("y", values)
         found = [_plain(label) for label in found]

@@ -22,7 +22,7 @@ class Layout(NamedTuple):
     may_have_tokens: bool
 
     @classmethod
-    def of(cls, schema: Schema, tracked: int) -> "Layout":
+    def of(cls, schema: Schema, tracked: int) -> Layout:
         """The history of the first `tracked` inputs comes before the schema's own."""
         column, code = np.zeros(schema.width, np.int64), np.zeros(schema.width, np.float32)
         for number, name in enumerate(schema.inputs):

@@ -47,7 +47,7 @@ class Concept:
         for heir, amount in bequests:
             kept[heir][1][0] += amount
         frozen_pool = Pool(
-            [each for _, own in kept.values() for each in own], 0, pool.estimates[core.NOISE]
+            [each for _, own in kept.values() for each in own], 0, float(pool.estimates[core.NOISE])
         )
         frozen_pool.shares, frozen_pool.absent_from = pool.shares.copy(), pool.absent_from.copy()
         frozen_pool.arrived = pool.arrived

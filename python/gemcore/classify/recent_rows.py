@@ -2,7 +2,7 @@
 
 import copy
 from collections import deque
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from gemcore.checks import Bools, Floats, Ints
 from gemcore.classify.arrays import Codes, Singles, enlarged
 from gemcore.classify.layout import NO_COLUMNS
 
-FeatureMap: TypeAlias = tuple[Ints, Singles, int]  # see cpp/gemcore/classify/trees.hpp
+type FeatureMap = tuple[Ints, Singles, int]  # see cpp/gemcore/classify/trees.hpp
 
 _CHECKED_ROWS, _FITTED_ROWS = 128, 512
 _TOKEN_ROWS = 256

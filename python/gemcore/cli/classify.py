@@ -175,10 +175,11 @@ class ClassifyJob(SupervisedJob[ClassifyOptions, Classified]):
 
 def _as_labels(values: Floats, formula: Formula) -> NDArray[Any]:
     if formula.is_test:
-        return np.array(["false", "true", None], object).take(np.fmin(values, 2).astype(np.int64))
-    distinct, places = np.unique(values, return_inverse=True)
-    names = [typed_text(value) if value == value else None for value in distinct.tolist()]
-    return np.array(names, object)[places]
+        names, places = ["false", "true", None], np.fmin(values, 2).astype(np.int64)
+    else:
+        distinct, places = np.unique(values, return_inverse=True)
+        names = [typed_text(value) if value == value else None for value in distinct.tolist()]
+    return np.asarray(np.array(names, object).take(places))
 
 
 def _first_classes(first: NDArray[Any], target: Column, given: list[str]) -> list[str]:

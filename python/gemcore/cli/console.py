@@ -35,7 +35,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else plural}"
 
 
-def summary_text(section: "Section") -> str:
+def summary_text(section: Section) -> str:
     heading = [section.heading] if section.heading else []
     opening, notes = "\n".join([*heading, *section.sentences]), "\n".join(section.notes)
     return "\n\n".join(filter(None, [opening, *map(_table_text, section.tables), notes]))
@@ -44,7 +44,8 @@ def summary_text(section: "Section") -> str:
 def _table_text(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = (
-        "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+        "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)])
+        for row in rows
     )
     return "\n".join(f"  {line}".rstrip() for line in lines)
 

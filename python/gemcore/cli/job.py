@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -23,14 +23,13 @@ from gemcore.tables import Column, Rows
 from gemcore.tables.catalog import Catalog
 from gemcore.tables.spelling import is_number
 
-Options = TypeVar("Options", bound=RunOptions)
-Groups: TypeAlias = dict[str, Ints | slice]  # each stream's rows in a block
+type Groups = dict[str, Ints | slice]  # each stream's rows in a block
 
 MAX_GROUPS = 1000
 ONLY = ""  # the key of the one stream without --by, and of the rows whose key is empty
 
 
-class Job(ABC, Generic[Options]):
+class Job[Options: RunOptions](ABC):
     """A command's own part of a run. It is saved with the state, beside the models."""
 
     command: ClassVar[str]

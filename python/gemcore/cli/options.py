@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from gemcore.exports import LogOptions
 from gemcore.tables.source import origin_name
 
-Range: TypeAlias = tuple[float | None, float | None]
+type Range = tuple[float | None, float | None]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -13,15 +12,12 @@ from gemcore.drift.events import DriftEvent
 from gemcore.report import Chart, Section
 from gemcore.report.timeline import Timeline
 
-Model = TypeVar("Model")
-Scores = TypeVar("Scores")
-
 _MOST_STREAMS, _MOST_ALARMS = 30, 10
 _SPANS = 3  # of a curve, by which a change comes before its alarm
 
 
 @dataclass(frozen=True)
-class Stream(Generic[Model, Scores]):
+class Stream[Model, Scores]:
     """Of a classifier or a regressor."""
 
     model: Model

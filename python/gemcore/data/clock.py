@@ -21,13 +21,13 @@ class Clock(NamedTuple):
     gaps: Floats = np.empty(0)
 
     @classmethod
-    def resumed(cls, state: Fields) -> "Clock":
+    def resumed(cls, state: Fields) -> Clock:
         return cls(state.number("now"), state.number("stamp"), state.array("gaps", None))
 
     def state(self) -> Tree:
         return self._asdict()
 
-    def advanced(self, time: Any, rows: int) -> tuple["Clock", Floats]:
+    def advanced(self, time: Any, rows: int) -> tuple[Clock, Floats]:
         """Past so many more rows, and their times. A row with none is one step after the last."""
         if time is None or not rows:
             later = Clock(self.now + rows, math.nan if rows else self.stamp, self.gaps)

@@ -28,7 +28,7 @@ class EncodedRows:
     most_cells: int  # in a row
 
     @classmethod
-    def of(cls, schema: Schema, table: Table) -> "EncodedRows":
+    def of(cls, schema: Schema, table: Table) -> EncodedRows:
         numbers, categories, tokens = {}, [], {}
         for name, (values, _) in table.columns.items():
             if name not in schema.levels:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Collection, Hashable, Iterable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ class Series(NamedTuple):
     """Whether its type declares categories."""
 
 
-Columns: TypeAlias = dict[Hashable, Series]
+type Columns = dict[Hashable, Series]
 
 
 def named_columns(name: str, data: Any) -> Columns | None:

@@ -1,6 +1,6 @@
 """Users' rows as a model's inputs, by the quickest way that fits them."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from gemcore.data.schema import Schema
 from gemcore.data.sparse import SparseRows, is_sparse
 from gemcore.data.tokens import MOST_TOKENS, value_tokens
 
-InputRows: TypeAlias = Floats | EncodedRows | SparseRows
+type InputRows = Floats | EncodedRows | SparseRows
 
 
 def encode(schema: Schema, X: Any, most_inputs: int) -> tuple[Schema, InputRows, bool]:

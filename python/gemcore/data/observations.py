@@ -20,10 +20,10 @@ class Log(NamedTuple):
     targets: Floats
     time: Floats
 
-    def part(self, which: slice | Ints | Bools) -> "Log":
+    def part(self, which: slice | Ints | Bools) -> Log:
         return Log(self.x[which], self.targets[which], self.time[which])
 
-    def followed_by(self, new: "Log") -> "Log":
+    def followed_by(self, new: Log) -> Log:
         """`new` may have more categories."""
         earlier = widened(self.x, new.x.shape[1]), self.targets, self.time
         return Log(*map(np.concatenate, zip(earlier, new, strict=True)))
@@ -44,18 +44,18 @@ class Observations:
     """Equal for rows with the same x."""
 
     @classmethod
-    def from_log(cls, x: Floats, y: Floats, time: Floats) -> "Observations":
+    def from_log(cls, x: Floats, y: Floats, time: Floats) -> Observations:
         """From single readings in the order of a log, oldest first."""
         x = x[::-1].copy()
         return cls(x, y[::-1].copy(), time[::-1].copy(), np.ones(len(x)), core.row_keys(x))
 
     @classmethod
-    def joined(cls, parts: Sequence["Observations"]) -> "Observations":
+    def joined(cls, parts: Sequence[Observations]) -> Observations:
         fields = zip(*((own.x, own.y, own.time, own.count, own.keys) for own in parts), strict=True)
         return cls(*map(np.concatenate, fields))
 
     @classmethod
-    def resumed(cls, state: Fields, width: int, targets: int) -> "Observations":
+    def resumed(cls, state: Fields, width: int, targets: int) -> Observations:
         rows = len(x := state.array("x", None, width))
         y, time = state.array("y", rows, targets), state.array("time", rows)
         return cls(x, y, time, state.array("count", rows), state.array("keys", rows, dtype="u8"))
@@ -69,13 +69,13 @@ class Observations:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def __getitem__(self, at: slice | Ints | Bools) -> "Observations":
+    def __getitem__(self, at: slice | Ints | Bools) -> Observations:
         return Observations(self.x[at], self.y[at], self.time[at], self.count[at], self.keys[at])
 
-    def newest(self, count: int) -> "Observations":
+    def newest(self, count: int) -> Observations:
         return self if len(self.keys) <= count else self[:count]
 
-    def widened(self, width: int) -> "Observations":
+    def widened(self, width: int) -> Observations:
         return Observations(widened(self.x, width), self.y, self.time, self.count, self.keys)
 
     def informative(self, budget: int, target: int = 0) -> Ints | slice:
@@ -114,7 +114,7 @@ class Observations:
         share = (part / total)[hold]
         return mean[hold] + (y - part_mean[hold]) * np.sqrt(share), self.count / share
 
-    def copies_in(self, others: Sequence["Observations"]) -> Bools:
+    def copies_in(self, others: Sequence[Observations]) -> Bools:
         """Which of these rows `others` have too, with the same x and the same objective."""
         prints = np.concatenate([rows._fingerprints for rows in (*others, self)])
         theirs = len(prints) - len(self)

@@ -23,7 +23,7 @@ class LabelledBatch(NamedTuple):
         usable: Bools = labelled if self.weights is None else labelled & (self.weights > 0)
         return usable.nonzero()[0]
 
-    def part(self, which: Ints | slice) -> "LabelledBatch":
+    def part(self, which: Ints | slice) -> LabelledBatch:
         weights = None if self.weights is None else self.weights[which]
         return LabelledBatch(self.rows[which], self.codes[which], weights)
 

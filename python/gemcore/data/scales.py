@@ -21,7 +21,7 @@ class Scale(NamedTuple):
     is_log: bool = False
 
     @classmethod
-    def logarithmic(cls, smallest: float) -> "Scale":
+    def logarithmic(cls, smallest: float) -> Scale:
         return cls(0.0, smallest / 10, True)
 
     def forward(self, values: Floats) -> Floats:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from gemcore.data.frames import (
     row_by_name,
 )
 
-Levels: TypeAlias = dict[Hashable, int]  # each category's input
+type Levels = dict[Hashable, int]  # each category's input
 
 
 class Policy(NamedTuple):
@@ -124,7 +124,7 @@ class Schema:
         blank_rows = len(data) if isinstance(data, list) else 1
         return Table(columns, next((len(s.values) for s in columns.values()), blank_rows), True)
 
-    def extended(self, table: Table, free: int) -> "Schema":
+    def extended(self, table: Table, free: int) -> Schema:
         """With inputs, numbered from `free` in the order of the rows, for all that is new."""
         if not self.inputs and not table.named:
             pick_columns(self.argument, table.columns, self.declared)
@@ -150,7 +150,7 @@ class Schema:
         named = self.named or table.named
         return replace(self, named=named, inputs=inputs, levels=levels, empty=frozenset(empty))
 
-    def renamed(self, names: Iterable[Hashable]) -> "Schema":
+    def renamed(self, names: Iterable[Hashable]) -> Schema:
         new = dict(zip(self.inputs, names, strict=True))
         return replace(
             self,
@@ -174,7 +174,7 @@ class Schema:
         ]
         return {"named": self.named, "columns": columns, "sparse_columns": self.sparse_columns}
 
-    def resumed(self, state: Fields) -> "Schema":
+    def resumed(self, state: Fields) -> Schema:
         columns = {column.tree["name"]: column for column in state.parts("columns")}
         return replace(
             self,
@@ -251,7 +251,7 @@ def check_inputs(*schemas: Schema) -> None:
 def _is_number(value: Any) -> bool:
     try:
         float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return True
 

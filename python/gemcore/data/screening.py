@@ -35,7 +35,7 @@ class Findings(NamedTuple):
     """By row and target."""
 
     @classmethod
-    def of(cls, x: Floats, targets: Floats, settings: list[int]) -> "Findings | None":
+    def of(cls, x: Floats, targets: Floats, settings: list[int]) -> Findings | None:
         """For rows in their order. None if all is well."""
         coded_x, coded_y = _coded(x, any_value=True), _coded(targets, any_value=False)
         if is_coded := bool(np.count_nonzero(coded_x) or np.count_nonzero(coded_y)):
@@ -45,7 +45,7 @@ class Findings(NamedTuple):
         is_faulty = is_coded or np.count_nonzero(stopped) or np.count_nonzero(frozen)
         return cls(coded_x, coded_y, stopped, frozen) if is_faulty else None
 
-    def part(self, rows: slice) -> "Findings":
+    def part(self, rows: slice) -> Findings:
         return Findings(*(each[rows] for each in self))
 
     def faulty(self) -> Bools:

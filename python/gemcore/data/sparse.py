@@ -33,7 +33,7 @@ class SparseRows:
     tokens: Tokens
 
     @classmethod
-    def of(cls, schema: Schema, data: Any) -> tuple[Schema, "SparseRows"]:
+    def of(cls, schema: Schema, data: Any) -> tuple[Schema, SparseRows]:
         """`data` may be dense, if the schema began with a sparse matrix."""
         starts, columns, values, count = _compressed(schema.argument, data)
         if (expected := schema.sparse_columns or len(schema.inputs)) not in (0, count):

@@ -20,6 +20,6 @@ class Summary(NamedTuple):
     """0 for a constant column."""
 
     @classmethod
-    def of(cls, x: Floats) -> "Summary":
+    def of(cls, x: Floats) -> Summary:
         rows = core.summarise_columns(x)
         return cls(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5])

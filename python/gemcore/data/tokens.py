@@ -29,7 +29,7 @@ class Tokens(NamedTuple):
     cells: Floats
 
     @classmethod
-    def of_values(cls, column: int, values: list[Hashable], which: Ints) -> "Tokens":
+    def of_values(cls, column: int, values: list[Hashable], which: Ints) -> Tokens:
         """Each row has the value that `which` names, or none for -1."""
         found = [value_tokens(column, value) for value in values]
         bits = np.array([token for tokens in found for token in tokens], np.int64)
@@ -37,13 +37,13 @@ class Tokens(NamedTuple):
         return cls(starts, bits.view(np.float64)).take(which + 1)
 
     @classmethod
-    def of_sparse(cls, starts: Ints, columns: Ints, values: Floats) -> "Tokens":
+    def of_sparse(cls, starts: Ints, columns: Ints, values: Floats) -> Tokens:
         largest = np.finfo(np.float32).max / 2
         halves = values.clip(-largest, largest).astype(np.float32).view(np.uint32) >> 16
         bits = halves.astype(np.int64) << core.KEY_BITS | columns & _HASH_MASK | _NAN | _IS_PART
         return cls(starts, bits.view(np.float64))
 
-    def take(self, rows: Ints) -> "Tokens":
+    def take(self, rows: Ints) -> Tokens:
         firsts = self.starts[rows]
         counts = self.starts[rows + 1] - firsts
         starts = np.append(0, counts.cumsum())

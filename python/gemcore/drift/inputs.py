@@ -125,4 +125,4 @@ def _distances(first: Floats, second: Floats) -> Floats:
     counts &= np.minimum(first[_COUNT], second[_COUNT]) >= _LEAST_VALUES
     has_died = (first[_PRESENT] >= 0.5) & (second[_PRESENT] < _DEAD_SHARE)
     has_died &= first[_COUNT] >= _LEAST_VALUES
-    return np.where(has_died, 1.0, np.sqrt(np.where(counts, squares, 0)))
+    return np.asarray(np.where(has_died, 1.0, np.sqrt(np.where(counts, squares, 0))))

@@ -27,7 +27,7 @@ class ResidualHistory:
     """Of the rows; -1 for one outside the known ranges, where an error is no sign of drift."""
 
     @classmethod
-    def resumed(cls, state: Fields, clock: int) -> "ResidualHistory":
+    def resumed(cls, state: Fields, clock: int) -> ResidualHistory:
         rows = len(errors := state.array("errors", None))
         return cls(
             errors,
@@ -41,17 +41,17 @@ class ResidualHistory:
     def __len__(self) -> int:
         return len(self.errors)
 
-    def __getitem__(self, which: slice | Bools) -> "ResidualHistory":
+    def __getitem__(self, which: slice | Bools) -> ResidualHistory:
         return ResidualHistory(self.errors[which], self.spreads[which], self.numbers[which])
 
-    def followed_by(self, new: "ResidualHistory") -> "ResidualHistory":
+    def followed_by(self, new: ResidualHistory) -> ResidualHistory:
         return ResidualHistory(
             np.concatenate([self.errors[-core.HISTORY_ROWS :], new.errors]),
             np.concatenate([self.spreads[-core.HISTORY_ROWS :], new.spreads]),
             np.concatenate([self.numbers[-core.HISTORY_ROWS :], new.numbers]),
         )
 
-    def renumbered(self, by: int) -> "ResidualHistory":
+    def renumbered(self, by: int) -> ResidualHistory:
         return ResidualHistory(self.errors, self.spreads, self.numbers + by * (self.numbers >= 0))
 
     def change(self, since: int, stand_in: Floats, inputs: Floats, clock: int) -> Change | None:

@@ -20,7 +20,7 @@ class Arrivals(NamedTuple):
     @classmethod
     def of(
         cls, waiting: NDArray[Any], new: NDArray[Any], delay: int, is_known: Callable[[Any], Bools]
-    ) -> "Arrivals":
+    ) -> Arrivals:
         queue = np.append(waiting, new)
         due, rest = np.split(queue, [max(0, len(queue) - delay)])
         known, before = is_known(due), np.arange(len(due) - len(new), len(due)).clip(0)

@@ -34,7 +34,7 @@ class Mistakes:
     _bins: Ints = field(default_factory=lambda: np.zeros((3, _BINS), np.int64))
 
     @classmethod
-    def resumed(cls, state: Fields | None) -> "Mistakes":
+    def resumed(cls, state: Fields | None) -> Mistakes:
         if state is None:
             return cls()
         pairs = list(zip(state.items("true", str), state.items("predicted", str), strict=True))

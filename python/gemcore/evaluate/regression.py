@@ -86,7 +86,7 @@ class RegressionScores(Saveable):
         return self.pooled([self])
 
     @staticmethod
-    def pooled(streams: "list[RegressionScores]") -> dict[str, float]:
+    def pooled(streams: list[RegressionScores]) -> dict[str, float]:
         """The summary of several streams together. `r2` is about each stream's own mean."""
         totals, scatter = np.zeros(_TOTALS), 0.0
         for own in streams:
@@ -127,8 +127,9 @@ class RegressionScores(Saveable):
             even = np.pad(totals, ((0, 0), (0, totals.shape[1] % 2)))
             self._span, totals = 2 * self._span, even[:, ::2] + even[:, 1::2]
         spans, sizes = places // self._span, np.abs(errors)
-        parts = [np.ones(len(y)), ~np.isnan(std), sizes[0] <= NORMAL_90 * std, *sizes, *sizes**2]
-        new = np.array([np.bincount(spans, part, totals.shape[1]) for part in parts], np.float64)
+        is_covered = sizes[0] <= NORMAL_90 * std
+        parts: Floats = np.vstack([np.ones(len(y)), ~np.isnan(std), is_covered, sizes, sizes**2])
+        new = np.stack([np.bincount(spans, part, totals.shape[1]) for part in parts])
         new[:, : totals.shape[1]] += totals
         first = y[0] if np.isnan(self._moments[0]) else self._moments[0]
         sums = self._moments[1:] + np.array([(y - first).sum(), np.square(y - first).sum()])

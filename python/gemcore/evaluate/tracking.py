@@ -81,7 +81,7 @@ def track_controls(problem: DriftingProblem, batches: Iterable[Batch]) -> dict[s
 
 def paper_ratio(errors: ArrayLike, published: ArrayLike) -> float:
     """The geometric mean of errors over published ones, each ratio floored at 0.1."""
-    ratios = np.maximum(np.divide(errors, published), 0.1)
+    ratios = np.maximum(np.asarray(errors) / np.asarray(published), 0.1)
     return float(np.exp(np.log(ratios).mean()))
 
 

@@ -22,7 +22,7 @@ class Account:
     lines: dict[str, int] = field(default_factory=dict)  # that are no rows
 
     @classmethod
-    def resumed(cls, state: Fields) -> "Account":
+    def resumed(cls, state: Fields) -> Account:
         account = state.record(cls)
         for counts in (account.left_out, account.lines, *account.cells.values()):
             for cause in counts:
@@ -33,7 +33,7 @@ class Account:
         if rows:
             self.left_out[cause] = self.left_out.get(cause, 0) + rows
 
-    def without(self, refused: dict[str, int]) -> "Account":
+    def without(self, refused: dict[str, int]) -> Account:
         """With more rows left out, by cause."""
         more = {cause: rows for cause, rows in refused.items() if rows > 0}
         return replace(self, used=self.used - sum(more.values()), left_out=self.left_out | more)

@@ -37,7 +37,7 @@ class Clock:
     usual: float | None = None  # the `usual_date` of the first rows, if they hold numbers
 
     @classmethod
-    def of(cls, table: Catalog, named: list[str], ignored: Collection[str], dates: str) -> "Clock":
+    def of(cls, table: Catalog, named: list[str], ignored: Collection[str], dates: str) -> Clock:
         """With no columns named: the first time stamp whose rows are in an order."""
         found = cls([table.column(name).name for name in named])
         if not named:
@@ -59,7 +59,7 @@ class Clock:
         return found
 
     @classmethod
-    def resumed(cls, state: Fields) -> "Clock":
+    def resumed(cls, state: Fields) -> Clock:
         state.items("columns", str)
         state.integer("last", NO_TIME, 2**62)
         return state.record(cls)
@@ -89,7 +89,7 @@ class Clock:
         if stamps.day_first is stamps.month_first or np.array_equal(*stamps[:2]):
             return False
         own, other = stamps[:2] if self.day_first else stamps[1::-1]
-        own_fails, other_fails = np.sum(own == NO_TIME), np.sum(other == NO_TIME)
+        own_fails, other_fails = int(np.sum(own == NO_TIME)), int(np.sum(other == NO_TIME))
         guessed = self.certainty == "guess"
         swapped = int(swap_day_and_month(np.array([self.last]))[0]) if guessed else self.last
         if self.certainty == "proof":  # one mistyped date proves nothing
@@ -138,7 +138,7 @@ def filled(times: Ints, last: int) -> Ints:
     if times.min(initial=0) != NO_TIME:
         return times
     known = np.where(times != NO_TIME, np.arange(1, len(times) + 1), 0)
-    return np.take(np.append(last, times), np.maximum.accumulate(known))
+    return np.asarray(np.take(np.append(last, times), np.maximum.accumulate(known)))
 
 
 def _candidates(table: Catalog, ignored: Collection[str]) -> list[list[str]]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import TypeAlias
 
 from gemcore.checks import Ints
 from gemcore.exports import overlap
@@ -14,7 +13,7 @@ from gemcore.exports.progress import Progress
 from gemcore.exports.steps import Batch
 from gemcore.tables import Column, OtherLogError, TableError, TableReader
 
-Sifted: TypeAlias = Iterator[tuple[Batch, Ints]]
+type Sifted = Iterator[tuple[Batch, Ints]]
 
 
 class Export:

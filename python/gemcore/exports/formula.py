@@ -89,7 +89,7 @@ class Formula:
             table.column(text)  # a mistyped name is no formula
         try:
             self._tree = ast.parse(self._with_plain_names(table).strip(), mode="eval").body
-        except (SyntaxError, RecursionError):
+        except SyntaxError, RecursionError:
             raise FormulaError(f"{text!r} is neither a column nor a formula") from None
         if not self.columns:
             raise FormulaError(f"the formula {text!r} names no column")
@@ -123,7 +123,7 @@ class Formula:
         try:
             with np.errstate(all="ignore"):
                 found = _number(value(self._tree))
-        except (simpleeval.InvalidExpression, RecursionError, OverflowError):
+        except simpleeval.InvalidExpression, RecursionError, OverflowError:
             known = f"+ - * / ^, comparisons, and, or, not, {listed(_FUNCTIONS)}"
             raise FormulaError(f"{self.text!r} uses more than a formula can: {known}") from None
         except TypeError as error:
@@ -193,7 +193,7 @@ def _logic(kind: ast.boolop, values: list[Any]) -> Floats:
 
 def _chain(node: ast.Compare, value: Callable[[ast.AST], Any]) -> Floats:
     sides = [value(side) for side in (node.left, *node.comparators)]
-    tests = list(map(_compare, node.ops, sides, sides[1:]))
+    tests = list(map(_compare, node.ops, sides[:-1], sides[1:], strict=True))
     return tests[0] if len(tests) == 1 else _logic(ast.And(), tests)
 
 
@@ -215,7 +215,8 @@ def _compare(kind: ast.cmpop, left: Any, right: Any) -> Floats:
         else:  # the column is empty so far, or of numbers
             left, right = (parse_number(s, ".") if isinstance(s, str) else s for s in (left, right))
         return np.asarray(tests[type(kind)](left, right), np.float64)
-    return np.where(np.isnan(left) | np.isnan(right), np.nan, tests[type(kind)](left, right))
+    is_missing = np.isnan(left) | np.isnan(right)
+    return np.asarray(np.where(is_missing, np.nan, tests[type(kind)](left, right)))
 
 
 def _as_codes(side: Any, words: dict[str, int]) -> Ints:

@@ -1,14 +1,14 @@
 """64-bit fingerprints of cells and rows, which are the same in every process and version."""
 
 import zlib
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gemcore._native import core
 
-Hashes: TypeAlias = NDArray[np.uint64]
+type Hashes = NDArray[np.uint64]
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 

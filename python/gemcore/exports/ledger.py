@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ REMEMBERED_ROWS = 100_000
 OPENING_ROWS = 16
 NO_OUTCOME = 128  # a bit of `blanks`, whose others count the missing results
 
-Marks: TypeAlias = NDArray[np.void]
+type Marks = NDArray[np.void]
 MARK = np.dtype(
     [("key", "<u8"), ("time", "<i8"), ("stream", "<u4"), ("results", "<u4"), ("blanks", "u1")]
 )
@@ -136,7 +136,7 @@ class Ledger:
         return own | {"rows": self.rows, "unmarked_before": self._unmarked_before}
 
     @classmethod
-    def resumed(cls, state: Fields) -> "Ledger":
+    def resumed(cls, state: Fields) -> Ledger:
         ledger = cls(state.integer("rows"))
         ledger._unmarked_before = state.integer("unmarked_before", NO_TIME, 2**62)
         marks: Any = state.array("marks", None, dtype=MARK)

@@ -84,7 +84,8 @@ def _pivot(block: Block, times: Ints, places: dict[str, int], by: bool) -> Block
     text = pa.concat_arrays([text, pa.nulls(1, pa.string())])
     cells = [column.take(from_numpy(firsts)) for column in labels]
     cells += [text.take(from_numpy(chosen)) for chosen in grid]
-    return Block(cells, [block.lines[line] for line in firsts], [*block.left_out, *left_out])
+    numbers = [block.lines[line] for line in firsts.tolist()]
+    return Block(cells, numbers, [*block.left_out, *left_out])
 
 
 def carry_forward(

@@ -4,7 +4,7 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from gemcore.tables.times import HOUR, NO_TIME, Stamps, may_repeat
 
 _PAGE_CELLS, _MOST_RUNS = 16_000, 24
 
-_Keyed: TypeAlias = tuple[Block, Ints]  # under each row its turn, which breaks ties, and its time
-_Page: TypeAlias = tuple[int, int, int]  # its first time and turn, and its place in the file
+type _Keyed = tuple[Block, Ints]  # under each row its turn, which breaks ties, and its time
+type _Page = tuple[int, int, int]  # its first time and turn, and its place in the file
 
 
 class Sorter:

@@ -5,7 +5,7 @@ Each way of telling gives every batch back with the places of its rows in the le
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -26,14 +26,11 @@ class Marked(Protocol):
     marks: Marks
 
 
-B = TypeVar("B", bound=Marked)
-
-
 class OtherLog(Exception):
     pass
 
 
-def all_new(batches: Iterator[B]) -> Iterator[tuple[B, Ints]]:
+def all_new[B: Marked](batches: Iterator[B]) -> Iterator[tuple[B, Ints]]:
     return ((batch, np.full(len(batch.marks), NEW)) for batch in batches)
 
 
@@ -48,7 +45,7 @@ def rows_differ(marks: Marks) -> bool:
     return _distinct(_whole(marks)) > 0.9 * len(marks)
 
 
-def same_log(
+def same_log[B: Marked](
     batches: Iterator[B], ledger: Ledger, read: Extent
 ) -> tuple[Extent, Iterator[tuple[B, Ints]]]:
     """For an export that must begin with all the rows of the last one, unchanged but for blanks
@@ -80,7 +77,9 @@ def same_log(
     return passed, chain(placed, all_new(batches))
 
 
-def by_time(batches: Iterator[B], ledger: Ledger, exact: bool) -> Iterator[tuple[B, Ints]]:
+def by_time[B: Marked](
+    batches: Iterator[B], ledger: Ledger, exact: bool
+) -> Iterator[tuple[B, Ints]]:
     """Unless `exact`, a row with other values at a time that was read is that row, mended."""
     end, newest = ledger.rows, ledger.latest()["time"].max()
     forgotten, alike, unlike = ledger.forgotten(), 0, 0
@@ -109,7 +108,7 @@ def by_time(batches: Iterator[B], ledger: Ledger, exact: bool) -> Iterator[tuple
         yield batch, places
 
 
-def by_sequence(
+def by_sequence[B: Marked](
     batches: Iterator[B], ledger: Ledger, openings: dict[int, int], live: bool
 ) -> Iterator[tuple[B, Ints]]:
     """Rows are held until it is clear where among them the rows that were read end.
@@ -148,7 +147,7 @@ def by_sequence(
     yield from all_new(batches)
 
 
-def _overlap(held: list[B], known: Marks) -> int:
+def _overlap[B: Marked](held: list[B], known: Marks) -> int:
     """The rows from the first of `held` to the last of `known`; 0 if they do not meet."""
     rows = np.concatenate([known[:0], *(batch.marks for batch in held)])
     # Rows agree wholly, or in their inputs where a result was blank.
@@ -190,7 +189,9 @@ def _evidence(known: Hashes) -> Floats:
     return evidence
 
 
-def _placed(held: list[B], overlap: int, end: int, remembered: int) -> Iterator[tuple[B, Ints]]:
+def _placed[B: Marked](
+    held: list[B], overlap: int, end: int, remembered: int
+) -> Iterator[tuple[B, Ints]]:
     first = end - overlap
     for batch in held:
         places = first + np.arange(len(batch.marks))

@@ -22,7 +22,7 @@ class Piece(NamedTuple):
     about: dict[str, Any]  # whatever its keeper wants to know again
 
     @classmethod
-    def of(cls, table: Catalog, block: Block, names: list[str], rows: Any) -> "Piece":
+    def of(cls, table: Catalog, block: Block, names: list[str], rows: Any) -> Piece:
         places = from_numpy(rows)
         columns = {name: column for name in names if (column := table.find(name))}
         cells = {name: table.cells(name, block).take(places) for name in columns}
@@ -30,7 +30,7 @@ class Piece(NamedTuple):
         return cls(cells, table.dialect.delimiter, spelling, {})
 
     @classmethod
-    def of_rows(cls, rows: Rows) -> "Piece":
+    def of_rows(cls, rows: Rows) -> Piece:
         """gemcore 0.1 kept a last row as it had read it."""
         cells = {
             name: from_texts(v or "" for v in values)
@@ -70,7 +70,7 @@ class Piece(NamedTuple):
         return bytes(sink.getvalue())
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Piece":
+    def from_bytes(cls, data: bytes) -> Piece:
         batch = pa.ipc.open_stream(data).read_next_batch()
         batch.validate(full=True)
         delimiter, spelling, about = json.loads(batch.schema.metadata[b"about"])

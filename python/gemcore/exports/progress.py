@@ -46,7 +46,7 @@ class Progress:
         )
 
     @classmethod
-    def resumed(cls, state: Fields) -> "Progress":
+    def resumed(cls, state: Fields) -> Progress:
         clock, head, last = state.optional("clock"), state.tree["head"], state.tree["unfinished"]
         latest, openings = state.part("latest"), state.part("openings")
         progress = cls(
@@ -69,7 +69,7 @@ class Progress:
         return progress
 
     @classmethod
-    def of_first_release(cls, bookmark: Bookmark, rows: int, last: Rows | None) -> "Progress":
+    def of_first_release(cls, bookmark: Bookmark, rows: int, last: Rows | None) -> Progress:
         """gemcore 0.1 kept a bookmark alone, and so its rows are known only by their position."""
         return cls(
             bookmark,

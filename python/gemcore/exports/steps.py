@@ -57,7 +57,7 @@ class Batch:
     part: Part
     times: Ints
     marks: Marks
-    maker: "StepMaker"
+    maker: StepMaker
 
 
 class StepMaker:

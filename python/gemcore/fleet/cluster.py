@@ -9,14 +9,12 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import reduce
 from operator import itemgetter
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from gemcore.extras import needs_extra
 from gemcore.fleet.local import Fleet
 from gemcore.fleet.routing import Models
 from gemcore.interrupts import InterruptsHeld
-
-T = TypeVar("T")
 
 _CALLS_PER_COPY = 32
 _WAIT_SECONDS = 20
@@ -80,7 +78,7 @@ class DaskFleet(Models):
     def __len__(self) -> int:
         return len(self._copies)
 
-    def apply(
+    def apply[T](
         self,
         function: Callable[..., T],
         arguments: Mapping[Any, tuple[Any, ...]],
@@ -90,7 +88,7 @@ class DaskFleet(Models):
         with self._lock:
             return self._submit(function, arguments)
 
-    def _submit(
+    def _submit[T](
         self, function: Callable[..., T], arguments: Mapping[Any, tuple[Any, ...]]
     ) -> dict[Any, T]:
         self._check_room(arguments)

@@ -3,13 +3,11 @@
 import copy
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import Any
 
 from gemcore.checkpoint import Fields, Saveable, State
 from gemcore.fleet.routing import Models
 from gemcore.interrupts import InterruptsHeld
-
-T = TypeVar("T")
 
 
 class Fleet(Models, Saveable):
@@ -52,7 +50,7 @@ class Fleet(Models, Saveable):
     def __len__(self) -> int:
         return len(self._models)
 
-    def apply(
+    def apply[T](
         self,
         function: Callable[..., T],
         arguments: Mapping[Any, tuple[Any, ...]],

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 from gemcore._native import core
 from gemcore.checks import Ints, is_missing
 from gemcore.data.frames import as_cells, as_series
-
-T = TypeVar("T")
 
 MAX_STREAMS = 10_000
 
@@ -23,7 +21,7 @@ class Models(Mapping[Hashable, Any]):
     """
 
     @abstractmethod
-    def apply(
+    def apply[T](
         self,
         function: Callable[..., T],
         arguments: Mapping[Any, tuple[Any, ...]],
@@ -127,7 +125,8 @@ def _in_order(groups: dict[Hashable, Ints], answers: dict[Hashable, NDArray[Any]
     parts = [answers[key] for key in groups]
     mixed = len({part.dtype.kind for part in parts}) > 1
     joined = np.concatenate(parts, dtype=object if mixed else None)
-    return joined[np.argsort(np.concatenate(list(groups.values())))]
+    order: Ints = np.argsort(np.concatenate(list(groups.values())))
+    return np.asarray(joined[order])
 
 
 def _call_method(model: Any, key: Hashable, method: str, arguments: dict[str, Any]) -> Any:

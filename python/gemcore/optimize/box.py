@@ -19,7 +19,7 @@ class Box(NamedTuple):
     categories: list[list[int]]
 
     @classmethod
-    def around(cls, space: Space, request: Request, low: Floats, high: Floats) -> "Box":
+    def around(cls, space: Space, request: Request, low: Floats, high: Floats) -> Box:
         """The part of the request's bounds that is nearest to the range from `low` to `high`."""
         lower = np.minimum(np.maximum(low, request.lower), request.upper)
         upper = np.minimum(np.maximum(high, request.lower), request.upper)

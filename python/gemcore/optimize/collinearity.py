@@ -22,7 +22,7 @@ class Support:
     radius: float
 
     @classmethod
-    def of_settings(cls, x: Floats, settings: list[int]) -> "Support":
+    def of_settings(cls, x: Floats, settings: list[int]) -> Support:
         """Settings like some that have been run, in whatever context."""
         summary = Summary.of(x)
         shift, scaling = summary.mean, np.diag(summary.inverse_spread)[:, settings]
@@ -44,7 +44,7 @@ class Collinearity:
     """Directions in which the settings can move without breaking a tie."""
 
     @classmethod
-    def of(cls, x: Floats, point: Floats, settings: list[int], share: float) -> "Collinearity":
+    def of(cls, x: Floats, point: Floats, settings: list[int], share: float) -> Collinearity:
         """For the `settings` columns, with the others as they are in `point`."""
         context = [column for column in range(x.shape[1]) if column not in settings]
         order, given = context + settings, len(context)

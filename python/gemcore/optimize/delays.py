@@ -18,7 +18,7 @@ class Delays(NamedTuple):
     time_constant: Any = None
 
     @classmethod
-    def checked(cls, dead_time: Any, time_constant: Any) -> "Delays":
+    def checked(cls, dead_time: Any, time_constant: Any) -> Delays:
         def plain(argument: str, value: Any) -> Any:
             value = row_by_name(value, ())
             if isinstance(value, Mapping):

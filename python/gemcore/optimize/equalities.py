@@ -1,14 +1,14 @@
 """Equalities, such as a fixed sum, which the random steps of a search would always leave."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gemcore.checks import Floats, check_number
 from gemcore.optimize.space import Space
 
-Function: TypeAlias = Callable[[Floats], Floats]
+type Function = Callable[[Floats], Floats]
 """Of rows in the model's columns."""
 
 _TOLERANCE = 1e-10  # of the size of an equality's terms
@@ -25,7 +25,7 @@ class Equalities(NamedTuple):
     totals: Floats
 
     @classmethod
-    def of(cls, space: Space, given: Sequence[tuple[Any, float]]) -> "Equalities | None":
+    def of(cls, space: Space, given: Sequence[tuple[Any, float]]) -> Equalities | None:
         if not given:
             return None
         rows, totals = np.zeros((len(given), space.width)), np.zeros(len(given))
@@ -52,7 +52,7 @@ class Equalities(NamedTuple):
     def violation(self, x: Floats, tolerance: float = _TOLERANCE) -> Floats:
         return np.asarray(np.maximum(np.abs(self.misses(x)) - tolerance, 0).sum(axis=1))
 
-    def tangent(self, point: Floats, lower: Floats, upper: Floats) -> "Plane":
+    def tangent(self, point: Floats, lower: Floats, upper: Floats) -> Plane:
         """The plane on which they hold, which is exact unless a setting has a log scale."""
         normals = self.coefficients * self.space.slopes(point)
         gaps = (
@@ -78,7 +78,7 @@ class Plane(NamedTuple):
         lower: Floats,
         upper: Floats,
         rng: np.random.Generator,
-    ) -> "Plane | None":
+    ) -> Plane | None:
         """From the slopes of `violation` about `point`, if that is broken on every side of it."""
         widths = upper - lower
         sides = (
@@ -97,7 +97,7 @@ class Plane(NamedTuple):
         point = _descended(violation, point, lower, upper)
         return cls(normals, normals @ point, lower, upper)
 
-    def joined(self, other: "Plane | None") -> "Plane":
+    def joined(self, other: Plane | None) -> Plane:
         if other is None:
             return self
         return self._replace(
@@ -107,7 +107,8 @@ class Plane(NamedTuple):
 
     def along(self, directions: Floats) -> Floats:
         """What is left of each direction within the plane."""
-        return directions - directions @ self.normals.T @ self._steps(self.upper - self.lower)
+        across: Floats = directions @ self.normals.T @ self._steps(self.upper - self.lower)
+        return directions - across
 
     def nearest(self, points: Floats) -> Floats:
         """Points on it near each of these. A setting that meets its bound stays there."""

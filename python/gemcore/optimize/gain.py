@@ -18,7 +18,7 @@ class Gain(NamedTuple):
     verdict: Literal["move", "hold"]
 
     @classmethod
-    def of(cls, estimate: Estimate, best: Floats, current: Floats, free: int) -> "Gain":
+    def of(cls, estimate: Estimate, best: Floats, current: Floats, free: int) -> Gain:
         """Of `best` over `current`, where a search chose the values of so many `free` settings."""
         points = np.array([best, current])
         new, old = estimate.predict(points).tolist()

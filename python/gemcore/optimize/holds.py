@@ -26,7 +26,7 @@ class Holds(NamedTuple):
     """The first row of each."""
 
     @classmethod
-    def of(cls, process: Process, space: Space) -> "Holds":
+    def of(cls, process: Process, space: Space) -> Holds:
         if process.memories:
             window = process.memories[0].window
             x, y, top = window.x, window.y, window.ordinary[1]

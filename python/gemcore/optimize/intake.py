@@ -31,7 +31,7 @@ class Intake(NamedTuple):
     """How many of those before the last call are now seen to be."""
 
     @classmethod
-    def resumed(cls, state: Fields | None, width: int, targets: int) -> "Intake":
+    def resumed(cls, state: Fields | None, width: int, targets: int) -> Intake:
         if state is None:
             return cls(is_whole=False)
         if not (rows := len(time := state.array("time", None))):
@@ -42,7 +42,7 @@ class Intake(NamedTuple):
     def state(self) -> Tree:
         return self.recent._asdict() | {"is_whole": self.is_whole, "faulty": self.faulty}
 
-    def admit(self, new: Log, settings: list[int]) -> tuple["Intake", Log, Log | None, Counts]:
+    def admit(self, new: Log, settings: list[int]) -> tuple[Intake, Log, Log | None, Counts]:
         """Gives the new rows, cleaned; and the earlier ones too if they are the whole stream.
 
         Those are None otherwise.

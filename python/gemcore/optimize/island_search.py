@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from gemcore.regress.regimes import RegimeTracker
 
 _NO_POINTS = np.empty((0, 0))
 
-Bounded: TypeAlias = tuple[WeightedMean, float, float]
+type Bounded = tuple[WeightedMean, float, float]
 """A function, and the lowest and highest values that it may have."""
 
 

@@ -30,14 +30,14 @@ class Learned(NamedTuple):
     clock: Clock = Clock()
     intake: Intake = Intake()
 
-    def __deepcopy__(self, memo: object) -> "Learned":
+    def __deepcopy__(self, memo: object) -> Learned:
         return self
 
     @property
     def is_blank(self) -> bool:
         return not self.process.tracker.clock
 
-    def ready_to_explore(self) -> "Learned":
+    def ready_to_explore(self) -> Learned:
         """Trials can begin before any row, if the bounds are all given."""
         space = self.space
         if not self.is_blank:
@@ -61,7 +61,7 @@ class Learned(NamedTuple):
 
     def told(
         self, space: Space, x: Floats, targets: Floats, time: Any, seed: int, threads: int
-    ) -> tuple["Learned", Update]:
+    ) -> tuple[Learned, Update]:
         """`space` is what the rows `x` have made of this one's."""
         if not len(x):
             return self, Update(False, 0.0, self.process.regime, False, 0, 0)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from gemcore.optimize.equalities import Equalities
 from gemcore.optimize.space import Space, write_table
 from gemcore.optimize.variables import interval
 
-Constraint: TypeAlias = Callable[[Any], float | bool]
+type Constraint = Callable[[Any], float | bool]
 
 _NEARLY_EQUAL = 0.003  # what a first search asks of an equality, beside the size of its terms
 
@@ -55,7 +55,7 @@ class Request(NamedTuple):
     def rough_violation(self) -> Callable[[Floats], Floats] | None:
         return self.violation(_NEARLY_EQUAL)
 
-    def filled(self, means: Floats) -> "Request":
+    def filled(self, means: Floats) -> Request:
         """With these values where the current settings and the context are missing."""
         return self._replace(point=np.where(np.isnan(self.point), means, self.point))
 

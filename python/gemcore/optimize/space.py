@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,7 @@ from gemcore.regress.process import Setup
 MAX_COLUMNS, MAX_CATEGORIES = 500, 100
 _POLICY = Policy(MAX_CATEGORIES, is_open=False, reads_text_as_numbers=True)
 
-_Given: TypeAlias = Floats | Table  # a matrix, if the rows were plain numbers already
+type _Given = Floats | Table  # a matrix, if the rows were plain numbers already
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Space:
             )
 
     @classmethod
-    def from_bounds(cls, bounds: Any, delays: Delays) -> "Space":
+    def from_bounds(cls, bounds: Any, delays: Delays) -> Space:
         named = isinstance(bounds, Mapping)
         if bounds is not None and (not hasattr(bounds, "__len__") or not len(bounds)):
             raise ValueError(f"bounds is {bounds!r}; it must have an entry for each setting")
@@ -120,7 +120,7 @@ class Space:
     def setup(self, seed: int, threads: int) -> Setup:
         return Setup(self.roles, self.bounds[1] - self.bounds[0], seed, threads)
 
-    def with_scales_for(self, x: Floats) -> "Space":
+    def with_scales_for(self, x: Floats) -> Space:
         """With a log scale for each plain numeric column that spans decades in these rows."""
         low, high, mean, *_ = core.summarise_columns(x)
         found = {}
@@ -168,7 +168,7 @@ class Space:
             raise ValueError(f"{argument} names {name!r}, but the settings are {names}")
         return self.variables[self.settings.names.index(name)]
 
-    def meeting(self, X: Any, context: Any, rows: int, first: bool) -> tuple["Space", Floats]:
+    def meeting(self, X: Any, context: Any, rows: int, first: bool) -> tuple[Space, Floats]:
         """The space once these rows are known, and the rows.
 
         Only the `first` rows can introduce a context.
@@ -243,7 +243,7 @@ class Space:
             "skewed": self.skewed,
         }
 
-    def resumed(self, state: Fields) -> "Space":
+    def resumed(self, state: Fields) -> Space:
         settings = self.settings.resumed(state.part("settings"))
         space = replace(
             self, settings=settings, context=self.context.resumed(state.part("context"))

@@ -56,7 +56,7 @@ class Domain(NamedTuple):
     log: bool = False
 
     @classmethod
-    def of(cls, name: Hashable, entry: Any) -> "Domain":
+    def of(cls, name: Hashable, entry: Any) -> Domain:
         if isinstance(entry, Categorical):
             if entry.choices is None:
                 return cls(categorical=True)
@@ -73,7 +73,7 @@ class Domain(NamedTuple):
         return cls(low, high, whole)
 
     @classmethod
-    def _real(cls, name: Hashable, entry: Real) -> "Domain":
+    def _real(cls, name: Hashable, entry: Real) -> Domain:
         low, high = interval(f"bounds of {name!r}", (entry.low, entry.high))
         if entry.log and (entry.step is not None or low <= 0):
             raise ValueError(
@@ -146,7 +146,7 @@ def interval(what: str, pair: Any) -> tuple[float, float]:
     """A (low, high) pair, with None as an open end."""
     try:
         low, high = (None, None) if pair is None else pair
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"{what} are {pair!r}; they must be a (low, high) pair") from None
     ends = -LARGEST_VALUE, LARGEST_VALUE
     low = -math.inf if low is None else check_number(f"the low end of the {what}", low, *ends)

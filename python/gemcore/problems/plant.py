@@ -3,14 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gemcore.checks import Bools, Floats
 
-Limits: TypeAlias = dict[Hashable, tuple[float | None, float | None]]
+type Limits = dict[Hashable, tuple[float | None, float | None]]
 
 
 class Readings(NamedTuple):

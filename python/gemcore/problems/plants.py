@@ -130,5 +130,5 @@ class Flotation(Plant):
 
     def _cost_and_regret(self, x: Floats, rows: slice) -> tuple[Floats, Floats]:
         distance = np.hypot.reduce((x - self._best) / [20, 30, 30], axis=1)
-        regret = 8 * np.log(np.cosh(distance))
+        regret = np.asarray(8 * np.log(np.cosh(distance)))
         return 20 + self.context[rows, 0] + regret, regret

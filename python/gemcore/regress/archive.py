@@ -43,7 +43,7 @@ class ArchivedModel:
     errors: Floats
 
     @classmethod
-    def of(cls, ensemble: Ensemble, errors: Floats) -> "ArchivedModel":
+    def of(cls, ensemble: Ensemble, errors: Floats) -> ArchivedModel:
         means = ensemble.means()
         weights = dict.fromkeys(means, 0.0)
         for member, weight in zip(
@@ -75,7 +75,7 @@ class Regime:
     """One per target. The first is never None."""
 
     @classmethod
-    def of(cls, number: int, rows: Observations, models: list[ArchivedModel | None]) -> "Regime":
+    def of(cls, number: int, rows: Observations, models: list[ArchivedModel | None]) -> Regime:
         rows = rows[rows.informative(REPEAT_BUDGET)].newest(REGIME_ROWS)
         return cls(number, rows[without_outliers(rows.y[:, 0])], models)
 
@@ -88,7 +88,7 @@ class Regime:
     def elite(self) -> Floats:
         return elite_of(self.rows)
 
-    def widened(self, width: int) -> "Regime":
+    def widened(self, width: int) -> Regime:
         return replace(self, rows=self.rows.widened(width))
 
 

@@ -27,7 +27,7 @@ class Backtest(NamedTuple):
     horizon: int
 
     @classmethod
-    def of(cls, actual: Floats, predicted: Floats, naive: list[Floats], horizon: int) -> "Backtest":
+    def of(cls, actual: Floats, predicted: Floats, naive: list[Floats], horizon: int) -> Backtest:
         return cls(actual, predicted, min(naive, key=lambda own: _mean_size(actual - own)), horizon)
 
     @property

@@ -40,7 +40,7 @@ class CalibratedModel:
     @classmethod
     def of(
         cls, surrogate: Ensemble, rows: TrainingSet, residuals: ResidualHistory, calibration: float
-    ) -> "CalibratedModel":
+    ) -> CalibratedModel:
         """The last `calibration` stays while the residuals are too few."""
         if len(residuals) >= core.LEAST_REFERENCE:
             calibration = max(
@@ -78,7 +78,7 @@ class CalibratedModel:
         own_share = math.sqrt(self.surrogate.lead.flexibility)
         return median * own_share * self.surrogate.mean.unit_at(y)
 
-    def after_calm(self, rows: int) -> "CalibratedModel":
+    def after_calm(self, rows: int) -> CalibratedModel:
         """Once so many rows have been passed over, since they held nothing new."""
         surrogate = replace(self.surrogate, lead=self.surrogate.lead.after_calm(rows))
         # The residuals' numbers must go on pointing at the rows that were kept.
@@ -101,7 +101,7 @@ class CalibratedModel:
 
     def tested(
         self, x: Floats, y: Floats, numbers: Ints, unseen: Callable[[], Bools], threads: int
-    ) -> tuple["CalibratedModel", Test]:
+    ) -> tuple[CalibratedModel, Test]:
         """With its errors on new rows recorded. Only `unseen` rows can tell the members apart."""
         surrogate, mean = self.surrogate, self.surrogate.mean
         by_member = evaluate(mean.members, x, threads)

@@ -43,16 +43,16 @@ class ErrorRecord(NamedTuple):
     """The long memory's."""
 
     @classmethod
-    def resumed(cls, state: Fields, width: int) -> "ErrorRecord":
+    def resumed(cls, state: Fields, width: int) -> ErrorRecord:
         x = state.array("x", None, None)
         if x.shape[1] > width:
             raise ValueError("the errors' inputs do not fit the columns")
         return cls(x, *(state.array(name, len(x)) for name in cls._fields[1:]))
 
-    def part(self, which: Bools) -> "ErrorRecord":
+    def part(self, which: Bools) -> ErrorRecord:
         return self if which.all() else ErrorRecord(*(each[which] for each in self))
 
-    def followed_by(self, new: "ErrorRecord") -> "ErrorRecord":
+    def followed_by(self, new: ErrorRecord) -> ErrorRecord:
         pairs = zip(self._replace(x=widened(self.x, new.x.shape[1])), new, strict=True)
         return ErrorRecord(*(np.concatenate(pair)[-_RECORD_ROWS:] for pair in pairs))
 

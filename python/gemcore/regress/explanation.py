@@ -89,7 +89,7 @@ class Explanation:
     time_constant: float
     skill: float
     backtest: Backtest = field(repr=False)
-    _inputs: Mapping[Hashable, "Input"] = field(repr=False)
+    _inputs: Mapping[Hashable, Input] = field(repr=False)
     _rows: Floats = field(repr=False)
     _point: Floats = field(repr=False)
 
@@ -118,7 +118,7 @@ class Input(NamedTuple):
     scale: Scale | None = None
 
     @classmethod
-    def all_of(cls, schema: Schema, scales: Mapping[int, Scale]) -> dict[Hashable, "Input"]:
+    def all_of(cls, schema: Schema, scales: Mapping[int, Scale]) -> dict[Hashable, Input]:
         return {
             name: cls(
                 schema.inputs_of(name), list(schema.levels.get(name, ())) or None, scales.get(at)
@@ -138,13 +138,13 @@ class Fit(NamedTuple):
     dynamics: Dynamics
 
     @classmethod
-    def of_process(cls, process: Process, roles: Roles) -> "Fit":
+    def of_process(cls, process: Process, roles: Roles) -> Fit:
         own, memories = process.objective, process.memories
         dynamics = memories[0].filters.dynamics if memories else Dynamics.stated(roles)
         return cls(own.predict, own.covariance, own.rows()[0], roles.is_setting, dynamics)
 
     @classmethod
-    def of_memory(cls, memory: LongMemory) -> "Fit":
+    def of_memory(cls, memory: LongMemory) -> Fit:
         """It must be fitted."""
         own, x = memory.predictor, memory.window.x
         rows, is_setting = x[:: -1 - len(x) // _ROWS].copy(), memory.roles.is_setting

@@ -22,7 +22,7 @@ class NoiseMap(NamedTuple):
     lines: list[tuple[int, Floats, Floats]]
 
     @classmethod
-    def fit(cls, x: Floats, errors: Floats) -> "NoiseMap":
+    def fit(cls, x: Floats, errors: Floats) -> NoiseMap:
         """From errors in standard deviations, so that nine in ten fall within NORMAL_90."""
         sizes = np.abs(errors)
         lines: list[tuple[int, Floats, Floats]] = []

@@ -56,7 +56,7 @@ class GemParameters:
         vars(parameters)["_named"] = frozenset(named)
         return parameters
 
-    def over(self, base: "GemParameters") -> "GemParameters":
+    def over(self, base: GemParameters) -> GemParameters:
         """`base`, but for the parameters that were named here."""
         named, papers = vars(self)["_named"], asdict(GemParameters())
         own = {

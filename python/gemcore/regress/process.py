@@ -49,17 +49,17 @@ class Process:
     stride: int = 1
     _estimates: dict[int, Estimate | None] = field(default_factory=dict)
 
-    def copy(self) -> "Process":
+    def copy(self) -> Process:
         # Not `copy.copy`, which takes several times as long.
         tracker = RegimeTracker(**vars(self.tracker))
         memories = [LongMemory(**vars(memory)) for memory in self.memories]
         return Process(tracker, memories, list(self.records), self.sample, self.stride)
 
-    def in_doubt(self, rng: np.random.Generator) -> "Process":
+    def in_doubt(self, rng: np.random.Generator) -> Process:
         """See `LongMemory.in_doubt`."""
         return replace(self, memories=[own.in_doubt(rng) for own in self.memories], _estimates={})
 
-    def blank(self) -> "Process":
+    def blank(self) -> Process:
         return Process(RegimeTracker.blank(self.tracker.parameters, self.tracker.method))
 
     def estimate(self, target: int) -> Estimate | None:

@@ -55,7 +55,7 @@ class RegimeTracker:
     """By target: the ages of the last step's rows that were tested, and how they went."""
 
     @classmethod
-    def blank(cls, parameters: GemParameters, method: Method) -> "RegimeTracker":
+    def blank(cls, parameters: GemParameters, method: Method) -> RegimeTracker:
         nothing = Observations.from_log(np.empty((0, 0)), np.empty((0, 1)), np.empty(0))
         return cls(parameters, method, nothing, [None])
 

@@ -100,7 +100,7 @@ def _tracker(
         clock=clock,
         number=state.integer("number"),
         models=[None] * targets,
-        archive=list(map(reader.regime, regimes, cached)),
+        archive=list(map(reader.regime, regimes, cached, strict=True)),
         identified=state.value("identified", bool),
     )
     if state.tree["recalled"] is not None:

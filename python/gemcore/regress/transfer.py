@@ -40,7 +40,7 @@ class RegimeMatch:
     @classmethod
     def of(
         cls, regime: Regime, rows: Observations, target: int, threads: int
-    ) -> "RegimeMatch | None":
+    ) -> RegimeMatch | None:
         model = regime.models[target]
         if target:
             rows = rows[~np.isnan(rows.y[:, target])]

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from gemcore.checks import Floats
 from gemcore.report.timeline import Timeline
 
-Colour: TypeAlias = Literal["main", "second", "plain", "drift", "good"]
-Style: TypeAlias = Literal["line", "dashed", "dots", "mark", "area"]
+type Colour = Literal["main", "second", "plain", "drift", "good"]
+type Style = Literal["line", "dashed", "dots", "mark", "area"]
 
 _LEGIBLE_SCORES = 64  # points
 COLOURS: dict[Colour, str] = {

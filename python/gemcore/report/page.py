@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from html import escape
 from importlib.resources import files
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from gemcore.checkpoint.atomic import replacing
 from gemcore.report.charts import COLOURS, Bars, Chart
 from gemcore.report.drawer import Drawer
 
-Table: TypeAlias = Sequence[Sequence[str]]
+type Table = Sequence[Sequence[str]]
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
@@ -79,7 +79,8 @@ def _parts_html(section: Section, pictures: Iterator[str]) -> Iterator[str]:
     if section.checks:
         yield f'<ul class="checks">{"".join(map(_check_html, section.checks))}</ul>'
     if section.charts:
-        yield f'<div class="charts">{"".join(map(_chart_html, section.charts, pictures))}</div>'
+        charts = "".join(_chart_html(chart, next(pictures)) for chart in section.charts)
+        yield f'<div class="charts">{charts}</div>'
     if section.notes:
         yield f'<ul class="notes">{_each_in("li", section.notes)}</ul>'
 

@@ -22,7 +22,7 @@ class Timeline:
     """In microseconds since 1970."""
 
     @classmethod
-    def resumed(cls, state: Fields | None) -> "Timeline":
+    def resumed(cls, state: Fields | None) -> Timeline:
         if state is None:
             return cls()
         numbers = state.indices("numbers", None)
@@ -41,7 +41,7 @@ class Timeline:
             kept[0] = True
             self.numbers, self.times = numbers[kept], np.append(self.times, times[known])[kept]
 
-    def if_whole(self, rows: int) -> "Timeline | None":
+    def if_whole(self, rows: int) -> Timeline | None:
         """Itself, if it can date a stream of so many rows. One from an old state began too late."""
         return self if self.rows >= rows and len(self.times) and np.ptp(self.times) else None
 

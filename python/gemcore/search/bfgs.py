@@ -109,4 +109,4 @@ def _updated(inverse_hessian: Floats | None, move: Floats, change: Floats) -> Fl
         inverse_hessian = np.eye(len(move)) * (move @ move) / curvature
     pulled = inverse_hessian @ change
     half = np.outer(move, (1 + change @ pulled / curvature) / 2 * move - pulled) / curvature
-    return inverse_hessian + half + half.T
+    return np.asarray(inverse_hessian + half + half.T)

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import pyarrow as pa
 
@@ -13,7 +13,7 @@ BLOCK_CELLS = 500_000
 SAMPLE_ROWS = 1000
 OPENING_CHARACTERS = 4096
 
-Declared: TypeAlias = dict[int, list[str] | str | None]
+type Declared = dict[int, list[str] | str | None]
 """By column, what a file declares: its categories, "string", "date", or None for numbers."""
 
 
@@ -40,7 +40,7 @@ class Position:
     first_row: int = 0  # the checksum of that row,
     head: int = 0  # and of the first OPENING_CHARACTERS
 
-    def without_text(self) -> "Position":
+    def without_text(self) -> Position:
         if not self.opening:
             return self
         first_row = checksum(self.opening.partition("\n")[0])

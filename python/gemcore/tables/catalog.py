@@ -4,7 +4,7 @@ import copy
 import difflib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -13,7 +13,7 @@ from gemcore.tables.columns import Column, Dialect
 from gemcore.tables.convert import EMPTY, Conversion, Finding, usual_numbers
 from gemcore.tables.spelling import fold, listed, meant_by, shown
 
-Rows: TypeAlias = dict[str, NDArray[Any]]
+type Rows = dict[str, NDArray[Any]]
 
 
 class Part(NamedTuple):
@@ -79,7 +79,7 @@ class Catalog:
                 findings.append(Finding(name, EMPTY, gaps[name]))
         return Part(block, {name: rows[name] for name in wanted}, findings, after)
 
-    def view(self) -> "Catalog":
+    def view(self) -> Catalog:
         """The columns as they are now, which a later change of the table leaves alone."""
         return Catalog(self.name, self.columns, self.sample, self.dialect, self.has_header)
 

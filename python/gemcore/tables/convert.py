@@ -252,7 +252,7 @@ def _gaps(cells: pa.Array) -> Floats:
     """NaN for a cell that is as good as empty, and for any other a value that is never usual."""
     encoded = cells.dictionary_encode()
     found = [np.nan if is_missing_number(c) else np.inf for c in encoded.dictionary.to_pylist()]
-    return np.array([*found, np.nan]).take(to_numpy(encoded.indices, np.int32, -1))
+    return np.asarray(np.take([*found, np.nan], to_numpy(encoded.indices, np.int32, -1)))
 
 
 def _mixed_numbers(

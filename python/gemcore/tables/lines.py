@@ -22,7 +22,7 @@ class Text(NamedTuple):
     lines: int
 
     @classmethod
-    def of(cls, text: str, line: int) -> "Text":
+    def of(cls, text: str, line: int) -> Text:
         return cls(text.encode(), line, text.count("\n"))
 
     def __str__(self) -> str:

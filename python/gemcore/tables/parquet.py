@@ -85,7 +85,7 @@ class ParquetTable:
                 parts = [characters, np.diff(edges)]
             else:
                 parts = [to_floats(cells) + 0.0]  # which makes -0.0 positive
-            sums[: len(parts)] = list(map(zlib.crc32, parts, sums))
+            sums[: len(parts)] = list(map(zlib.crc32, parts, sums, strict=False))
         self._offset, self._sum = block.lines[-1], zlib.crc32(self._sums.data)
 
     def share_read(self) -> float:

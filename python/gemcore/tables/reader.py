@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,6 @@ from gemcore.tables.lines import Lines
 from gemcore.tables.source import Origin, Source, origin_name
 from gemcore.tables.spelling import shown
 from gemcore.tables.text import TextTable
-
-T = TypeVar("T")
 
 _MOST_NOTES = 20
 
@@ -41,7 +39,7 @@ class Bookmark:
         return asdict(self)
 
     @classmethod
-    def resumed(cls, state: Fields) -> "Bookmark":
+    def resumed(cls, state: Fields) -> Bookmark:
         columns = [column.record(Column) for column in state.parts("columns")]
         return cls(state.part("position").record(Position), columns)
 
@@ -230,7 +228,7 @@ class TableReader(Catalog):
         self._position = bookmark.position if same else Position()
         return same
 
-    def _one_ahead(self, parts: Iterator[T]) -> Iterator[T]:
+    def _one_ahead[T](self, parts: Iterator[T]) -> Iterator[T]:
         """Read the next part on another thread, while the caller works on this one."""
         pool = self._resources.enter_context(ThreadPoolExecutor(1))
         self._coming = [pool.submit(next, parts, None)]

@@ -10,15 +10,16 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import ExitStack, contextmanager, nullcontext
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
 from gemcore.tables.blocks import Fault
 from gemcore.tables.compressed import Streams
 
-Origin: TypeAlias = str | os.PathLike[str] | BinaryIO
+type Origin = str | os.PathLike[str] | BinaryIO
 
 CHUNK_BYTES = 1 << 20
 _IDLE_SECONDS = 0.05
@@ -79,7 +80,7 @@ class Source:
         if starts(b"\xfd7zXZ"):
             return io.BufferedReader(Streams(file, lzma.LZMADecompressor))
         if starts(b"\x28\xb5\x2f\xfd"):
-            return pa.CompressedInputStream(_Arrived(file), "zstd")
+            return io.BufferedReader(Streams(file, zstd.ZstdDecompressor))
         if starts(b"\x04\x22\x4d\x18"):
             return pa.CompressedInputStream(_Arrived(file), "lz4")
         if starts((_ZIP, _OLD_OFFICE, b"PAR1")) and self.live:
@@ -120,7 +121,7 @@ def _decompressing() -> Iterator[None]:
     failures = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError)
     try:
         yield
-    except (*failures, zipfile.BadZipFile) as error:
+    except (*failures, zstd.ZstdError, zipfile.BadZipFile) as error:
         raise Fault(f"it is damaged or cut short ({error})") from error
 
 

@@ -207,7 +207,7 @@ def _from_fields(matches: pa.StructArray) -> Ints:
         values = [
             _value(name, text) if text else default for text in encoded.dictionary.to_pylist()
         ]
-        return np.take(np.array(values, np.int64), to_numpy(encoded.indices, np.int32))
+        return np.asarray(np.take(np.array(values, np.int64), to_numpy(encoded.indices, np.int32)))
 
     hour, minute, second, half = map(number, ("hour", "minute", "second", "half"))
     real = (hour <= 24) & (minute < 60) & (second <= 60)
@@ -219,7 +219,8 @@ def _from_fields(matches: pa.StructArray) -> Ints:
         readings = [(following, first), (first, following)]
     else:
         readings = [(number("month", 1), number("day", 1))]
-    return np.where(real, [_calendar(year, *reading, clock) for reading in readings], NO_TIME)
+    times: Ints = np.stack([_calendar(year, *reading, clock) for reading in readings])
+    return np.where(real, times, NO_TIME)
 
 
 def _value(field: str, text: str) -> int:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from gemcore.checks import Ints
 from gemcore.classify.arrays import Singles, aligned, aligned_zeros
 from gemcore.classify.members.member import Member
 
-Architecture: TypeAlias = tuple[Ints, float, float, bool]
+type Architecture = tuple[Ints, float, float, bool]
 
 _SHORTEST_HORIZON = 8
 
@@ -64,7 +64,7 @@ class MlpBank:
 
     def architecture(self) -> Architecture:
         design, full = self.design, self.design.full_rate_inputs
-        gain = design.input_gain * math.sqrt(full / max(self.sizes[0], full))
+        gain = design.input_gain * math.sqrt(full / max(int(self.sizes[0]), full))
         return self.sizes, design.leak, gain, design.joined
 
     def arrays(self) -> tuple[Architecture, Singles, Singles, tuple[int, int, int, int]]:

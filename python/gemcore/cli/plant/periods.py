@@ -39,7 +39,7 @@ class Periods:
     kept: list[Period] = field(default_factory=list)
 
     @classmethod
-    def resumed(cls, state: Fields | None) -> "Periods":
+    def resumed(cls, state: Fields | None) -> Periods:
         periods = cls()
         for part in state.parts("kept") if state else ():
             stored_rows(part, "sample")

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from gemcore.cli.console import MISUSED, CommandError
 from gemcore.cli.options import Range
@@ -11,8 +11,6 @@ from gemcore.optimize import Categorical, Integer, Real
 from gemcore.tables import Column
 from gemcore.tables.catalog import Catalog
 from gemcore.tables.spelling import fold, listed, meant_by, without_unit
-
-Name = TypeVar("Name")
 
 
 def among(reader: Catalog, flag: str, names: Iterable[str], allowed: list[Column]) -> set[str]:
@@ -32,7 +30,7 @@ def column_ranges(reader: Catalog, given: list[tuple[str, Range]]) -> dict[str, 
     return merged_ranges((spelled(reader, name), ends) for name, ends in given)
 
 
-def merged_ranges(given: Iterable[tuple[Name, Range]]) -> dict[Name, Range]:
+def merged_ranges[Name](given: Iterable[tuple[Name, Range]]) -> dict[Name, Range]:
     """Two ranges of one column must both hold."""
     ranges: dict[Name, Range] = {}
     for name, ends in given:

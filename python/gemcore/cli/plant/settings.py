@@ -26,7 +26,7 @@ class PresentSettings:
     @classmethod
     def of(
         cls, plant: Plant, parts: Parts, must_add_up: bool, stated: Collection[str]
-    ) -> "PresentSettings":
+    ) -> PresentSettings:
         spans, known = {}, plant.current or plant.last_row
         for name in [*parts.settings, *parts.context]:
             values = np.concatenate([[], *(period.numbers(name) for period in plant.periods.kept)])

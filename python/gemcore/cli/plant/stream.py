@@ -120,7 +120,7 @@ class Plant:
         return vars(self) | {"timeline": self.timeline.state(), "periods": self.periods.state()}
 
     @classmethod
-    def resumed(cls, state: Fields) -> "Plant":
+    def resumed(cls, state: Fields) -> Plant:
         parts = {
             "history": state.model("history", OptimizationHistory),
             "waiting": stored_rows(state, "waiting"),
@@ -148,7 +148,7 @@ class Plant:
         elapsed = self.elapsed + np.where(moved, times - before, 0).cumsum()
         self.time, self.elapsed = int(times[-1]), int(elapsed[-1])
         first = (before == NO_TIME) & (times != NO_TIME)
-        return np.where(moved | first, elapsed / SECOND, np.nan)
+        return np.asarray(np.where(moved | first, elapsed / SECOND, np.nan))
 
     def fill_in(self, late: Rows, parts: Parts) -> Rows | None:
         """Give the rows that still wait their outcomes. The others are for the model."""

@@ -30,7 +30,7 @@ class Saved:
     """The last run's --limit and --equal."""
 
     @classmethod
-    def at(cls, path: str) -> "Saved":
+    def at(cls, path: str) -> Saved:
         with reading(path) as document:
             model, run = document.model("model", Saveable), document.optional("run")
             is_fleet = isinstance(model, Fleet)
@@ -83,7 +83,7 @@ class Spellings:
     def of(self, cells: NDArray[Any]) -> NDArray[Any]:
         distinct: list[Any]
         distinct, codes = core.factorize(cells.tolist())
-        return np.fromiter(map(self.find, distinct), object).take(codes)
+        return np.asarray(np.fromiter(map(self.find, distinct), object).take(codes))
 
 
 def _loosely(value: Hashable) -> Hashable:

@@ -40,16 +40,16 @@ class Lines:
     probabilities: Floats | None = None  # a row for each of the last columns, with six decimals
 
     @classmethod
-    def of_rows(cls, rows: Sequence[Sequence[Any]]) -> "Lines":
+    def of_rows(cls, rows: Sequence[Sequence[Any]]) -> Lines:
         return cls([np.array(column, object) for column in zip(*rows, strict=True)])
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
 
-    def led_by(self, columns: list[NDArray[Any]]) -> "Lines":
+    def led_by(self, columns: list[NDArray[Any]]) -> Lines:
         return Lines([*columns, *self.columns], self.probabilities)
 
-    def after(self, row: int) -> "Lines":
+    def after(self, row: int) -> Lines:
         if not self:
             return self
         kept, last = self.columns[0] > row, self.probabilities

@@ -5,10 +5,10 @@ import time
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Generic
 
 from gemcore.cli.console import CommandError, counted, noting_signals, progress, say
-from gemcore.cli.job import Job, Options
+from gemcore.cli.job import Job
+from gemcore.cli.options import RunOptions
 from gemcore.cli.run.cells import Lines
 from gemcore.cli.run.journal import Journal
 from gemcore.cli.run.output import Output, chosen_style
@@ -28,13 +28,13 @@ class _Stopped(Exception):
     pass
 
 
-def run_job(kind: type[Job[Options]], options: Options) -> int:
+def run_job[Options: RunOptions](kind: type[Job[Options]], options: Options) -> int:
     check_paths(options)
     with ExitStack() as resources:
         return _Runner(kind, options, resources).run()
 
 
-class _Runner(Generic[Options]):
+class _Runner[Options: RunOptions]:
     def __init__(self, kind: type[Job[Options]], options: Options, resources: ExitStack) -> None:
         self._kind, self._options, self._resources = kind, options, resources
         self._journal = Journal(options.state) if options.state else None

@@ -12,7 +12,8 @@ from gemcore.checkpoint import Fields, Saveable, Tree
 from gemcore.checkpoint.atomic import remove_drafts
 from gemcore.checkpoint.file import reading, save
 from gemcore.cli.console import CommandError
-from gemcore.cli.job import ONLY, Job, Options, stored_rows
+from gemcore.cli.job import ONLY, Job, stored_rows
+from gemcore.cli.options import RunOptions
 from gemcore.cli.run.output import Written
 from gemcore.exports import Progress
 from gemcore.fleet import Fleet
@@ -38,7 +39,7 @@ class Run:
         return vars(self) | parts | {"written": asdict(self.written)}
 
     @classmethod
-    def resumed(cls, state: Fields, kind: type[Job[Any]]) -> "Run":
+    def resumed(cls, state: Fields, kind: type[Job[Any]]) -> Run:
         job = kind.resumed(state.part("job"))
         if stored := state.optional("progress"):
             progress = Progress.resumed(stored)
@@ -59,7 +60,9 @@ class Run:
         )
 
 
-def fixed_options(kind: type[Job[Options]], options: Options) -> dict[str, Any]:
+def fixed_options[Options: RunOptions](
+    kind: type[Job[Options]], options: Options
+) -> dict[str, Any]:
     """By flag, the options that must stay the same for as long as a state is used."""
     return kind.fixed_options(options) | {
         "--by": options.by,
@@ -101,7 +104,9 @@ def _as_private_as(logs: list[str], path: str) -> Iterator[None]:
         os.umask(before)
 
 
-def load_state(path: str, kind: type[Job[Options]], options: Options) -> tuple[Fleet, Run]:
+def load_state[Options: RunOptions](
+    path: str, kind: type[Job[Options]], options: Options
+) -> tuple[Fleet, Run]:
     with reading(path) as document:
         state = document.optional("run")
         command = state and state.part("job").value("command", str)

@@ -3,11 +3,9 @@
 import logging
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import Any
 
 from gemcore.fleet import DaskFleet, Fleet, Models
-
-T = TypeVar("T")
 
 
 class Workers(Models):
@@ -33,7 +31,7 @@ class Workers(Models):
     def __len__(self) -> int:
         return len(self._models)
 
-    def apply(
+    def apply[T](
         self,
         function: Callable[..., T],
         arguments: Mapping[Any, tuple[Any, ...]],

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from gemcore.tables import Rows
 
 _WIDEST = 2000  # numbers that are kept of one prediction
 
-Turn: TypeAlias = tuple[bool, bool]  # whether a row is predicted, and whether it brings a label
+type Turn = tuple[bool, bool]  # whether a row is predicted, and whether it brings a label
 
 
 def take_turns(
@@ -85,6 +85,6 @@ class Predictions:
         return vars(self) | {"waiting": self.waiting.state()}
 
     @classmethod
-    def resumed(cls, state: Fields) -> "Predictions":
+    def resumed(cls, state: Fields) -> Predictions:
         (waiting := WaitingRows()).resume(state.part("waiting"), _WIDEST)
         return Fields(state.tree | {"waiting": waiting}).record(cls)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from typing import TypeAlias
 
 from gemcore.classify import StreamClassifier
 from gemcore.cli.console import counted
@@ -17,7 +16,7 @@ from gemcore.report.classification import accuracy_chart, calibration_chart, swa
 from gemcore.report.explanation import importance_chart
 from gemcore.report.page import Check, Table
 
-ClassifierStream: TypeAlias = Stream[StreamClassifier, ClassificationScores]
+type ClassifierStream = Stream[StreamClassifier, ClassificationScores]
 
 _ACCURACIES = {"accuracy": "gemcore", **BASELINES}
 _RIVALS = {

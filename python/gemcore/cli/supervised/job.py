@@ -5,7 +5,7 @@ import math
 import sys
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,13 +27,10 @@ from gemcore.tables import Column, Rows
 from gemcore.tables.catalog import Catalog
 from gemcore.tables.spelling import fold, listed
 
-Options = TypeVar("Options", bound=SupervisedOptions)
-Served = TypeVar("Served")
-
 _LEFT_OUT = {"time": "a time stamp", "id": "an identifier"}
 
 
-class SupervisedJob(Job[Options], Generic[Options, Served]):
+class SupervisedJob[Options: SupervisedOptions, Served](Job[Options]):
     """`Served` is what one stream's model says of some rows."""
 
     has_classes: ClassVar[bool]

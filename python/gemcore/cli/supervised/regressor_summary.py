@@ -1,7 +1,6 @@
 """The summary and the report of `regress`."""
 
 import math
-from typing import TypeAlias
 
 from gemcore.cli.console import counted
 from gemcore.cli.job import ONLY
@@ -14,7 +13,7 @@ from gemcore.report.explanation import effect_chart, importance_chart
 from gemcore.report.page import Check
 from gemcore.report.regression import coverage_chart, error_chart, forecast_charts, residual_chart
 
-RegressorStream: TypeAlias = Stream[StreamRegressor, RegressionScores]
+type RegressorStream = Stream[StreamRegressor, RegressionScores]
 
 _BASELINES = {"last_value_": "repeat the last value", "mean_": "mean so far"}
 _RIVALS = {"last_value_": "repeating the last value", "mean_": "giving the mean so far"}

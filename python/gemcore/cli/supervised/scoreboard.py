@@ -25,7 +25,7 @@ class Scoreboard:
         return own | {"mistakes": self.mistakes.state()}
 
     @classmethod
-    def resumed(cls, state: Fields) -> "Scoreboard":
+    def resumed(cls, state: Fields) -> Scoreboard:
         board, streams = cls(state.integer("delay"), pooled=False), state.part("streams")
         board.streams = {key: streams.model(key, ClassificationScores) for key in streams.tree}
         board._pooled = state.tree["pooled"] and state.model("pooled", ClassificationScores)

@@ -151,7 +151,7 @@ class MemoryFeed:
         return vars(self) | {"memory": stored}
 
     @classmethod
-    def resumed(cls, state: Fields, width: int) -> "MemoryFeed":
+    def resumed(cls, state: Fields, width: int) -> MemoryFeed:
         memory, held = None, state.array("held", None, None)
         if stored := state.optional("memory"):
             own = stored.part("roles")
@@ -205,4 +205,4 @@ def _errors_lag(recent: Floats) -> bool:
     u = core.standardised(recent[first:, INPUTS : INPUTS + _HINT_INPUTS].copy())
     steps = core.standardised(np.diff(np.hstack([u, u**2]), axis=0)).clip(-3, 3)
     pairs = steps[:-_NEAR_ROWS], changes[first + 1 + _NEAR_ROWS :]
-    return all(map(hints_at_delay, *(np.array_split(each, 2) for each in pairs)))
+    return all(map(hints_at_delay, *(np.array_split(each, 2) for each in pairs), strict=True))

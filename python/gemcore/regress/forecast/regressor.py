@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, Literal, Self, TypeAlias, overload
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from gemcore.regress.forecast import stages as at
 from gemcore.regress.forecast.learner import Learner, roles_of
 from gemcore.threads import thread_count
 
-Answer: TypeAlias = Floats | tuple[Floats, Floats]
+type Answer = Floats | tuple[Floats, Floats]
 
 MAX_INPUTS = 1000
 POLICY = Policy(most_levels=50, is_open=True, reads_text_as_numbers=False)

@@ -173,7 +173,7 @@ class Basis:
             return False
         return bool(((self.low <= x) & (x <= self.high) | np.isnan(x)).all())
 
-    def grown(self, roles: Roles, x: Floats) -> "Basis":
+    def grown(self, roles: Roles, x: Floats) -> Basis:
         """With its ranges widened, and some room to spare, where they do not reach these rows."""
         x, ends = x.copy(), Summary.of(x)
         # One spike in a column would squeeze all its other values together.
@@ -190,7 +190,7 @@ class Basis:
         is_same = np.array_equal([low, high], [self.low, self.high], equal_nan=True)
         return self if is_same else Basis(self.terms, low, high, self.is_setting)
 
-    def in_terms_of(self, old: "Basis") -> Floats:
+    def in_terms_of(self, old: Basis) -> Floats:
         """The matrix by which `old` features give these, less constants, within the old ranges.
 
         A polynomial stays a polynomial when its range grows, so this is exact.

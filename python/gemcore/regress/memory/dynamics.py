@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ _MOST_SEPARATE = 12  # variables that may each have their own
 _NO_OUTCOME = np.empty(0)
 
 
-Pair: TypeAlias = tuple[float, float]  # a dead time and a time constant
+type Pair = tuple[float, float]  # a dead time and a time constant
 
 
 class Dynamics(NamedTuple):
@@ -33,7 +33,7 @@ class Dynamics(NamedTuple):
     time_constant: Floats
 
     @classmethod
-    def stated(cls, roles: Roles, otherwise: "Dynamics | None" = None) -> "Dynamics":
+    def stated(cls, roles: Roles, otherwise: Dynamics | None = None) -> Dynamics:
         known = np.zeros((2, len(roles.variable)))
         if otherwise:
             known[:, : len(otherwise.dead_time)] = otherwise
@@ -65,7 +65,7 @@ class Dynamics(NamedTuple):
         )
 
 
-Misfits: TypeAlias = Callable[[Floats, bool], Floats]
+type Misfits = Callable[[Floats, bool], Floats]
 """Minus the log-likelihood of each of a stack of `Dynamics`: with the settings, or as if those had
 no effect."""
 

@@ -36,14 +36,14 @@ class Rows(NamedTuple):
     numbers: Ints
     cursor: Cursor
 
-    def since(self, row: int) -> "Rows":
+    def since(self, row: int) -> Rows:
         first = int(self.numbers.searchsorted(row))
         return Rows(self.values[first:], self.numbers[first:], self.cursor)
 
     def residuals(self, weights: Floats) -> Floats:
         return core.weighted_sums(self.values, np.append(-weights, 1))
 
-    def weighed(self, tails: Tails, weights: Floats) -> "Rows":
+    def weighed(self, tails: Tails, weights: Floats) -> Rows:
         """Each scaled, in place, by the root of what it counts for. It takes a fit's `weights`."""
         if tails.is_normal or not len(weights):
             return self

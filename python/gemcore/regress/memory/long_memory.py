@@ -99,7 +99,7 @@ class LongMemory(RunningFit):
         """With the next rows that it reviews."""
         self.next_tuning = min(self.next_tuning, self.window.end)
 
-    def in_doubt(self, rng: np.random.Generator) -> "LongMemory":
+    def in_doubt(self, rng: np.random.Generator) -> LongMemory:
         """As it is or, as often as that is likely, as if the last change had moved the optimum.
 
         Advice keeps an effect until rows show that it has changed. Only trials can show that.

@@ -27,16 +27,16 @@ class Readings(NamedTuple):
     y: Floats
 
     @classmethod
-    def of(cls, window: Window, unit: float) -> "Readings":
+    def of(cls, window: Window, unit: float) -> Readings:
         """Of the window's last regime."""
         own, is_used = window.regime, window.informative[window.regime]
         return cls(window.x[own][is_used], window.y[own][is_used] / unit).thinned()
 
-    def thinned(self) -> "Readings":
+    def thinned(self) -> Readings:
         kept = np.unique(np.linspace(0, len(self.y) - 1, min(len(self.y), _LEVEL_ROWS)).astype(int))
         return Readings(self.x[kept], self.y[kept])
 
-    def followed_by(self, later: "Readings") -> "Readings":
+    def followed_by(self, later: Readings) -> Readings:
         x = np.vstack([widened(self.x, later.x.shape[1]), later.x])
         return Readings(x, np.append(self.y, later.y)).thinned()
 
@@ -79,17 +79,17 @@ class Past(NamedTuple):
         is_sure = self.same is not None and self.odds > _SURE
         return self.regimes[self.same or 0].number if is_sure else None
 
-    def mapped(self, change: Callable[[Floats], Floats]) -> "Past":
+    def mapped(self, change: Callable[[Floats], Floats]) -> Past:
         return self._replace(regimes=tuple(r._replace(sums=change(r.sums)) for r in self.regimes))
 
-    def followed_by(self, ended: PastRegime) -> "Past":
+    def followed_by(self, ended: PastRegime) -> Past:
         regimes = list(self.regimes)
         if self.same is not None:  # its sums are among those of `ended`
             _, readings, number = regimes.pop(self.same)
             ended = PastRegime(ended.sums, readings.followed_by(ended.readings), number)
         return Past((*regimes, ended)[-MOST_REGIMES:], is_weighing=True)
 
-    def weighed(self, new: Present, threads: int) -> tuple["Past", Floats, Change]:
+    def weighed(self, new: Present, threads: int) -> tuple[Past, Floats, Change]:
         """With what it still tells of the `new` regime, as sums, and what has changed.
 
         That builds on the regime that has just ended, unless an earlier one fits its rows better.

@@ -32,7 +32,7 @@ class Sums(NamedTuple):
     past: Past = Past()
 
     @classmethod
-    def empty(cls, basis: Basis) -> "Sums":
+    def empty(cls, basis: Basis) -> Sums:
         return cls(np.zeros((len(basis.terms) + 1,) * 2))
 
     @property
@@ -47,12 +47,12 @@ class Sums(NamedTuple):
     def can_be_redone(self) -> bool:
         return not (self.past.regimes or self.settled.any())
 
-    def added(self, new: Rows, gram: Callable[[Floats], Floats]) -> "Sums":
+    def added(self, new: Rows, gram: Callable[[Floats], Floats]) -> Sums:
         *older, (start, sums, rows) = self.blocks
         last = Block(start, sums + gram(new.values), rows + len(new.values))
         return self._replace(blocks=(*older, last))
 
-    def redone(self, rows: Rows, starts: list[int], gram: Callable[[Floats], Floats]) -> "Sums":
+    def redone(self, rows: Rows, starts: list[int], gram: Callable[[Floats], Floats]) -> Sums:
         """With blocks from these `starts`. The first of the `rows` only sets the level."""
         edges = [*rows.numbers.searchsorted(starts).tolist(), len(rows.numbers)]
         blocks = (
@@ -61,7 +61,7 @@ class Sums(NamedTuple):
         )
         return self._replace(blocks=tuple(blocks))
 
-    def moved_on(self, end: int, precision: float) -> "Sums":
+    def moved_on(self, end: int, precision: float) -> Sums:
         """With a new block if the last is full, and those that leave the window settled."""
         settled, blocks, past = self
         if end - blocks[-1].start >= _BLOCK_ROWS:
@@ -71,7 +71,7 @@ class Sums(NamedTuple):
             past = past._replace(is_weighing=False)
         return Sums(settled, blocks, past)
 
-    def carried(self, old: Basis, new: Basis) -> "Sums":
+    def carried(self, old: Basis, new: Basis) -> Sums:
         """Over to a wider basis. The live sums are then to be redone."""
         if self.can_be_redone:
             return self.empty(new)._replace(blocks=self.blocks)

@@ -24,7 +24,7 @@ class Watch(NamedTuple):
     chunks: tuple[tuple[int, Floats], ...] = ()
     """Each one's first row, and the sums of products of the watched features and the errors."""
 
-    def extended(self, new: Rows, basis: Basis, weights: Floats, ignored: Bools) -> "Watch":
+    def extended(self, new: Rows, basis: Basis, weights: Floats, ignored: Bools) -> Watch:
         slopes = new.values.take(np.concatenate(basis.watched), axis=1)
         rows = np.column_stack([slopes, new.residuals(weights)])
         rows[ignored] = 0
@@ -41,7 +41,7 @@ class Watch(NamedTuple):
             chunks[:half] = [(start, sums + later) for (start, sums), (_, later) in pairs]
         return Watch(tuple(chunks))
 
-    def since(self, row: int) -> "Watch":
+    def since(self, row: int) -> Watch:
         return Watch(tuple(chunk for chunk in self.chunks if chunk[0] >= row))
 
     def suspected(self, basis: Basis, precision: float) -> int | None:

@@ -55,11 +55,11 @@ class Window:
     def regime(self) -> slice:
         return slice(max(self.place(self.regime_start), len(self.y) - WINDOW_ROWS), None)
 
-    def until(self, row: int) -> "Window":
+    def until(self, row: int) -> Window:
         x, y, time = (part[: self.place(row)] for part in (self.x, self.y, self.time))
         return replace(self, x=x, y=y, time=time, end=row)
 
-    def extended(self, x: Floats, y: Floats, time: Floats) -> "Window":
+    def extended(self, x: Floats, y: Floats, time: Floats) -> Window:
         kept = slice(-WINDOW_ROWS - _LEAD_IN, None)
         if self.end - self.effects_start < WINDOW_ROWS:
             kept = slice(self.place(self.effects_start - _LEAD_IN), None)

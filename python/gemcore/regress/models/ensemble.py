@@ -40,11 +40,11 @@ class WarmStart(NamedTuple):
     """Each member's scaled errors on the latest rows, made before it learned them."""
 
     @classmethod
-    def cold(cls, members: Members) -> "WarmStart":
+    def cold(cls, members: Members) -> WarmStart:
         return cls({}, {}, np.empty((len(members.kinds), 0)))
 
     @classmethod
-    def resumed(cls, state: Fields, members: Members) -> "WarmStart":
+    def resumed(cls, state: Fields, members: Members) -> WarmStart:
         stored = stored_members(state, {kind.name: kind.version for kind in members.kinds})
         rows = len(stored[members.lead.name].part("arrays").array("errors", None))
         hyperparameters, errors = {}, np.full((len(members.kinds), rows), _LARGEST_ERROR)
@@ -70,7 +70,7 @@ class Ensemble:
     @classmethod
     def fit(
         cls, members: Members, rows: TrainingSet, start: WarmStart, context: FitContext
-    ) -> "Ensemble":
+    ) -> Ensemble:
         def prior(name: str) -> tuple[MeanFunction | None, Tree]:
             return start.means.get(name), start.hyperparameters.get(name, {})
 
@@ -104,7 +104,7 @@ class Ensemble:
         hyperparameters = {name: member.hyperparameters() for name, member in self.fitted.items()}
         return WarmStart(self.means(), hyperparameters, self.errors)
 
-    def judged(self, errors: Floats) -> "Ensemble":
+    def judged(self, errors: Floats) -> Ensemble:
         """With more evidence on the members: a row of scaled errors for each."""
         errors = np.minimum(np.maximum(errors, -_LARGEST_ERROR), _LARGEST_ERROR)
         errors = np.concatenate([self.errors, errors], axis=1)[:, -_EVIDENCE_ROWS:]
@@ -130,9 +130,7 @@ class Ensemble:
         return {"members": fitted, "weights": weights, "rows": dict(vars(self.rows))}
 
     @classmethod
-    def from_cache(
-        cls, members: Members, start: WarmStart, cache: Fields, width: int
-    ) -> "Ensemble":
+    def from_cache(cls, members: Members, start: WarmStart, cache: Fields, width: int) -> Ensemble:
         fitted, learned = cache.part("members"), start.hyperparameters
         lead = members.lead.from_cache(
             fitted.part(members.lead.name), learned[members.lead.name], width

@@ -42,12 +42,12 @@ class MeanFunction(NamedTuple):
     series: Series | None = None
 
     @classmethod
-    def of(cls, shift: Floats, scale: Floats, offset: float, **parts: Any) -> "MeanFunction":
+    def of(cls, shift: Floats, scale: Floats, offset: float, **parts: Any) -> MeanFunction:
         """With no warp, and only the `parts` that are named."""
         return cls(shift, scale, _NO_WARP, offset, **_NO_PARTS | parts)
 
     @classmethod
-    def from_cache(cls, cache: Fields, width: int) -> "MeanFunction":
+    def from_cache(cls, cache: Fields, width: int) -> MeanFunction:
         function = cls(**cache.tree)
         function(np.zeros((1, width)))  # the core checks the shapes
         return function
@@ -75,7 +75,7 @@ class WeightedMean(NamedTuple):
     """The standard deviation of the outcome, under the first member's warp."""
 
     @classmethod
-    def of(cls, function: MeanFunction) -> "WeightedMean":
+    def of(cls, function: MeanFunction) -> WeightedMean:
         return cls([function], _ALONE, 1.0)
 
     def __call__(self, x: Floats, threads: int = 1) -> Floats:

@@ -30,7 +30,7 @@ class TrainingSet:
     """How many readings each y is the mean of."""
 
     @classmethod
-    def from_cache(cls, cache: Fields, width: int) -> "TrainingSet":
+    def from_cache(cls, cache: Fields, width: int) -> TrainingSet:
         x = cache.array("x", None, None)
         if not x.size or x.shape[1] > width:
             raise ValueError("the training rows do not fit the columns")
@@ -41,7 +41,7 @@ class TrainingSet:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, which: slice | Ints | Bools) -> "TrainingSet":
+    def __getitem__(self, which: slice | Ints | Bools) -> TrainingSet:
         return TrainingSet(
             self.x[which],
             self.y[which],
@@ -50,7 +50,7 @@ class TrainingSet:
             self.count[which],
         )
 
-    def without_outlying_inputs(self) -> "TrainingSet":
+    def without_outlying_inputs(self) -> TrainingSet:
         """One spike in a column would squeeze all its other values together."""
         columns = Summary.of(self.x)
         farthest = np.maximum(columns.high - columns.mean, columns.mean - columns.low)
