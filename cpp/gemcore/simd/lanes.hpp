@@ -1,6 +1,7 @@
 // Sixteen floats that move as one, and the matrix product over them.
 #pragma once
 
+#include <bit>
 #include <vector>
 
 #include "gemcore/simd/tiles.hpp"
@@ -13,11 +14,12 @@ inline constexpr Index kLanes = 16;
 using Lanes = Eigen::Array<float, kLanes, 1, Eigen::DontAlign>;
 using LanesBuffer = std::vector<Lanes, Eigen::aligned_allocator<Lanes>>;
 
-// The tile of sums that fits in this level's registers.
+// The tile of sums that fits in this level's registers. It takes ten registers of sums or more to
+// keep some cores' multipliers busy.
 #if defined(EIGEN_VECTORIZE_AVX512)
 inline constexpr int kTileRows = 4, kTileColumns = 4, kLoneColumnRows = 8;
 #elif defined(EIGEN_VECTORIZE_AVX)
-inline constexpr int kTileRows = 1, kTileColumns = 4, kLoneColumnRows = 4;
+inline constexpr int kTileRows = 1, kTileColumns = 6, kLoneColumnRows = 4;
 #else
 inline constexpr int kTileRows = 1, kTileColumns = 2, kLoneColumnRows = 2;
 #endif
@@ -53,8 +55,12 @@ template <class Left, class Right, class Store>
     return;
   }
   for_each_tile<kTileRows>(0, rows, [&](auto height, Index top) {
-    for_each_tile<kTileColumns>(0, columns,
-                                [&](auto width, Index first) { tile(height, top, width, first); });
+    const auto visit = [&](auto width, Index first) { tile(height, top, width, first); };
+    // Halving six would leave columns alone, which waste most of a tile's time.
+    const Index whole = columns - columns % kTileColumns;
+    for (Index first = 0; first < whole; first += kTileColumns)
+      visit(std::integral_constant<int, kTileColumns>(), first);
+    for_each_tile<std::bit_floor(kTileColumns - 1u)>(whole, columns, visit);
   });
 }
 
