@@ -22,7 +22,7 @@ void peak(benchmark::State& state) {
     for (const Register& sum : sums) total += sum.sum();
     benchmark::DoNotOptimize(total);
   }
-  state.counters["FLOP"] = {2.0 * kChains * kRounds * Register::SizeAtCompileTime,
+  state.counters["FLOP"] = {2.0 * kChains * kRounds * int{Register::SizeAtCompileTime},
                             benchmark::Counter::kIsIterationInvariantRate};
 }
 
