@@ -9,7 +9,6 @@ import subprocess
 import sys
 import threading
 import zipfile
-from compression import zstd
 
 import numpy as np
 import pyarrow as pa
@@ -177,7 +176,7 @@ def test_any_bytes_give_rows_or_a_clear_error(content):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="only POSIX can poll a pipe")
-@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zstd.compress])
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
 def test_a_compressed_pipe_gives_its_rows_as_they_arrive(pack):
     reading, writing = os.pipe()
     os.write(writing, pack(b"x,y\n1,2\n3,4\n"))

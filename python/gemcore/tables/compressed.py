@@ -1,5 +1,5 @@
-"""bzip2, xz and zstd files of several streams. Python's own readers take a damaged stream, or
-the padding between two, for the end of the file."""
+"""bzip2 and xz files of several streams. Python's own readers take a damaged stream, or the
+padding between two, for the end of the file."""
 
 import io
 from collections.abc import Callable

@@ -10,7 +10,6 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from compression import zstd
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, BinaryIO
 
@@ -80,7 +79,7 @@ class Source:
         if starts(b"\xfd7zXZ"):
             return io.BufferedReader(Streams(file, lzma.LZMADecompressor))
         if starts(b"\x28\xb5\x2f\xfd"):
-            return io.BufferedReader(Streams(file, zstd.ZstdDecompressor))
+            return pa.CompressedInputStream(_Arrived(file), "zstd")
         if starts(b"\x04\x22\x4d\x18"):
             return pa.CompressedInputStream(_Arrived(file), "lz4")
         if starts((_ZIP, _OLD_OFFICE, b"PAR1")) and self.live:
@@ -121,7 +120,7 @@ def _decompressing() -> Iterator[None]:
     failures = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError)
     try:
         yield
-    except (*failures, zstd.ZstdError, zipfile.BadZipFile) as error:
+    except (*failures, zipfile.BadZipFile) as error:
         raise Fault(f"it is damaged or cut short ({error})") from error
 
 
