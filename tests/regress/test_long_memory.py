@@ -41,6 +41,19 @@ def test_a_sweep_in_order_finds_what_it_passed_long_ago(rng):
     assert streamed(X, y).recommend().x == pytest.approx([0.25, 0.3], abs=0.02)
 
 
+def test_noise_is_estimated_afresh_after_a_change_of_the_level_alone(rng):
+    calm, rough = 23_000, 2500  # the next regular estimate is due after 28,000 rows
+    X = wandering(rng, (calm + rough, 2))
+    y = np.square(X).sum(axis=1) + 0.1 * rng.normal(size=len(X))
+    y[calm:] += 3 + 0.05 * wandering(rng, (rough,))
+    optimizer = streamed(X[:calm], y[:calm], rows=calm)
+    for start in range(calm, len(y), 100):
+        optimizer.tell(X[start : start + 100], y[start : start + 100])
+    memory = optimizer._learned.process.memories[0]
+    assert (memory.window.regime_start, memory.window.effects_start) == (calm, 0)
+    assert memory.filters.noise.share > 0
+
+
 def test_lingering_noise_is_not_taken_for_an_effect(rng):
     verdicts, covered = [], []
     for _ in range(6):

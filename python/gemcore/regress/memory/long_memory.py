@@ -222,6 +222,9 @@ class LongMemory(RunningFit):
         past = self.sums.past.followed_by(recall.PastRegime(before, readings, self.number))
         self.window, self.sums = changed, Sums(before, (Block(row, live, 0),), past)
         has_moved = self._weigh(may_retune=True)
+        if self.is_in_time and self.schedule.is_prompt:
+            # Noise that was tuned in calm times lets the level lag far behind in rough ones.
+            self.next_tuning = min(self.next_tuning, row + MOST_ROWS)
         if jump**2 > LEAP**2 * self.fitted.noise * self.filters.noise.variance:
             self.window = replace(self.window, leap=row)
         self.fitted = self.fitted._replace(weights=NOTHING)

@@ -23,4 +23,4 @@ class Schedule(NamedTuple):
     weighing_gap: float = 0.5
     """As a share of the rows since the change."""
     is_prompt: bool = True
-    """Whether a far wider range, or late news of a change, brings the next tuning forward."""
+    """Whether a far wider range, a change, or late news of one brings the next tuning forward."""
