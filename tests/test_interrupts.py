@@ -3,13 +3,21 @@
 import pickle
 import sys
 from inspect import CO_GENERATOR
-from signal import SIGINT, raise_signal
+from signal import SIGINT, default_int_handler, raise_signal, signal
 
 import numpy as np
 import pytest
 
 from gemcore import Fleet, StreamClassifier, StreamOptimizer
 from gemcore.interrupts import InterruptsHeld
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_raises():
+    """A shell's background job inherits a Ctrl-C that is ignored."""
+    before = signal(SIGINT, default_int_handler)
+    yield
+    signal(SIGINT, before)
 
 
 def interrupted(call, at):
